@@ -1,0 +1,30 @@
+"""The exceptions that have a meaning: a user's mistake, and the ways a fit fails without a bug."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A mistake that the user can fix. The command line prints it without a traceback and exits 2."""
+
+
+class RunStopped(RuntimeError):
+    """A run cannot go on. Finished work is kept. The command line prints it and exits 1."""
+
+
+class NotEstimable(ValueError):
+    """These data do not define the estimate: no events, a rank-deficient design, a time past follow-up."""
+
+
+class NotConverged(ValueError):
+    """The solver found no finite optimum."""
+
+
+def unknown(what: str, found: object, allowed: Iterable[object]) -> str:
+    """The message for a name that is not among `allowed`, with the nearest one."""
+    names = [str(name) for name in allowed]
+    folded = {name.lower(): name for name in names}
+    near = get_close_matches(str(found).lower(), folded, n=1)
+    hint = f" Did you mean {folded[near[0]]!r}?" if near else ""
+    listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
+    return f"unknown {what} {found!r}.{hint} Allowed: {listed or 'none'}."

@@ -1,0 +1,203 @@
+"""What the engine asks of data sources, estimands and methods. None of it is about survival."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from math import nan
+from typing import Any, ClassVar, Literal, Protocol, Self
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from simstudy.core.errors import NotEstimable
+from simstudy.core.estimate import Estimate
+from simstudy.core.seeds import Streams, identity
+from simstudy.core.spec import Spec
+
+Record = Mapping[str, Any]
+"""Named numbers from one fit. A value may also be a vector whose length is the same in every replicate."""
+
+Summary = Literal["estimate", "test", "metrics"]
+"""How records become measures.
+
+- estimate: the fields are `estimate`, and any of `se`, `lci`, `uci`, `p`, `df`, and `true` where the truth
+  varies by replicate.
+- test: the field is `p`.
+- metrics: each number is a measure, averaged over the replicates where it is not NaN. A vector named
+  `predictions`, for the same subjects in every replicate, gives `instability`.
+"""
+
+
+class Part(Spec):
+    """A source, an estimand or a method."""
+
+    # Stored results are reused only while these are unchanged.
+    packages: ClassVar[tuple[str, ...]] = ()  # the subpackages of simstudy that compute them
+    libraries: ClassVar[tuple[str, ...]] = ("numpy",)  # top-level modules
+
+    def describe(self) -> str:
+        """Prose for a methods section: a noun phrase, or for a source whole sentences."""
+        raise NotImplementedError
+
+
+class Population(Protocol):
+    """A source with its prepared data. It is built once for many replicates, and builds tables lazily."""
+
+    def draw(self, rng: np.random.Generator) -> Any: ...
+
+    def facts(self) -> dict[str, float]:
+        """What `check` and the report show of a scenario: solved scales, achieved rates, limits."""
+        ...
+
+
+class Source(Part):
+    """The D of ADEMP. Validation catches what it cheaply can; `prepare` raises `InputError` for the rest."""
+
+    def prepare(self) -> dict[str, Any]:
+        """The slow work, such as solving for scales, as data that JSON can hold. Runs once, on a worker."""
+        return {}
+
+    def population(self, prepared: Mapping[str, Any]) -> Population:
+        raise NotImplementedError
+
+    def sample_bytes(self) -> int:
+        """Roughly the memory that drawing and fitting one sample needs; 0 if unknown."""
+        return 0
+
+
+@dataclass(frozen=True)
+class Truth:
+    """`error` bounds the integration error. A test's `value` is 1 if its null holds, else 0."""
+
+    value: float = nan
+    error: float = 0.0
+    note: str = ""  # such as "least-false value", "size" or "power"
+
+
+@dataclass(slots=True)
+class Replicate:
+    """One data set, and what its methods and estimands share."""
+
+    number: int
+    sample: Any
+    population: Any
+    streams: Streams
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return self.streams.rng(purpose, self.number)
+
+    def shared(self, key: Hashable, build: Callable[[], Any]) -> Any:
+        """Builds once what several estimands need. It must depend on nothing but `key` and the replicate."""
+        if key not in self._shared:
+            self._shared[key] = build()
+        return self._shared[key]
+
+    def fit(self, method: "Method") -> "Fit":
+        rng = self.rng(method.stream()) if method.random else None
+        return method.fit(self.sample, rng)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What an estimand may know of its scenario."""
+
+    source: Source
+    level: float
+    reference: Callable[["Goal"], "Method | None"]  # the method that others are compared with
+
+
+class Goal:
+    """An estimand as posed in one scenario, with its defaults filled in. It is pickled to the workers."""
+
+    summary: Summary = "estimate"
+
+    def __init__(self, name: str, question: Any = None) -> None:
+        self.name = name
+        self.question = question  # what methods are asked, in terms of the sample alone
+
+    def depends_on(self) -> Mapping[str, Any]:
+        """Whatever changes records besides the source and the estimand's own table: plain data or Parts."""
+        return {}
+
+    def truth(self, population: Any) -> Truth:
+        return Truth()
+
+    def target(self, replicate: Replicate) -> Any:
+        """Built once a replicate and handed to `record` for each method; a test sample, say."""
+        return None
+
+    def record(self, fit: "Fit", target: Any) -> Record:
+        return estimate_record(fit.answer(self), self.summary)
+
+
+class Estimand(Part):
+    """The E of ADEMP."""
+
+    def expand(self, name: str) -> Mapping[str, Self]:
+        """The plain estimands that this one stands for, such as `risk[time=1]` and `risk[time=5]`."""
+        return {name: self}
+
+    def pose(self, name: str, setting: Setting) -> Goal:
+        """Cheap, as it runs for every scenario. Raises `InputError` if the source cannot support it."""
+        raise NotImplementedError
+
+
+class Fit(Protocol):
+    """A method on one sample. An answer must not depend on which other goals were asked before it."""
+
+    method: Any
+    sample: Any
+
+    def answer(self, goal: Goal) -> Any:
+        """An `Estimate`, a number or a predictor. May raise `NotEstimable` or `NotConverged`."""
+        ...
+
+
+class Method(Part):
+    """The M of ADEMP."""
+
+    random: ClassVar[bool] = False  # if not, `fit` gets None, which saves making a generator
+
+    estimands: tuple[str, ...] | None = None
+    timeout: PositiveFloat | None = None
+
+    def stated(self) -> dict[str, Any]:
+        """Leaves out the settings that change no number."""
+        return {key: value for key, value in super().stated().items() if key not in ("estimands", "timeout")}
+
+    def stream(self) -> str:
+        return f"method {identity(self.stated())}"
+
+    def check(self, source: Source) -> None:
+        """Raises `InputError` if it cannot run on this source. Cheap, as it runs for every scenario."""
+
+    def reports(self, goal: Goal) -> bool:
+        raise NotImplementedError
+
+    def load(self) -> None:
+        """Imports what `fit` needs, so that no fit's timeout pays for it."""
+
+    def fit(self, sample: Any, rng: Any) -> Fit:
+        raise NotImplementedError
+
+
+def estimate_record(answer: Any, summary: Summary = "estimate") -> dict[str, float]:
+    """The record of an `Estimate` or a bare number, which for a test is its p-value."""
+    if not isinstance(answer, Estimate):
+        answer = Estimate(p_value=answer) if summary == "test" else Estimate(answer)
+    record = {
+        "estimate": float(answer.value),
+        "se": float(answer.se),
+        "lci": float(answer.lower),
+        "uci": float(answer.upper),
+        "p": float(answer.p_value),
+        "df": float(answer.df),
+    }
+    if record["se"] < 0 or record["lci"] > record["uci"] or record["p"] < 0 or record["p"] > 1:
+        raise ValueError(f"{answer} has a negative SE, reversed limits or a p-value outside [0, 1]")
+    if summary == "test":
+        if record["p"] != record["p"]:
+            raise NotEstimable("the method gave no p-value")
+    elif not -np.inf < record["estimate"] < np.inf:
+        raise NotEstimable(f"the method gave the estimate {record['estimate']}")
+    return record

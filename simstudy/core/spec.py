@@ -1,0 +1,202 @@
+"""The base of everything that a study file states, and the wording of its mistakes."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, Self, get_args
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from simstudy.core.errors import InputError, unknown
+
+_FOLDER: ContextVar[Path | None] = ContextVar("folder", default=None)
+
+
+@contextmanager
+def files_relative_to(folder: Path) -> Iterator[None]:
+    token = _FOLDER.set(folder)
+    try:
+        yield
+    finally:
+        _FOLDER.reset(token)
+
+
+def study_path(name: str | Path) -> Path:
+    """A file that a study names: relative to the study file, or in Python to the current folder."""
+    return ((_FOLDER.get() or Path.cwd()) / Path(name).expanduser()).resolve()
+
+
+class External:
+    """A field whose meaning lies outside the study: the user's code, or a data file."""
+
+    def stated(self) -> Any:
+        """How the study names it, as plain data. Seeds hash this, so it must not hold the contents."""
+        raise NotImplementedError
+
+    def fingerprint(self) -> dict[str, str]:
+        """Hashes of the contents by a phrase that names each, such as `file cohort.csv`."""
+        raise NotImplementedError
+
+    def libraries(self) -> set[str]:
+        """The top-level modules of installed libraries that it runs."""
+        return set()
+
+
+class Spec(BaseModel):
+    """A frozen, validated table of a study file. Validators raise `ValueError` or `InputError`."""
+
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
+    )
+
+    kind: ClassVar[str | None] = None
+
+    def __new__(cls, /, **fields: Any) -> Any:
+        # A table that refers to a factor can be validated only once the scenario is known.
+        if factors_in(fields):
+            return fields if cls.kind is None else {"kind": cls.kind, **fields}
+        return super().__new__(cls)
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise InputError(_explain(error, fields, type(self).__name__)) from None
+
+    # Tables nested in others keep pydantic's own path, so that an error names its whole key.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @classmethod
+    def parse(cls, table: Any, key: str = "") -> Self:
+        """Validates a table that stands at `key` in a study file."""
+        with mistakes_at(key, table):
+            return cls.model_validate(table)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, Mapping):
+            return table
+        fields = {}
+        for key, value in table.items():
+            if key == "kind" and value == cls.kind:
+                continue
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+            if _holds_bool(value) and not _takes_bool(cls, key):
+                raise ValueError(f"{key} cannot be true or false; found {value!r}")
+            fields[key] = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        return fields
+
+    def stated(self) -> dict[str, Any]:
+        """The values that differ from their defaults, as plain data. A new option thus moves no seed."""
+        table = {} if self.kind is None else {"kind": self.kind}
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            if field.is_required() or value != field.get_default(call_default_factory=True):
+                table[name] = plain(value)
+        return table
+
+    def externals(self) -> list[External]:
+        return list(_externals_in(self))
+
+
+def plain(value: Any) -> Any:
+    """`value` as data that JSON can hold."""
+    if isinstance(value, Spec | External):
+        return value.stated()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value
+
+
+def factors_in(value: Any) -> set[str]:
+    """The names of the `"$factor"` references anywhere in `value`."""
+    if isinstance(value, str):
+        return {value[1:]} if value.startswith("$") else set()
+    return set().union(*map(factors_in, _members(value)))
+
+
+@contextmanager
+def mistakes_at(key: str, table: Any = None) -> Iterator[None]:
+    """Turns mistakes found inside into one `InputError` that names the key of each."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(_explain(error, table, key)) from None
+    except InputError as error:
+        raise InputError(f"{key}: {error}" if key else str(error)) from None
+
+
+def _members(value: Any) -> list[Any]:
+    if isinstance(value, Mapping):
+        return list(value.values())
+    return list(value) if isinstance(value, list | tuple) else []
+
+
+def _externals_in(value: Any) -> Iterator[External]:
+    if isinstance(value, External):
+        yield value
+    fields = type(value).model_fields if isinstance(value, Spec) else ()
+    for member in [getattr(value, name) for name in fields] or _members(value):
+        yield from _externals_in(member)
+
+
+def _holds_bool(value: Any) -> bool:
+    return isinstance(value, bool) or any(isinstance(member, bool) for member in _members(value))
+
+
+@cache
+def _takes_bool(spec: type[Spec], key: str) -> bool:
+    def allows(annotation: Any) -> bool:
+        return annotation in (bool, Any) or any(map(allows, get_args(annotation)))
+
+    return allows(spec.model_fields[key].annotation)
+
+
+def _explain(error: ValidationError, table: Any, root: str) -> str:
+    problems: dict[str, list[Any]] = {}
+    for problem in error.errors(include_url=False):
+        key = _key(root, table, problem["loc"], missing=problem["type"] == "missing")
+        problems.setdefault(key, []).append(problem)
+    # Each branch of a union complains; the one that got furthest into the value is the one that was meant.
+    deepest = [key for key in problems if not any(o.startswith((f"{key}.", f"{key}[")) for o in problems)]
+    lines = [f"{key}: {_wording(problems[key])}".removeprefix(": ") for key in deepest]
+    return "\n".join(lines)
+
+
+def _key(key: str, value: Any, location: tuple[int | str, ...], missing: bool) -> str:
+    """The key as the user wrote it: pydantic's location less the names of union branches."""
+    for part in location:
+        if isinstance(value, Mapping) and part in value:
+            key, value = f"{key}.{part}", value[part]
+        elif isinstance(value, list | tuple) and isinstance(part, int) and part < len(value):
+            value = value[part]
+            named = isinstance(value, Mapping) and "name" in value
+            key = f"{key}[{value['name'] if named else part + 1}]"
+    return (f"{key}.{location[-1]}" if missing else key).lstrip(".")
+
+
+def _wording(problems: list[Any]) -> str:
+    for problem in problems:
+        if problem["type"] == "missing":
+            return "this key is required"
+        if problem["type"] == "value_error":
+            return str(problem["ctx"]["error"])
+        if problem["type"] == "literal_error" and len(problems) == 1:
+            allowed = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+            return unknown("value", problem["input"], allowed)
+    wanted = [
+        "a table" if problem["type"] in ("model_type", "dict_type") else
+        "a list" if problem["type"] in ("tuple_type", "list_type") else
+        problem["msg"].removeprefix("Input should be ").split(", unable")[0]
+        for problem in problems
+    ]  # fmt: skip
+    return f"found {problems[0]['input']!r}; allowed: {' or '.join(dict.fromkeys(wanted))}"

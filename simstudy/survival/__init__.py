@@ -1,0 +1,1 @@
+"""Survival estimators on arrays. Nothing here knows of studies, Dask or xarray."""

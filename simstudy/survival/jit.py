@@ -1,0 +1,18 @@
+"""How kernels are compiled."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from numba import njit
+
+# These let sums vectorise. The other fast-math flags assume that there is no NaN or infinity.
+_FLAGS = {"reassoc", "contract", "arcp"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiles on first use and caches on disk. Division by zero gives infinity or NaN, as in numpy."""
+    compiled = njit(function, nogil=True, error_model="numpy", fastmath=_FLAGS)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled.enable_caching()
+    return compiled
