@@ -22,10 +22,38 @@ __getattr__, __dir__ = lazy_names(
         "mechanisms": "mechanisms",
         "estimands": "estimands",
         "methods": "methods",
+        "large_sample": "study.large_sample:large_sample",
         # Estimators
+        "outcome": "survival.outcome:outcome",
+        "kaplan_meier": "survival.incidence:kaplan_meier",
+        "aalen_johansen": "survival.incidence:aalen_johansen",
+        "gray_test": "survival.group_tests:gray_test",
+        "logrank_test": "survival.group_tests:logrank_test",
+        "pseudo_values": "survival.pseudo:pseudo_values",
+        "Cox": "models.regression:Cox",
+        "FineGray": "models.regression:FineGray",
+        "CauseSpecificCox": "models.regression:CauseSpecificCox",
         # Learners
+        "IPCW": "models.ipcw:IPCW",
+        "PseudoValue": "models.pseudo_value:PseudoValue",
+        "Forest": "models.forest:Forest",
+        "Tree": "models.forest:Tree",
+        "adapt": "models.adapters:adapt",
+        "workflow": "models.workflow",
         # Metrics
+        "score": "metrics.scoring:score",
+        "compare": "metrics.scoring:compare",
+        "scorer": "models.scorers:scorer",
+        "metrics": "metrics",
         # Reports
+        "plots": "report.plots",
+        "tables": "report.tables",
+        "write_report": "report.html:write_report",
+        "summarize": "performance.external:summarize",
+        "read_table": "reading:read_table",
         # Cohorts
+        "validate": "cohorts.validation:validate",
+        "mimic": "cohorts.mimic:mimic",
+        "cohorts": "cohorts",
     },
 )

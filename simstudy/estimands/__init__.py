@@ -6,7 +6,17 @@ from simstudy.lazy import lazy_names
 ESTIMANDS = Kinds(
     {
         # Risks, coefficients and tests
+        "cumulative_incidence": "estimands.risks:CumulativeIncidence",
+        "net_risk": "estimands.risks:NetRisk",
+        "risk_difference": "estimands.risks:RiskDifference",
+        "risk_ratio": "estimands.risks:RiskRatio",
+        "time_lost": "estimands.risks:TimeLost",
+        "log_hazard_ratio": "estimands.coefficients:LogHazardRatio",
+        "log_subhazard_ratio": "estimands.coefficients:LogSubhazardRatio",
+        "test": "estimands.hypotheses:Test",
         # Predictions
+        "prediction": "estimands.prediction:Prediction",
+        "validation": "estimands.validation:Validation",
         # Any source
         "known": "estimands.known:Known",
     }

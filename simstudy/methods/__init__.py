@@ -6,7 +6,21 @@ from simstudy.lazy import lazy_names
 METHODS = Kinds(
     {
         # Estimators
+        "kaplan_meier": "methods.incidence:KaplanMeier",
+        "aalen_johansen": "methods.incidence:AalenJohansen",
+        "gray_test": "methods.group_tests:GrayTest",
+        "logrank": "methods.group_tests:Logrank",
+        "cox": "methods.regression:Cox",
+        "fine_gray": "methods.regression:FineGray",
+        "cause_specific_cox": "methods.regression:CauseSpecificCox",
+        "exponential": "methods.parametric:Exponential",
+        "weibull": "methods.parametric:Weibull",
         # Learners
+        "ipcw": "methods.learners:IPCW",
+        "pseudo_value": "methods.learners:PseudoValue",
+        "forest": "methods.learners:Forest",
+        "tree": "methods.learners:Tree",
+        "model": "methods.learners:Model",
         # The user's own
         "python": "methods.python:Python",
     }
