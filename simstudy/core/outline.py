@@ -1,10 +1,14 @@
 """What a study is, as plain data: enough to summarise and report it without the code that ran it."""
 
+import csv
+import io
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from simstudy.core.errors import InputError, unknown
 from simstudy.core.protocols import Summary, Truth
 from simstudy.core.spec import Spec
 
@@ -34,9 +38,9 @@ class Performance(Spec):
 class ScenarioOutline:
     levels: dict[str, Level]
     replicates: int
-    pairs: list[tuple[str, str]]  # (estimand, method)
     truths: dict[str, Truth] = field(default_factory=dict)
     facts: dict[str, float] = field(default_factory=dict)
+    replicate_labels: list[Any] | None = None  # of estimates made elsewhere; ours count from 0
 
 
 @dataclass
@@ -53,3 +57,47 @@ class Outline:
     )  # the tables of the study file, with "$factor" left in
     descriptions: dict[str, Any] = field(default_factory=dict)  # data: str; estimands, methods: str by name
     versions: dict[str, str] = field(default_factory=dict)
+
+    def find(self, levels: Mapping[str, Any]) -> int:
+        """The position of the scenario with these levels, which may be given as text."""
+        return find_scenario(self.factors, [scenario.levels for scenario in self.scenarios], levels)
+
+
+def find_scenario(
+    factors: Mapping[str, list[Level]], scenarios: list[dict[str, Level]], levels: Mapping[str, Any]
+) -> int:
+    wanted = {name: found[0] for name, found in factors.items() if len(found) == 1}
+    for name, level in levels.items():
+        if name not in factors:
+            raise InputError(unknown("factor", name, factors))
+        matches = [candidate for candidate in factors[name] if _means(level, candidate)]
+        if not matches:
+            raise InputError(f"{name}: {unknown('level', level, factors[name])}")
+        wanted[name] = matches[0]
+    matching = [index for index, found in enumerate(scenarios) if wanted.items() <= found.items()]
+    if not matching:
+        raise InputError(f"the design leaves out the scenario {levels_text(wanted)}")
+    if len(matching) > 1:
+        needed = "; ".join(
+            f"{name} ({', '.join(map(str, factors[name]))})" for name in factors if name not in wanted
+        )
+        raise InputError(f"choose one scenario: give a level for {needed}")
+    return matching[0]
+
+
+def levels_text(levels: Mapping[str, Level]) -> str:
+    """As `--at` takes them. A pair that holds a comma is quoted as in CSV."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(f"{name}={level}" for name, level in levels.items())
+    return line.getvalue()
+
+
+def _means(given: Any, level: Level) -> bool:
+    if isinstance(level, bool):
+        return str(given).lower() == str(level).lower()
+    if isinstance(level, str):
+        return str(given) == level
+    try:
+        return float(given) == level
+    except ValueError:
+        return False

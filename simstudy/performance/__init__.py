@@ -1,0 +1,1 @@
+"""The P of ADEMP: measures with their Monte Carlo standard errors."""

@@ -1,0 +1,216 @@
+"""The results of a study, read one scenario at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.files import write_new_file
+from simstudy.core.fits import Fits, Status
+from simstudy.core.outline import Outline
+from simstudy.performance.measures import measure, measure_names, measured
+from simstudy.performance.replicates import Pair, Replicates, reference_among, treat
+from simstudy.writing import check_suffix, write_table
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+STATUSES = [status.label for status in Status if status != Status.NOT_REPORTED]
+ESTIMATE_FIELDS = ("estimate", "se", "lci", "uci", "p", "true")
+
+
+class Results:
+    """`performance` and `estimates` are xarray Datasets; the methods give tables.
+
+    `load` reads the fits of a scenario, by its position in `outline.scenarios`. `folder` is where the
+    results are stored, if they are.
+    """
+
+    def __init__(
+        self, outline: Outline, load: Callable[[int], dict[Pair, Fits]], folder: Path | None = None
+    ) -> None:
+        self.outline = outline
+        self.folder = folder
+        self._load = load
+
+    @cached_property
+    def performance(self) -> "xr.Dataset":
+        """`value`, `mcse` and `n_used` by measure; `fits` by status; `truth`, `truth_error`, `truth_note`."""
+        from simstudy.performance.datasets import performance_dataset
+
+        return performance_dataset(self)
+
+    @cached_property
+    def estimates(self) -> "xr.Dataset":
+        """Every fit, read only when values are asked for. `status` is -1 where there is no fit."""
+        from simstudy.performance.datasets import estimates_dataset
+
+        return estimates_dataset(self)
+
+    def table(self) -> pd.DataFrame:
+        """One row a measure, as in performance.csv."""
+        return self._with_levels(self.summaries[0])
+
+    def failures(self) -> pd.DataFrame:
+        """One row for each status and message: its `count`, and the first `replicate` that has it.
+
+        Warnings are listed too, under the status `warning`.
+        """
+        return self._with_levels(self.summaries[2])
+
+    def differences(self, measures: str | list[str] = "bias", reference: str | None = None) -> pd.DataFrame:
+        """Each method's measure minus the reference's, on the replicates that both completed."""
+        names = [measures] if isinstance(measures, str) else measures
+        for name in set(names) - set(known := self.summaries[0]["measure"].unique()):
+            raise InputError(unknown("measure", name, known))
+        if reference is not None and reference not in self.outline.methods:
+            raise InputError(unknown("method", reference, self.outline.methods))
+        rows = []
+        for index in range(len(self.outline.scenarios)):
+            treated = self.replicates(index)
+            for (estimand, method), ours in treated.items():
+                methods = [other for name, other in treated if name == estimand]
+                base = reference_among(methods, reference or self.outline.performance.reference)
+                for name in names:
+                    if method != base and name in measure_names(ours):
+                        found = measure(name, ours).difference(ours, treated[estimand, base])
+                        rows.append((index, estimand, method, base, name, *found))
+        columns = ["_scenario", "estimand", "method", "reference", "measure", "value", "mcse", "n_used"]
+        return self._with_levels(pd.DataFrame(rows, columns=columns))
+
+    def export(self, path: str | Path, force: bool = False) -> None:
+        """Writes one row a fit to a .csv, .parquet or .dta file."""
+        check_suffix(Path(path))
+        parts = (self.rows(index) for index in range(len(self.outline.scenarios)))
+        write_new_file(Path(path), lambda draft: write_table(parts, draft), force)
+
+    def rows(self, index: int) -> pd.DataFrame:
+        """The fits of a scenario as they came, one a row, in order of estimand, method and replicate."""
+        scenario, fits = self.outline.scenarios[index], self.fits(index)
+        fields = self.fields(index, fits)
+        numbers = np.asarray(scenario.replicate_labels or range(scenario.replicates))
+        estimands, methods = list(self.outline.estimands), self.outline.methods
+
+        def labels(position: int, names: list[str]) -> pd.Categorical:
+            codes = np.array([names.index(pair[position]) for pair in fits], int)
+            return pd.Categorical.from_codes(codes.repeat(scenario.replicates), names)
+
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([fields[pair][name] for pair in fits] or [np.empty(0)])
+
+        return pd.DataFrame(
+            {"replicate": np.tile(numbers, len(fits))}
+            | scenario.levels
+            | {"estimand": labels(0, estimands), "method": labels(1, methods)}
+            | {name: joined(name) for name in ESTIMATE_FIELDS}
+            | {"status": pd.Categorical.from_codes(joined("status").astype(int), STATUSES)}
+            | {name: joined(name) for name in self.metrics}
+        )
+
+    def fields(self, index: int, fits: dict[Pair, Fits]) -> dict[Pair, dict[str, np.ndarray]]:
+        """The variables of `estimates` for one scenario. Failures stay failures, whatever their treatment."""
+        as_they_came = self.outline.performance.model_copy(
+            update={"failures": "drop_method", "fallback": None}
+        )
+        treated = treat(fits, self.outline.estimands, self.outline.scenarios[index].truths, as_they_came)
+        return {
+            pair: {name: found.field(name) for name in ("estimate", "p", *self.metrics)}
+            | {"se": found.se, "lci": found.interval[0], "uci": found.interval[1], "true": found.truth}
+            | {"status": fits[pair].status}
+            for pair, found in treated.items()
+        }
+
+    def fits(self, index: int) -> dict[Pair, Fits]:
+        """The stored fits of a scenario by (estimand, method)."""
+        return reported(self._load(index))
+
+    def replicates(self, index: int, fits: dict[Pair, Fits] | None = None) -> dict[Pair, Replicates]:
+        """As `fits`, with failures treated as the study asks: what the measures are computed from."""
+        truths = self.outline.scenarios[index].truths
+        return treat(fits or self.fits(index), self.outline.estimands, truths, self.outline.performance)
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """The numbers that prediction estimands record."""
+        scored = [name for name, summary in self.outline.estimands.items() if summary == "metrics"]
+        if not scored:
+            return []
+        table = self.summaries[0]
+        names = table["measure"][table["estimand"].isin(scored)].unique()
+        return [name for name in names if name not in ("failure_rate", "instability", *ESTIMATE_FIELDS)]
+
+    @cached_property
+    def summaries(self) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+        """The measures, the counts by status and the messages, from one pass. `_scenario` is a position."""
+        measures: list[Any] = []
+        counts: list[Any] = []
+        messages: list[Any] = []
+        for index in range(len(self.outline.scenarios)):
+            fits = self.fits(index)
+            measures += self._measures(index, self.replicates(index, fits))
+            for pair, found in fits.items():
+                counts.append((index, *pair, *np.bincount(found.status, minlength=len(STATUSES))))
+                messages += [(index, *pair, *row) for row in _messages(found)]
+        keys = ["_scenario", "estimand", "method"]
+        return (
+            pd.DataFrame(measures, columns=[*keys, "measure", "value", "mcse", "n_used", "truth"]),
+            pd.DataFrame(counts, columns=[*keys, *STATUSES]),
+            pd.DataFrame(messages, columns=[*keys, "status", "message", "count", "replicate"]),
+        )
+
+    def _measures(self, index: int, treated: dict[Pair, Replicates]) -> Iterator[tuple[Any, ...]]:
+        settings = self.outline.performance
+        # A metric that does not apply to a method keeps its row, with n_used 0.
+        names: dict[str, dict[str, None]] = {}
+        for (estimand, _), found in treated.items():
+            names.setdefault(estimand, {}).update(dict.fromkeys(measure_names(found)))
+        for (estimand, method), found in treated.items():
+            truth = found.target.value
+            if "true" in found.values and not np.isnan(found.truth).all():
+                truth = np.nanmean(found.truth)
+            for name in sorted(names[estimand], key=lambda name: name == "failure_rate"):
+                if settings.measures is None or name in settings.measures or name == "failure_rate":
+                    value = measured(name, found, settings.mcse == "jackknife")
+                    yield index, estimand, method, name, *value, truth
+
+    def _with_levels(self, table: pd.DataFrame) -> pd.DataFrame:
+        levels = pd.DataFrame([scenario.levels for scenario in self.outline.scenarios])
+        levels = levels.take(table["_scenario"].to_numpy(int)).reset_index(drop=True)
+        return pd.concat([levels, table.drop(columns="_scenario")], axis="columns")
+
+    def __repr__(self) -> str:
+        outline = self.outline
+        return (
+            f"<Results: {len(outline.scenarios)} scenarios; estimands {', '.join(outline.estimands)}; "
+            f"methods {', '.join(outline.methods)}>"
+        )
+
+    def _repr_html_(self) -> str:
+        from simstudy.report.notebook import results_html
+
+        return results_html(self)
+
+
+def reported(fits: dict[Pair, Fits]) -> dict[Pair, Fits]:
+    """Drops what a method never reported. What it left out only at times counts as not estimable."""
+    kept = {}
+    for pair, found in fits.items():
+        left_out = found.status == Status.NOT_REPORTED
+        if not left_out.all():
+            found.status[left_out] = Status.NOT_ESTIMABLE
+            kept[pair] = found
+    return kept
+
+
+def _messages(fits: Fits) -> Iterator[tuple[str, str, int, int]]:
+    failures = {row: (STATUSES[fits.status[row]], text) for row, text in fits.messages.items()}
+    for texts in (failures, {row: ("warning", text) for row, text in fits.warnings.items()}):
+        first = {texts[row]: row for row in sorted(texts, reverse=True)}
+        counts = Counter(texts.values())
+        for key in sorted(first, key=first.__getitem__):
+            yield *key, counts[key], first[key]

@@ -1,0 +1,55 @@
+"""Tables as CSV, Parquet or Stata files."""
+
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from simstudy.core.errors import InputError, unknown
+
+SUFFIXES = (".csv", ".parquet", ".dta")
+_FORMULA = r"^(?=[=+\-@\t\r])(?![+-]?[\d.]+$)"
+
+
+def check_suffix(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{path}: {unknown('file type', path.suffix, SUFFIXES)}")
+
+
+def write_table(parts: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
+    """Writes a table, or its consecutive parts, at full precision and without the index."""
+    check_suffix(path)
+    frames = iter([parts] if isinstance(parts, pd.DataFrame) else parts)
+    suffix = path.suffix.lower()
+    if suffix == ".dta":
+        table = pd.concat(frames, ignore_index=True).replace([float("inf"), -float("inf")], float("nan"))
+        # The fixed time stamp keeps a second export identical to the first.
+        table.to_stata(path, write_index=False, version=118, time_stamp=pd.Timestamp(2000, 1, 1))
+        return
+    if suffix == ".csv":
+        from pyarrow.csv import CSVWriter as Writer
+
+        frames = map(_without_formulas, frames)
+    else:
+        from pyarrow.parquet import ParquetWriter as Writer
+    tables = (pa.Table.from_pandas(frame, preserve_index=False, nthreads=1) for frame in frames)
+    first = next(tables)
+    with Writer(path, first.schema) as writer:
+        for part in chain([first], tables):
+            writer.write_table(part)
+
+
+def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
+    """Puts an apostrophe before text that a spreadsheet would run."""
+
+    def quoted(texts: pd.Index) -> pd.Index:
+        return texts.astype(str).astype(object).str.replace(_FORMULA, "'", regex=True)
+
+    frame = frame.copy(deep=False)
+    for name, column in frame.items():
+        if not pd.api.types.is_numeric_dtype(column):
+            codes, texts = pd.factorize(column)
+            frame[name] = pd.Categorical.from_codes(codes, quoted(texts))
+    return frame.set_axis(quoted(frame.columns), axis="columns")
