@@ -1,6 +1,6 @@
 """One data set, as methods see it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,8 @@ from simstudy.core.errors import InputError, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from simstudy.survival.risk_sets import RiskSets
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Sample:
     # Only simulated data have these two.
     uncensored: Callable[[], "Sample"] | None = None  # the same subjects, followed to the administrative end
     complete_X: np.ndarray | None = None  # X before values went missing; None if none did
+    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -77,6 +80,19 @@ class Sample:
     @property
     def names(self) -> tuple[str, ...]:
         return self.columns.names
+
+    @cached_property
+    def sets(self) -> "RiskSets":
+        """The sorted sample, which all methods share."""
+        from simstudy.survival.risk_sets import RiskSets
+
+        return RiskSets(self.time, self.event)
+
+    def shared(self, key: Hashable, build: Callable[[], Any]) -> Any:
+        """Builds once what several methods need. It must depend on nothing but `key` and this sample."""
+        if key not in self._shared:
+            self._shared[key] = build()
+        return self._shared[key]
 
     def take(self, rows: np.ndarray) -> "Sample":
         """The subjects that an index array or a mask picks."""

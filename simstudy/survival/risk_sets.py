@@ -1,0 +1,154 @@
+"""A sample sorted once, with the counts at each distinct time that every estimator starts from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from simstudy.core.errors import NotEstimable
+from simstudy.survival.jit import kernel
+from simstudy.survival.outcome import check_outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Steps:
+    """A right-continuous step function. `values[0]` holds before `times[0]`, `values[k + 1]` from `times[k]`.
+
+    So `values[sets.slot]` is its value just before each sorted row's own time.
+    """
+
+    times: np.ndarray
+    values: np.ndarray
+
+    def at(self, times: Any) -> Any:
+        return self.values[self.times.searchsorted(times, "right")]
+
+    def before(self, times: Any) -> Any:
+        """The left limit."""
+        return self.values[self.times.searchsorted(times, "left")]
+
+
+@dataclass(frozen=True, slots=True)
+class FollowUp:
+    """The last observed time, and whether anyone was censored at it, which leaves later times unknown."""
+
+    last: float
+    censored: bool
+
+    def require(self, time: float) -> None:
+        if self.censored and time > self.last:
+            raise NotEstimable(
+                f"time {time:.10g} is past follow-up; these data support times from 0 to {self.last:.10g}"
+            )
+
+
+class RiskSets:
+    """The sorted sample. It trusts its input: use `RiskSets.of(y)` for a user's, `Sample.sets` in a study.
+
+    By sorted row: `order` (its row in the input), `event`, and `slot` (the index of its time in `times`).
+    By distinct time, ascending: `times`, and as floats `at_risk`, `events` (any cause) and `censored`.
+    The order of tied rows is arbitrary. Nothing may change these arrays.
+    """
+
+    def __init__(self, time: np.ndarray, event: np.ndarray) -> None:
+        time, event = kernel_array(time, np.float64), kernel_array(event, np.int64)
+        self.order = time.argsort()
+        self.event, self.slot, self.times, self.at_risk, self.events, self.censored = _tabulate(
+            time, event, self.order
+        )
+        self._counts: dict[int, np.ndarray] = {}
+
+    @classmethod
+    def of(cls, y: Any) -> Self:
+        return cls(*check_outcome(y))
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    @property
+    def time(self) -> np.ndarray:
+        """By sorted row."""
+        return self.times[self.slot]
+
+    @property
+    def causes(self) -> list[int]:
+        """The event codes that occur."""
+        return [code for code in np.unique(self.event).tolist() if code]
+
+    def count(self, cause: int) -> np.ndarray:
+        """The events of one cause at each of `times`."""
+        if cause not in self._counts:
+            self._counts[cause] = _count(self.event, self.slot, cause, len(self.times))
+        return self._counts[cause]
+
+    def unsorted(self, values: np.ndarray) -> np.ndarray:
+        """Values by sorted row, put back in the order of the input."""
+        result = np.empty_like(values)
+        result[self.order] = values
+        return result
+
+    def follow_up(self, only: int | None = None) -> FollowUp:
+        """With `only`, the events of every other cause count as censorings."""
+        events = self.events if only is None else self.count(only)
+        return FollowUp(self.times[-1], events[-1] < self.at_risk[-1])
+
+    @cached_property
+    def censoring(self) -> Steps:
+        """G, the product of 1 - c/(Y - d): events leave before tied censorings. For IPCW and metrics."""
+        return Steps(self.times, _product_limit(self.censored, self.at_risk - self.events))
+
+    @cached_property
+    def fine_gray_censoring(self) -> Steps:
+        """G*, the product of 1 - c/Y."""
+        return Steps(self.times, _product_limit(self.censored, self.at_risk))
+
+    def within(self, codes: np.ndarray) -> list[tuple[np.ndarray, "RiskSets"]]:
+        """For each group, its rows in the input and its own risk sets, whose input is those rows.
+
+        `codes` are in the order of the input, as `outcome.group_codes` gives them.
+        """
+        codes, time = codes[self.order], self.time
+        members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+        return [(self.order[rows], RiskSets(time[rows], self.event[rows])) for rows in members if len(rows)]
+
+
+def kernel_array(values: Any, dtype: type = np.float64) -> np.ndarray:
+    """Contiguous and writable, so that a kernel is compiled for one signature. Copies only if it must."""
+    values = np.ascontiguousarray(values, dtype)
+    return values if values.flags.writeable else values.copy()
+
+
+@kernel
+def _tabulate(time: np.ndarray, event: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, ...]:
+    n = len(order)
+    codes, slot = np.empty(n, np.int64), np.empty(n, np.int64)
+    times, at_risk, events, censored = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    for i in range(n):  # a loop of its own, so that cache misses overlap
+        times[i], codes[i] = time[order[i]], event[order[i]]
+    k, first, failed = -1, 0, 0
+    for i in range(n):
+        if i == 0 or times[i] != times[k]:
+            k, first, failed = k + 1, i, 0
+            times[k], at_risk[k] = times[i], n - i
+        failed += codes[i] != 0
+        slot[i], events[k], censored[k] = k, failed, i + 1 - first - failed
+    return codes, slot, times[: k + 1], at_risk[: k + 1], events[: k + 1], censored[: k + 1]
+
+
+@kernel
+def _count(event: np.ndarray, slot: np.ndarray, cause: int, size: int) -> np.ndarray:
+    counts = np.zeros(size)
+    for i in range(len(event)):
+        counts[slot[i]] += event[i] == cause
+    return counts
+
+
+@kernel
+def _product_limit(leaving: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
+    values = np.empty(len(leaving) + 1)
+    values[0] = value = 1.0
+    for k in range(len(leaving)):
+        value *= 1.0 if leaving[k] == 0 else (at_risk[k] - leaving[k]) / at_risk[k]
+        values[k + 1] = value
+    return values
