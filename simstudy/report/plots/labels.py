@@ -1,0 +1,102 @@
+"""Display text for the names in a study. This module does not import matplotlib."""
+
+import re
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import Any
+
+MATH = "math:"  # a label that starts with this may hold $mathtext$
+
+MEASURES = {
+    "mean": "Mean estimate",
+    "empirical_se": "Empirical SE",
+    "mse": "Mean squared error",
+    "rmse": "Root mean squared error",
+    "mae": "Mean absolute error",
+    "model_se": "Model SE",
+    "relative_se_error": "Relative error of the model SE",
+    "relative_precision": "Relative gain in precision",
+    "bias_eliminated_coverage": "Bias-eliminated coverage",
+    "ci_width": "Interval width",
+    "rejection": "Rejection rate",
+    "harrell_c": "Harrell's C",
+    "uno_c": "Uno's C",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "integrated_brier": "Integrated Brier score",
+    "ipa": "IPA",
+    "r2_d": "Royston's R²",
+    "oe_ratio": "Observed / expected",
+    "ici": "ICI",
+    "p20": "P20",
+    "mape": "MAPE",
+}
+
+
+def literal(text: object) -> str:
+    """Text that matplotlib shows as it was typed, unless it starts with `math:`."""
+    text = str(text)
+    return text.removeprefix(MATH) if text.startswith(MATH) else text.replace("$", r"\$")
+
+
+def as_typed(text: str) -> str:
+    return text.removeprefix(MATH)
+
+
+def wrap(text: str, inches: float, points: float = 8) -> str:
+    """Breaks the result of `literal` into lines about that long. A formula is never broken."""
+    columns = max(6, int(inches * 72 / (0.56 * points)))
+    if "\0" in text or re.search(r"(?<!\\)\$", text):
+        return text
+    lines = (textwrap.fill(line, columns) for line in text.replace(r"\$", "\0").split("\n"))
+    return "\n".join(lines).replace("\0", r"\$")
+
+
+def split_name(name: str) -> tuple[str, dict[str, str]]:
+    """`forest[leaf=5,depth=2]` as `forest` and its settings."""
+    match = re.fullmatch(r"(.+?)\[([\w.]+=.*)\]", name)
+    if not match:
+        return name, {}
+    pairs = (pair.partition("=") for pair in re.split(r",\s*(?=[\w.]+=)", match[2]))
+    return match[1], {key: value for key, _, value in pairs}
+
+
+def level_text(level: Any) -> str:
+    if isinstance(level, bool):
+        return str(level).lower()
+    return f"{level:.10g}" if isinstance(level, float) else str(level)
+
+
+class Labels:
+    """Looks names up in `outline.labels`. The text is for matplotlib; with `show=as_typed` it is plain."""
+
+    def __init__(self, given: Mapping[str, str], show: Callable[[str], str] = literal) -> None:
+        self._given = given
+        self._show = show
+
+    def name(self, name: str) -> str:
+        """Of a factor, estimand, method or cause. `risk[time=1]` takes the labels of `risk` and `time`."""
+        base, settings = split_name(name)
+        if name in self._given or not settings:
+            return self._show(self._given.get(name, name))
+        return f"{self.name(base)} ({self.levels(settings)})"
+
+    def measure(self, name: str) -> str:
+        default = MEASURES.get(name) or name[:1].upper() + name[1:].replace("_", " ")
+        return self._show(self._given.get(name, default))
+
+    def level(self, factor: str, level: Any) -> str:
+        """A level alone, as on an axis."""
+        return self._show(self._own(factor, level) or level_text(level))
+
+    def levels(self, levels: Mapping[str, Any], separator: str = ", ") -> str:
+        """Such as `size = 200, censored = 0.3`. A level with a label of its own stands alone."""
+        return separator.join(
+            self.level(factor, level)
+            if self._own(factor, level)
+            else f"{self.name(factor)} = {self.level(factor, level)}"
+            for factor, level in levels.items()
+        )
+
+    def _own(self, factor: str, level: Any) -> str | None:
+        return self._given.get(f"{factor}={level}") or self._given.get(f"{factor}={level_text(level)}")
