@@ -1,0 +1,1 @@
+"""Survival trees and forests: log-rank splits and Aalen-Johansen leaves."""

@@ -1,0 +1,55 @@
+"""How trees are grown. The estimators and a study's methods validate their options here."""
+
+from math import log2, sqrt
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt, StrictInt
+
+from simstudy.core.errors import InputError
+from simstudy.core.spec import Spec
+
+AtLeastTwo = Annotated[int, Field(ge=2)]
+# As in scikit-learn, 1 is a count and 1.0 is everything.
+CountOrShare = Annotated[StrictInt, Field(ge=1)] | Annotated[float, Field(gt=0, le=1)]
+Features = Literal["sqrt", "log2", "all"] | CountOrShare | None
+
+SUBSAMPLE = 0.632  # the share of distinct rows in a bootstrap sample
+
+
+class TreeSettings(Spec):
+    criterion: Literal["subdistribution", "cause_specific"] = "subdistribution"
+    max_depth: PositiveInt | None = None
+    max_leaf_nodes: AtLeastTwo | None = None
+    min_samples_split: AtLeastTwo = 2
+    min_samples_leaf: PositiveInt = 15
+    max_features: Features = None
+    max_bins: Annotated[int, Field(ge=2, le=256)] = 256
+    max_cuts: PositiveInt | None = None
+
+    def features_tried(self, columns: int) -> int:
+        wanted = self.max_features
+        if wanted is None or wanted == "all":
+            return columns
+        if isinstance(wanted, str):
+            return max(1, int(sqrt(columns) if wanted == "sqrt" else log2(max(columns, 1))))
+        return _count("max_features", wanted, columns, "columns")
+
+
+class ForestSettings(TreeSettings):
+    n_estimators: PositiveInt = 100
+    bootstrap: bool = False
+    max_samples: CountOrShare | None = None
+    max_features: Features = "sqrt"
+    max_cuts: PositiveInt | None = 8
+
+    def rows_drawn(self, rows: int) -> int:
+        default = 1.0 if self.bootstrap else SUBSAMPLE
+        return _count("max_samples", self.max_samples or default, rows, "rows")
+
+
+def _count(key: str, wanted: float, total: int, what: str) -> int:
+    if isinstance(wanted, float):
+        return max(1, int(wanted * total))
+    if wanted > total:
+        raise InputError(f"{key} is {wanted}, but there are only {total} {what}")
+    return wanted
