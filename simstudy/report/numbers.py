@@ -1,0 +1,35 @@
+"""Numbers as text, with no more digits than their Monte Carlo error supports."""
+
+from math import floor, isfinite, isnan
+
+MISSING = "–"
+
+
+def with_mcse(value: float, mcse: float) -> str:
+    """Such as `0.152 (0.004)`: both are rounded at the MCSE's first digit, or its second if the first is 1 or 2."""
+    if isnan(value):
+        return MISSING
+    if not (isfinite(value) and isfinite(mcse)):
+        return f"{plain(value)} ({MISSING})"
+    if mcse <= 1e-12 * abs(value):  # nothing but rounding error
+        return f"{plain(value)} (0)"
+    digits, _, power = f"{mcse:.1e}".partition("e")
+    places = -int(power) + (float(digits) < 3)
+    if -5 <= places <= 6 and abs(value) < 1e7:
+        return f"{_rounded(value, places)} ({_rounded(mcse, places)})"
+    shift = int(f"{max(abs(value), mcse):e}".partition("e")[2])
+    value_text, mcse_text = (_rounded(number / 10.0**shift, places + shift) for number in (value, mcse))
+    return f"{value_text}e{shift} ({mcse_text}e{shift})" if shift else f"{value_text} ({mcse_text})"
+
+
+def plain(value: float, digits: int = 4) -> str:
+    """A number that has no MCSE, to a few significant digits; whole digits are never cut."""
+    if isnan(value):
+        return MISSING
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
+        return str(floor(value + 0.5))
+    return f"{value:z.{digits}g}"
+
+
+def _rounded(value: float, places: int) -> str:
+    return f"{round(value, places):z.{max(places, 0)}f}"
