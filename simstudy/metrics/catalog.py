@@ -1,0 +1,86 @@
+"""The metrics by name. Reading this table imports none of them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Any, Literal
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.lazy import locate
+
+Needs = Literal["ranking", "risk", "curves"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`place` is the function that computes it. `best` is the value of a perfect model."""
+
+    label: str
+    place: str
+    best: float
+    needs: Needs = "risk"
+    limits: tuple[float, float] = (-inf, inf)
+    log_scale: bool = False
+
+    @cached_property
+    def function(self) -> Callable[[Any], Any]:
+        return locate(f"metrics.{self.place}")
+
+
+_SHARE = (0.0, 1.0)
+
+# On censored data. Each function takes `Scores` and gives a `Result`.
+METRICS = {
+    "harrell_c": Metric("Harrell's C", "discrimination:harrell_c", 1, "ranking", _SHARE),
+    "uno_c": Metric("Uno's C", "discrimination:uno_c", 1, "ranking", _SHARE),
+    "auc": Metric("AUC", "discrimination:auc", 1, "ranking", _SHARE),
+    "brier": Metric("Brier score", "overall:brier", 0, limits=_SHARE),
+    "integrated_brier": Metric("Integrated Brier score", "overall:integrated_brier", 0, "curves", _SHARE),
+    "ipa": Metric("Index of prediction accuracy", "overall:ipa", 1, limits=(-inf, 1)),
+    "r2_d": Metric("R²D", "overall:r2_d", 1, "ranking", _SHARE),
+    "oe_ratio": Metric("O/E ratio", "calibration:oe_ratio", 1, log_scale=True),
+    "calibration_intercept": Metric("Calibration intercept", "calibration:intercept", 0),
+    "calibration_slope": Metric("Calibration slope", "calibration:slope", 1),
+    "ici": Metric("ICI", "calibration:ici", 0),
+    "e50": Metric("E50", "calibration:e50", 0),
+    "e90": Metric("E90", "calibration:e90", 0),
+    "emax": Metric("Emax", "calibration:emax", 0),
+    "root_squared_bias": Metric("Root squared bias", "calibration:root_squared_bias", 0),
+    "net_benefit": Metric("Net benefit", "overall:net_benefit", 1, limits=(-inf, 1)),
+}
+
+# Against each subject's true risk. Each function takes `TrueScores` and gives a number.
+TRUE_METRICS = {
+    "bias": Metric("Bias", "truth:bias", 0),
+    "mae": Metric("Mean absolute error", "truth:mae", 0),
+    "rmse": Metric("Root mean squared error", "truth:rmse", 0),
+    "expected_auc": Metric("Expected AUC", "truth:auc", 1, "ranking"),
+    "expected_brier": Metric("Expected Brier score", "truth:brier", 0),
+    "expected_ipa": Metric("Expected index of prediction accuracy", "truth:ipa", 1),
+    "expected_oe_ratio": Metric("Expected O/E ratio", "truth:oe_ratio", 1, log_scale=True),
+    "expected_calibration_intercept": Metric("Expected calibration intercept", "truth:intercept", 0),
+    "expected_calibration_slope": Metric("Expected calibration slope", "truth:slope", 1),
+    "expected_net_benefit": Metric("Expected net benefit", "truth:net_benefit", 1),
+    "true_ici": Metric("True ICI", "truth:ici", 0),
+    "excess_brier": Metric("Brier score above the oracle's", "truth:excess_brier", 0),
+    "auc_shortfall": Metric("AUC below the oracle's", "truth:auc_shortfall", 0, "ranking"),
+}
+
+
+def check_names(names: str | Iterable[str], known: Mapping[str, Metric] = METRICS) -> tuple[str, ...]:
+    """One name or several, without repeats."""
+    names = tuple(dict.fromkeys([names] if isinstance(names, str) else names))
+    for name in names:
+        if name not in known:
+            raise InputError(unknown("metric", name, known))
+    return names
+
+
+def check_threshold(threshold: float | None) -> float:
+    if not isinstance(threshold, int | float) or not 0 <= threshold < 1:
+        raise InputError(
+            f"net benefit needs a threshold, the risk above which one would act; found {threshold!r}; "
+            "allowed: a number from 0 to below 1"
+        )
+    return threshold

@@ -1,0 +1,148 @@
+"""The data behind calibration plots, ROC curves and decision curves. Arguments are as for `score`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.errors import InputError, NotEstimable
+from simstudy.core.estimate import Estimate
+from simstudy.metrics.catalog import check_threshold
+from simstudy.metrics.discrimination import class_totals
+from simstudy.metrics.formulas import benefit
+from simstudy.metrics.inputs import observe, pair
+from simstudy.metrics.observed import Competing
+from simstudy.metrics.overall import benefit_above
+from simstudy.metrics.result import warn_not_estimable
+from simstudy.metrics.scores import Scores, Smoother
+from simstudy.survival.outcome import check_times, group_codes
+
+
+def calibration_groups(
+    risk: Any,
+    y: Any,
+    horizon: float,
+    cause: int = 1,
+    *,
+    groups: Any = None,
+    competing: Competing = "account",
+    censoring_groups: Any = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """By group: `n`, `cases`, the mean (`predicted`) and `median` risk, and `observed`, `se`, `lower`, `upper`.
+
+    `groups` is a label for each row, or a number of equal groups by predicted risk: by default the most, up
+    to 10, that average 100 subjects and 10 cases. Tied predictions stay together, so there may be fewer.
+    """
+    scores = _scores(risk, y, horizon, cause, competing, censoring_groups)
+    risk, observed = scores.risk, scores.observed
+    if groups is None:
+        groups = max(1, min(10, len(risk) // 100, observed.cases.sum() // 10))
+    if np.ndim(groups):
+        codes, labels = group_codes(groups, len(risk), "groups")
+    elif isinstance(groups, int | np.integer) and groups >= 1:
+        share_below = scores.ranks.below(np.ones(len(risk))) / len(risk)
+        used, codes = np.unique((share_below * groups).astype(np.int64), return_inverse=True)
+        labels = list(range(1, len(used) + 1))
+    else:
+        raise InputError(f"groups must be a whole number from 1, or a label for each row; found {groups!r}")
+
+    rows, reasons = [], {}
+    members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+    for label, member in zip(labels, members, strict=True):
+        try:
+            found = observed.take(member).risk_estimate(level)
+        except NotEstimable as error:
+            found, reasons[f"group {label}"] = Estimate(), str(error)
+        counts = len(member), observed.cases[member].sum()
+        predicted = risk[member].mean(), np.median(risk[member])
+        rows.append((*counts, *predicted, found.value, found.se, found.lower, found.upper))
+    warn_not_estimable(reasons, stacklevel=2)
+    columns = ["n", "cases", "predicted", "median", "observed", "se", "lower", "upper"]
+    return pd.DataFrame(rows, pd.Index(labels, name="group"), columns)
+
+
+def calibration_curve(
+    risk: Any,
+    y: Any,
+    horizon: float,
+    cause: int = 1,
+    *,
+    smoother: Smoother = "spline",
+    competing: Competing = "account",
+    censoring_groups: Any = None,
+) -> pd.DataFrame:
+    """The smoothed `observed` risk at each distinct `predicted` one, ascending. May raise `NotEstimable`."""
+    scores = _scores(risk, y, horizon, cause, competing, censoring_groups, smoother=smoother)
+    smoothed = np.empty(len(scores.ranks.distinct))
+    smoothed[scores.ranks.rank] = scores.smoothed
+    return pd.DataFrame({"predicted": scores.ranks.distinct, "observed": smoothed})
+
+
+def roc_curve(
+    risk: Any,
+    y: Any,
+    horizon: float,
+    cause: int = 1,
+    *,
+    competing: Competing = "account",
+    censoring_groups: Any = None,
+) -> pd.DataFrame:
+    """The `false_positive_rate` and `true_positive_rate` of a score above each `threshold`.
+
+    It runs from (0, 0) to (1, 1), and the area under it is `auc`. May raise `NotEstimable`.
+    """
+    scores = _scores(risk, y, horizon, cause, competing, censoring_groups, ranking=True)
+    class_totals(scores.observed)
+
+    def rate(weights: np.ndarray) -> np.ndarray:
+        above = np.bincount(scores.ranks.rank, weights)[::-1].cumsum()
+        return np.append(0, above / above[-1])
+
+    return pd.DataFrame(
+        {
+            "threshold": np.append(scores.ranks.distinct[::-1], -np.inf),
+            "false_positive_rate": rate(scores.observed.control_weights),
+            "true_positive_rate": rate(scores.observed.case_weights),
+        }
+    )
+
+
+def decision_curve(
+    risk: Any,
+    y: Any,
+    horizon: float,
+    cause: int = 1,
+    *,
+    thresholds: Any = None,
+    competing: Competing = "account",
+    censoring_groups: Any = None,
+) -> pd.DataFrame:
+    """By `threshold` (default 0.01 to 0.99): the model's `net_benefit`, and that of `treat_all`.
+
+    Treating no one has net benefit 0. Where too few above a threshold are followed to the horizon, it is NaN.
+    """
+    scores = _scores(risk, y, horizon, cause, competing, censoring_groups)
+    thresholds = np.arange(1, 100) / 100 if thresholds is None else check_times(thresholds, "thresholds")
+    rows, undefined = [], []
+    for threshold in map(check_threshold, thresholds.tolist()):
+        try:
+            value = benefit_above(scores.observed, scores.risk, threshold)
+        except NotEstimable:
+            value = np.nan
+            undefined.append(threshold)
+        rows.append((threshold, value, benefit(scores.observed.risk, threshold)))
+    if undefined:
+        where = f"net benefit at {len(undefined)} thresholds, the lowest {min(undefined):g}"
+        warn_not_estimable({where: "follow-up above the threshold ends before the horizon"}, stacklevel=2)
+    return pd.DataFrame(rows, columns=["threshold", "net_benefit", "treat_all"])
+
+
+def _scores(
+    risk: Any, y: Any, horizon: float, cause: int, competing: Competing, censoring_groups: Any, **options: Any
+) -> Scores:
+    if np.ndim(horizon):
+        raise InputError(f"a curve is for one horizon; found {horizon!r}")
+    outcomes = observe(y, horizon, cause, competing, censoring_groups)
+    outcomes[0].require_follow_up()
+    return pair(risk, outcomes, **options)[0]

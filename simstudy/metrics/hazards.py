@@ -1,0 +1,34 @@
+"""Each subject's predicted cumulative hazard over its own follow-up, for the Poisson calibration."""
+
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.errors import InputError
+from simstudy.survival.outcome import check_outcome, check_times
+
+
+def expected_events(model: Any, X: Any, y: Any, horizon: Any) -> np.ndarray:
+    """-log(1 - risk) at each subject's own time or the horizon, whichever is first; a column a horizon.
+
+    `model` has `predict_risk` and proportional hazards, as `Cox` does: one subject's curve then gives all.
+    """
+    time, horizons = check_outcome(y)[0], check_times(horizon, "horizon")
+    if len(X) != len(time):
+        raise InputError(f"X and y need the same number of rows; found {len(X)} and {len(time)}")
+
+    def hazard(rows: Any, times: Any) -> np.ndarray:
+        subjects = X.iloc[rows] if hasattr(X, "iloc") else np.asarray(X)[rows]
+        risk = np.asarray(model.predict_risk(subjects, times), np.float64)
+        if not (risk < 1).all():
+            raise InputError("a predicted risk is 1 or missing, so its cumulative hazard cannot be recovered")
+        return -np.log1p(-risk)
+
+    columns = []
+    for end, total in zip(horizons, hazard(slice(None), horizons).T, strict=True):
+        quartiles = total.argsort()[[len(total) // 4, 3 * len(total) // 4]]
+        low, high = hazard(quartiles, np.minimum(time, end))
+        if not np.allclose(low * total[quartiles[1]], high * total[quartiles[0]], rtol=1e-6, atol=0):
+            raise InputError(f"the hazards of this {type(model).__name__} are not proportional")
+        columns.append(total * high / total[quartiles[1]] if high.any() else np.zeros(len(total)))
+    return np.column_stack(columns) if np.ndim(horizon) else columns[0]

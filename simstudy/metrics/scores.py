@@ -1,0 +1,88 @@
+"""One model's predictions against censored outcomes. Arrays in, numbers out; `scoring` is the user's face."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import exp
+from typing import Literal
+
+import numpy as np
+
+from simstudy.core.errors import NotConverged, NotEstimable
+from simstudy.core.estimate import Estimate
+from simstudy.metrics.catalog import METRICS
+from simstudy.metrics.loess import loess
+from simstudy.metrics.observed import Observed
+from simstudy.metrics.ranks import Ranks
+from simstudy.metrics.formulas import cloglog
+from simstudy.metrics.result import Result
+from simstudy.metrics.secondary import spline_risk
+from simstudy.survival.normal import critical_value
+
+Smoother = Literal["spline", "loess"]
+
+
+@dataclass(eq=False)
+class Scores:
+    """Metrics on demand, which share their work. It trusts its arrays, which follow the rows of `observed`.
+
+    `risk` is the risk by the horizon or, for the metrics that only rank, any finite score. `curves` has a
+    column for each of `times`, which ascend and end at the horizon. `expected` holds each subject's predicted
+    cumulative hazard and selects the Poisson calibration. `reasons` says why each NaN is one.
+    """
+
+    observed: Observed
+    risk: np.ndarray
+    curves: np.ndarray | None = None
+    times: np.ndarray | None = None
+    threshold: float | None = None
+    smoother: Smoother = "spline"
+    expected: np.ndarray | None = None
+    reasons: dict[str, str] = field(default_factory=dict, init=False)
+
+    def result(self, name: str) -> Result:
+        """Raises `NotEstimable` or `NotConverged`."""
+        self.observed.require_follow_up()
+        return METRICS[name].function(self)
+
+    def attempt(self, name: str) -> Result:
+        """As `result`, but NaN in place of those exceptions."""
+        try:
+            return self.result(name)
+        except (NotEstimable, NotConverged) as error:
+            self.reasons[name] = str(error)
+            return Result(np.nan)
+
+    def values(self, names: Iterable[str]) -> np.ndarray:
+        """Point estimates alone, which is quicker."""
+        return np.array([self.attempt(name).value for name in names], np.float64)
+
+    def estimate(self, name: str, level: float = 0.95) -> Estimate:
+        """With the standard error and interval, where the metric has them."""
+        metric, result = METRICS[name], self.attempt(name)
+        value, se = float(result.value), result.standard_error()
+        margin = critical_value(level) * se
+        if metric.log_scale and value > 0:
+            return Estimate(value, se, value * exp(-margin / value), value * exp(margin / value))
+        low, high = metric.limits
+        return Estimate(value, se, max(value - margin, low), min(value + margin, high))
+
+    @cached_property
+    def ranks(self) -> Ranks:
+        return Ranks(self.risk)
+
+    @cached_property
+    def index(self) -> np.ndarray:
+        return cloglog(self.risk)
+
+    @cached_property
+    def smoothed(self) -> np.ndarray:
+        """The calibration curve at each subject's prediction."""
+        if self.smoother == "loess":
+            return loess(self.risk, self.observed.pseudo_values)
+        return spline_risk(self.observed, self.index)
+
+    @cached_property
+    def distances(self) -> np.ndarray:
+        """From the predictions to the calibration curve, ascending."""
+        return np.sort(np.abs(self.smoothed - self.risk))
