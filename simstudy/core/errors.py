@@ -16,6 +16,10 @@ class NotEstimable(ValueError):
     """These data do not define the estimate: no events, a rank-deficient design, a time past follow-up."""
 
 
+class NotReported(NotEstimable):
+    """A user's method returned nothing for this estimand."""
+
+
 class NotConverged(ValueError):
     """The solver found no finite optimum."""
 

@@ -40,6 +40,7 @@ class ScenarioOutline:
     replicates: int
     truths: dict[str, Truth] = field(default_factory=dict)
     facts: dict[str, float] = field(default_factory=dict)
+    achieved: dict[str, float] = field(default_factory=dict)  # means over the samples, of some of the facts
     replicate_labels: list[Any] | None = None  # of estimates made elsewhere; ours count from 0
 
 

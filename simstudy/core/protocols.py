@@ -59,6 +59,10 @@ class Source(Part):
     def population(self, prepared: Mapping[str, Any]) -> Population:
         raise NotImplementedError
 
+    def observe(self, sample: Any) -> Mapping[str, float]:
+        """What one sample shows of the population's facts. The report sets their means beside them."""
+        return {}
+
     def sample_bytes(self) -> int:
         """Roughly the memory that drawing and fitting one sample needs; 0 if unknown."""
         return 0
@@ -160,6 +164,7 @@ class Method(Part):
 
     estimands: tuple[str, ...] | None = None
     timeout: PositiveFloat | None = None
+    vary: dict[str, Any] | None = None  # settings with several values, which the study expands into methods
 
     def stated(self) -> dict[str, Any]:
         """Leaves out the settings that change no number."""

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from simstudy.core.errors import InputError, unknown
 
+_SCALARS = str | int | float | None
 _FOLDER: ContextVar[Path | None] = ContextVar("folder", default=None)
 
 
@@ -31,6 +32,10 @@ def study_path(name: str | Path) -> Path:
 
 class External:
     """A field whose meaning lies outside the study: the user's code, or a data file."""
+
+    def given(self) -> Any:
+        """What the user wrote for it, from which each run reads it afresh."""
+        return self.stated()
 
     def stated(self) -> Any:
         """How the study names it, as plain data. Seeds hash this, so it must not hold the contents."""
@@ -114,7 +119,24 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return str(value) if isinstance(value, Path) else value
+    if isinstance(value, Path):
+        return str(value)
+    return value if isinstance(value, _SCALARS) else getattr(value, "__name__", type(value).__name__)
+
+
+def as_given(value: Any) -> Any:
+    """`value` with each Spec turned back into the table that a study file would hold."""
+    if isinstance(value, External):
+        return value.given()
+    if isinstance(value, Spec):
+        names = [name for name in type(value).model_fields if name in value.model_fields_set]
+        kind = {} if value.kind is None else {"kind": value.kind}
+        return kind | {name: as_given(getattr(value, name)) for name in names}
+    if isinstance(value, Mapping):
+        return {key: as_given(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(as_given, value))
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def factors_in(value: Any) -> set[str]:
@@ -144,9 +166,15 @@ def _members(value: Any) -> list[Any]:
 def _externals_in(value: Any) -> Iterator[External]:
     if isinstance(value, External):
         yield value
-    fields = type(value).model_fields if isinstance(value, Spec) else ()
-    for member in [getattr(value, name) for name in fields] or _members(value):
-        yield from _externals_in(member)
+    elif isinstance(value, Spec):
+        yield from _externals_in([getattr(value, name) for name in type(value).model_fields])
+    elif isinstance(value, Mapping | list | tuple):
+        for member in _members(value):
+            yield from _externals_in(member)
+    elif not isinstance(value, _SCALARS | Path | np.ndarray | np.generic):
+        from simstudy.core.usercode import Code
+
+        yield Code(value)  # any other object among the parameters, such as an estimator
 
 
 def _holds_bool(value: Any) -> bool:

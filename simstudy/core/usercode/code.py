@@ -1,0 +1,105 @@
+"""A function, class or object that a study names."""
+
+import pickle
+from importlib import import_module
+from typing import Any
+
+from pydantic_core import core_schema
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.spec import External, study_path
+from simstudy.core.usercode.importing import install
+from simstudy.core.usercode.sources import Imports
+
+
+class Code(External):
+    """`"file.py:name"`, `"package.module.Name"`, or a Python object.
+
+    It holds the text of the user's modules as they were when it was made, so what is hashed is what runs.
+    """
+
+    def __init__(self, given: Any) -> None:
+        self._given = given
+        self._loaded: Any = None
+        self._pickled: bytes | None = None
+        self.imports = Imports(study_path("."))
+        if isinstance(given, str):
+            self._module, self._path = self._find(given.strip())
+            self._name = self._path[-1]
+            self._identity = given.strip().rpartition(".py:")[2]
+        else:
+            from simstudy.core.usercode.objects import snapshot
+
+            self._name = getattr(given, "__name__", type(given).__name__)
+            self._identity, self._pickled = snapshot(given, self.imports)
+
+    def _find(self, reference: str) -> tuple[str, list[str]]:
+        """The module to import first, and the names to follow from it."""
+        file, separator, name = reference.rpartition(".py:")
+        if separator:
+            return self.imports.add_file(study_path(f"{file}.py")), name.strip().split(".")
+        module, *path = reference.replace(":", ".").split(".")
+        if not path or path == ["py"] or not all(part.isidentifier() for part in (module, *path)):
+            raise InputError(f'found {reference!r}; allowed: "file.py:name" or "package.module.Name"')
+        if not self.imports.add(".".join([module, *path])):
+            raise InputError(f"{reference!r} needs the package {module!r}, which is not installed")
+        return module, path
+
+    def load(self) -> Any:
+        if self._loaded is None:
+            install(self.imports.sources)
+            self._loaded = self._follow() if self._pickled is None else pickle.loads(self._pickled)
+        return self._loaded
+
+    def _follow(self) -> Any:
+        found = import_module(self._module)
+        for name in self._path:
+            if not hasattr(found, name) and hasattr(found, "__path__"):
+                submodule = f"{found.__name__}.{name}"
+                try:
+                    import_module(submodule)
+                except ModuleNotFoundError as error:
+                    if error.name != submodule:
+                        raise
+            if not hasattr(found, name):
+                public = [other for other in dir(found) if not other.startswith("_")]
+                raise InputError(f"{self._given!r}: {unknown('name', name, public)}")
+            found = getattr(found, name)
+        return found
+
+    def given(self) -> Any:
+        return self._given
+
+    def stated(self) -> str:
+        """The bare name, so that a function draws the same numbers from a file as from a notebook."""
+        return self._name
+
+    def fingerprint(self) -> dict[str, str]:
+        files = {
+            f"file {source.path.name}" if module.startswith("_") else f"module {module}": source.digest
+            for module, source in self.imports.sources.items()
+        }
+        return {f"the code of {self._name}": self._identity} | files
+
+    def libraries(self) -> set[str]:
+        return self.imports.libraries
+
+    def owners(self) -> set[str]:
+        """Names for the pieces of the user's code in it. A file that any of them reads is its input too."""
+        pieces = {source.digest for source in self.imports.sources.values()} | self.imports.unfound
+        if self._pickled is not None:
+            pieces.add(self._identity)
+        return pieces
+
+    def __getstate__(self) -> dict[str, Any]:
+        given = self._given if self._pickled is None else self._name
+        return vars(self) | {"_given": given, "_loaded": None}
+
+    def __repr__(self) -> str:
+        return f"Code({self._given!r})"
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            lambda value: value if isinstance(value, cls) else cls(value)
+        )

@@ -1,0 +1,111 @@
+"""Snapshots of live Python objects, such as a notebook's function with the globals that it uses."""
+
+import dis
+import hashlib
+import io
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from simstudy.core.errors import InputError
+from simstudy.core.usercode.sources import Imports, is_users
+
+_INCIDENTAL = {"__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+
+
+def snapshot(thing: Any, imports: Imports) -> tuple[str, bytes]:
+    """A hash that is the same in every session while `thing` behaves the same, and a pickle of it by value.
+
+    Adds to `imports` the modules and libraries that it uses.
+    """
+    description = io.BytesIO()
+    describer = _Describer(description, imports)
+    by_value: list[ModuleType] = []
+    try:
+        describer.dump(thing)
+        by_value = [sys.modules[n] for n in describer.modules - cloudpickle.list_registry_pickle_by_value()]
+        for module in by_value:
+            cloudpickle.register_pickle_by_value(module)
+        return hashlib.sha256(description.getbuffer()).hexdigest()[:32], cloudpickle.dumps(thing)
+    except Exception as error:
+        raise InputError(
+            f"{getattr(thing, '__name__', thing)!r}, or a global that it uses, cannot be sent to workers: "
+            f'{error}. Put it in a file and name it as "file.py:name".'
+        ) from None
+    finally:
+        for module in by_value:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+class _Describer(cloudpickle.Pickler):
+    """Writes what an object does, without the file names, line numbers and addresses that a pickle holds."""
+
+    def __init__(self, file: io.BytesIO, imports: Imports) -> None:
+        super().__init__(file, protocol=4)
+        self.imports = imports
+        self.modules: set[str] = set()  # the user's
+        self._seen: dict[int, tuple[int, Any]] = {}
+
+    def persistent_id(self, thing: Any) -> Any:
+        if type(thing) is str:  # a pickle would tell equal strings from identical ones
+            return thing.encode(errors="replace")
+        if type(thing) in (set, frozenset):
+            return ["set", *sorted(thing, key=repr)]
+        if isinstance(thing, CodeType):
+            self._add_imports(thing)
+            counts = [thing.co_argcount, thing.co_kwonlyargcount, thing.co_flags]
+            names = [*thing.co_names, "|", *thing.co_varnames, "|", *thing.co_freevars]
+            return [thing.co_code.hex(), thing.co_exceptiontable.hex(), [*thing.co_consts], names, counts]
+        if isinstance(thing, FunctionType | type | ModuleType):
+            return self._definition(thing)
+        if callable(thing) and hasattr(thing, "__wrapped__"):  # compiled by numba, or cached
+            return [type(thing), thing.__wrapped__]
+        return None
+
+    def _definition(self, thing: Any) -> list[Any]:
+        module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
+        name = getattr(thing, "__qualname__", module)
+        made_at_run_time = isinstance(thing, FunctionType) and "<" in name
+        if not self._is_users(module) and not made_at_run_time:
+            return [module, name]
+        if id(thing) in self._seen:
+            return ["again", self._seen[id(thing)][0]]
+        self._seen[id(thing)] = len(self._seen), thing
+        if isinstance(thing, ModuleType):
+            return [name, {key: value for key, value in vars(thing).items() if not key.startswith("__")}]
+        members = {key: value for key, value in vars(thing).items() if key not in _INCIDENTAL}
+        if isinstance(thing, type):
+            return [name, [*thing.__bases__], members]
+        used = {key: thing.__globals__[key] for key in _globals(thing.__code__) if key in thing.__globals__}
+        closure = [cell.cell_contents for cell in thing.__closure__ or ()]
+        return [thing.__code__, used, closure, [*(thing.__defaults__ or ())], thing.__kwdefaults__, members]
+
+    def _is_users(self, name: str | None) -> bool:
+        if name is None or name == "__main__" or name not in sys.modules:
+            return True
+        file = getattr(sys.modules[name], "__file__", None)
+        if file and is_users(Path(file).resolve()):
+            self.modules.add(name)
+        self.imports.add(name)
+        return name in self.modules
+
+    def _add_imports(self, code: CodeType) -> None:
+        module = ""
+        for instruction in dis.get_instructions(code):
+            if instruction.opname == "IMPORT_NAME":
+                module = instruction.argval
+            if instruction.opname in ("IMPORT_NAME", "IMPORT_FROM") and module:
+                self.imports.add(f"{module}.{instruction.argval}")
+
+
+def _globals(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield instruction.argval
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _globals(constant)

@@ -1,0 +1,48 @@
+"""An estimand whose truth the user states."""
+
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from simstudy.core.protocols import Estimand, Goal, Setting, Truth
+
+
+class Known(Estimand):
+    """A quantity with the true `value`, or a test of a `null` hypothesis.
+
+    `null` says whether the null holds or, as a number beside `value`, what value it claims.
+    """
+
+    kind = "known"
+
+    value: float | None = None
+    null: bool | float | None = None
+
+    @model_validator(mode="after")
+    def _states_a_truth(self) -> Self:
+        if (self.value is None) != isinstance(self.null, bool):
+            raise ValueError(
+                "allowed: value = <number> for an estimate; for a test, null = true or false, "
+                "or null = <number> with value = <number>"
+            )
+        return self
+
+    def describe(self) -> str:
+        return "a quantity whose true value is known" if self.null is None else "a test of a null hypothesis"
+
+    def pose(self, name: str, setting: Setting) -> Goal:
+        if self.null is None and self.value is not None:
+            return KnownGoal(name, Truth(self.value))
+        holds = self.null if self.value is None else self.value == self.null
+        goal = KnownGoal(name, Truth(float(bool(holds)), note="size" if holds else "power"))
+        goal.summary = "test"
+        return goal
+
+
+class KnownGoal(Goal):
+    def __init__(self, name: str, truth: Truth) -> None:
+        super().__init__(name)
+        self._truth = truth
+
+    def truth(self, population: Any) -> Truth:
+        return self._truth

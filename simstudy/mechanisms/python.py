@@ -1,0 +1,34 @@
+"""The user's own function as the source of data."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+
+from simstudy.core.protocols import Source
+from simstudy.core.usercode import Code
+from simstudy.core.usercode.calling import call_seeded, check_call
+
+
+class Generator(Source):
+    """`function(rng, **params)` returns one data set, of any type that the study's methods take."""
+
+    kind = "python"
+
+    function: Code
+    params: dict[str, Any] = {}
+
+    def describe(self) -> str:
+        params = ", ".join(f"{name} = {value}" for name, value in self.stated().get("params", {}).items())
+        return f"Data were drawn by the function {self.function.stated()}{f' ({params})' if params else ''}."
+
+    def population(self, prepared: Mapping[str, Any]) -> Self:
+        check_call(self.function, ("rng",), self.params)
+        return self
+
+    def draw(self, rng: np.random.Generator) -> Any:
+        return call_seeded(self.function.load(), rng, **deepcopy(self.params))
+
+    def facts(self) -> dict[str, float]:
+        return {}
