@@ -1,8 +1,8 @@
 """The metrics by name. Reading this table imports none of them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from typing import Any, Literal
 
@@ -22,10 +22,11 @@ class Metric:
     needs: Needs = "risk"
     limits: tuple[float, float] = (-inf, inf)
     log_scale: bool = False
+    arguments: tuple[Any, ...] = ()  # passed before the scores
 
     @cached_property
     def function(self) -> Callable[[Any], Any]:
-        return locate(f"metrics.{self.place}")
+        return partial(locate(f"metrics.{self.place}"), *self.arguments)
 
 
 _SHARE = (0.0, 1.0)
@@ -66,9 +67,14 @@ TRUE_METRICS = {
     "excess_brier": Metric("Brier score above the oracle's", "truth:excess_brier", 0),
     "auc_shortfall": Metric("AUC below the oracle's", "truth:auc_shortfall", 0, "ranking"),
 }
+DECILES = {
+    f"bias_decile_{k}": Metric(f"Bias in decile {k} of true risk", "truth:decile_bias", 0, arguments=(k,))
+    for k in range(1, 11)
+}
+TRUE_METRICS |= DECILES
 
 
-def check_names(names: str | Iterable[str], known: Mapping[str, Metric] = METRICS) -> tuple[str, ...]:
+def check_names(names: str | Iterable[str], known: Collection[str] = METRICS) -> tuple[str, ...]:
     """One name or several, without repeats."""
     names = tuple(dict.fromkeys([names] if isinstance(names, str) else names))
     for name in names:

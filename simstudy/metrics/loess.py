@@ -29,9 +29,10 @@ def _cuts(ascending: np.ndarray, most: int) -> list[float]:
     if len(ascending) <= most or ascending[0] == ascending[-1]:
         return []
     gaps = np.flatnonzero(np.diff(ascending)) + 1
-    split = gaps[np.argmin(np.abs(gaps - (len(ascending) + 1) // 2))]
+    middle = (len(ascending) + 1) // 2 + 0.25  # of two gaps that are equally near, the upper
+    split = gaps[np.argmin(np.abs(gaps - middle))]
     low, high = ascending[:split], ascending[split:]
-    return [*_cuts(low, most), (low[-1] + high[0]) / 2, *_cuts(high, most)]
+    return [*_cuts(low, most), low[-1], *_cuts(high, most)]
 
 
 def _local_fit(offset: np.ndarray, y: np.ndarray, span: float) -> tuple[float, float]:

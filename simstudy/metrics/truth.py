@@ -44,7 +44,7 @@ def bias(scores: TrueScores) -> float:
     return scores.errors.mean()
 
 
-def decile_bias(scores: TrueScores, decile: int) -> float:
+def decile_bias(decile: int, scores: TrueScores) -> float:
     """Deciles count from 1."""
     return scores.errors[scores.truth.deciles[decile - 1]].mean()
 
