@@ -1,0 +1,48 @@
+"""Columns of text cells, and the numbers that they hold."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# How R, Stata, SAS, Python and spreadsheets write a missing number.
+_MISSING = pa.array(
+    ["", "."]
+    + [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+    + [form for word in ("NA", "NaN", "N/A", "#N/A", "<NA>", "NULL") for form in (word, word.lower())]
+)
+NUMBER = r"(?i)^[+\-−]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+def tidy(text: str) -> str:
+    return " ".join(text.split())
+
+
+def as_texts(values: pd.Series) -> pa.Array:
+    texts = pa.array(values.astype(str).to_numpy(object), pa.string(), mask=values.isna().to_numpy())
+    return pc.utf8_trim_whitespace(texts)
+
+
+def without_missing(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(texts, _MISSING), None, texts)
+
+
+def matches(texts: pa.Array, pattern: str, missing: bool = False) -> np.ndarray:
+    return pc.match_substring_regex(texts, pattern).fill_null(missing).to_numpy(zero_copy_only=False)
+
+
+def _cast(texts: pa.Array, kind: pa.DataType) -> np.ndarray | None:
+    try:
+        texts[:100].cast(kind)  # a cast that fails is slow, so most fail here
+        return texts.cast(kind).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def parsed(texts: pa.Array) -> np.ndarray | None:
+    """Integers, floats or booleans, exactly; None if any text is something else."""
+    floats = _cast(texts, pa.float64())
+    if floats is None and pc.any(pc.starts_with(texts, "−")).as_py():
+        floats = _cast(pc.replace_substring(texts, "−", "-"), pa.float64())
+    exact = _cast(texts, pa.bool_() if floats is None else pa.int64())
+    return floats if exact is None else exact.astype(np.float64) if texts.null_count else exact
