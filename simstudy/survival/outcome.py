@@ -69,6 +69,8 @@ def group_codes(groups: Any, count: int, name: str = "group") -> tuple[np.ndarra
         codes, missing = labels.searchsorted(values), values != values
     if missing.any():
         raise _bad_rows(name, "a label", values, missing)
+    if len(labels) > max(20, count / 3):
+        raise InputError(f"{name} must form groups; found {len(labels)} different values in {count} rows")
     return codes.astype(np.int64, copy=False), labels.tolist()
 
 

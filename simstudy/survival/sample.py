@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.survival.outcome import group_codes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,6 +94,11 @@ class Sample:
         if key not in self._shared:
             self._shared[key] = build()
         return self._shared[key]
+
+    def groups(self, covariate: str) -> np.ndarray:
+        """Codes 0, 1, ... for the values that a covariate takes here."""
+        values = self.X[:, self.columns.positions(covariate)]
+        return group_codes(values @ np.arange(1.0, values.shape[1] + 1), len(self), covariate)[0]
 
     def take(self, rows: np.ndarray) -> "Sample":
         """The subjects that an index array or a mask picks."""

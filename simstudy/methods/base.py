@@ -1,0 +1,218 @@
+"""What the built-in survival methods share. Importing it loads neither numba nor pandas."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from simstudy.core.errors import InputError, NotEstimable
+from simstudy.core.protocols import Goal, Method, Source
+from simstudy.survival.sample import Columns, Sample
+
+
+class SurvivalFit:
+    """A method on one sample. `view` is that sample as the method sees it; `seed` is for random methods."""
+
+    def __init__(self, method: "SurvivalMethod", sample: Sample, rng: np.random.Generator | None) -> None:
+        self.method, self.sample, self.view = method, sample, method.view(sample)
+        # One draw, so that an answer does not depend on which were asked for before it.
+        self.seed = None if rng is None else int(rng.integers(2**31))
+        self._built: dict[Hashable, Any] = {}
+
+    def answer(self, goal: Goal) -> Any:
+        return self.method.answer(self, goal.question)
+
+    def once(self, key: Hashable, build: Callable[[], Any]) -> Any:
+        """Fits a model when it is first needed. A failure is kept too, and raised for every estimand."""
+        if key not in self._built:
+            try:
+                self._built[key] = build()
+            except Exception as error:
+                self._built[key] = error
+        if isinstance(self._built[key], Exception):
+            raise self._built[key]
+        return self._built[key]
+
+
+class SurvivalMethod(Method):
+    """A subclass defines `reports`, `answer` and `describe`, which it ends with `self.conditions()`."""
+
+    packages: ClassVar[tuple[str, ...]] = ("survival", "methods")
+    libraries: ClassVar[tuple[str, ...]] = ("numpy", "numba")
+
+    truncate: bool = False
+    data: Literal["observed", "uncensored"] = "observed"
+    missing: Literal["refuse", "drop"] = "refuse"
+
+    def check(self, source: Source) -> None:
+        if not hasattr(source, "columns"):
+            raise InputError(f"{self.kind} needs survival data, which data of kind {source.kind!r} are not")
+        if self.data == "uncensored" and not hasattr(source, "end"):
+            raise InputError('data = "uncensored" needs simulated data')
+
+    def fit(self, sample: Sample, rng: Any) -> SurvivalFit:
+        return SurvivalFit(self, sample, rng)
+
+    def answer(self, fit: SurvivalFit, question: Any) -> Any:
+        """The answer to one of `survival.questions`, from `fit.view`."""
+        raise NotImplementedError
+
+    def view(self, sample: Sample) -> Sample:
+        """The sample under `data` and `truncate`. Methods with the same options share it, and so its sort."""
+        if self.data == "uncensored":
+            if sample.uncensored is None:
+                raise InputError('data = "uncensored" needs simulated data')
+            sample = sample.shared("uncensored", sample.uncensored)
+        return sample.shared("truncated", sample.truncated) if self.truncate else sample
+
+    def complete_cases(self, sample: Sample, covariates: Sequence[str]) -> Sample:
+        """The subjects who have all these covariates. Unless `missing = "drop"`, that must be everyone."""
+        if not np.isnan(sample.X).any():
+            return sample
+        positions = sample.columns.positions(*covariates)
+        absent = np.isnan(sample.X[:, positions])
+        if not absent.any():
+            return sample
+        if self.missing == "refuse":
+            names = ", ".join(sample.names[positions[j]] for j in np.flatnonzero(absent.any(axis=0)))
+            raise InputError(f'values of {names} are missing; set missing = "drop" to use complete cases')
+        complete = ~absent.any(axis=1)
+        if not complete.any():
+            raise NotEstimable("there are no complete cases")
+        return sample.shared(("complete", *positions), lambda: sample.take(complete))
+
+    def conditions(self) -> str:
+        """The options as clauses for `describe`, each starting with a comma."""
+        clauses = {
+            ", on the same subjects without censoring": self.data == "uncensored",
+            ", with follow-up cut at the horizon": self.truncate,
+            ", on complete cases": self.missing == "drop",
+        }
+        return "".join(clause for clause, holds in clauses.items() if holds)
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    """A model's design matrix `X`, with the `names` of its columns, for the subjects of `sample`.
+
+    `encode` gives those columns for rows laid out as `Sample.X`. Calling the object does so for new subjects,
+    which makes it the `inputs` of a `Predictor`. `positions` gives the columns that involve a covariate.
+    """
+
+    sample: Sample
+    X: np.ndarray
+    names: tuple[str, ...]
+    encode: Callable[[np.ndarray], np.ndarray]
+    positions: Callable[[str], list[int]]
+    completed: bool  # a complete-case model is shown new subjects as they were before values went missing
+
+    def __call__(self, subjects: Sample) -> np.ndarray:
+        known = subjects.complete_X if self.completed else None
+        return self.encode(subjects.X if known is None else known)
+
+
+class CovariateMethod(SurvivalMethod):
+    """A method with a model of the covariates: all of them, those in `covariates`, or a `formula`."""
+
+    covariates: tuple[str, ...] | None = None
+    formula: str | None = None
+
+    @model_validator(mode="after")
+    def _one_model(self) -> Self:
+        if self.covariates is not None and self.formula is not None:
+            raise ValueError("give covariates or formula, not both")
+        if len(set(self.covariates or ())) < len(self.covariates or ()):
+            raise ValueError(f"covariates must differ; found {list(self.covariates or ())}")
+        return self
+
+    @property
+    def takes_missing(self) -> bool:
+        """Whether the model itself deals with NaN, as a pipeline with an imputer does."""
+        return False
+
+    def check(self, source: Any) -> None:
+        super().check(source)
+        source.columns.positions(*self.variables(source.columns))
+        if getattr(source, "has_missing", False) and self.missing == "refuse" and not self.takes_missing:
+            raise InputError(
+                f'the data have missing values, which {self.kind} cannot take; set missing = "drop" '
+                "to fit it to the complete cases"
+            )
+
+    def load(self) -> None:
+        if self.formula is not None:
+            import simstudy.survival.formula  # noqa: F401
+
+    def variables(self, columns: Columns, asked: tuple[str, ...] | None = None) -> tuple[str, ...]:
+        """The covariates of the model. The method's own take precedence over those `asked` for."""
+        if self.formula is not None:
+            from simstudy.survival.formula import variables_of
+
+            return variables_of(self.formula, list(columns.covariates))
+        if self.covariates is not None:
+            return self.covariates
+        return columns.covariates if asked is None else asked
+
+    def design(self, sample: Sample, asked: tuple[str, ...] | None = None) -> Inputs:
+        """For a `view`. Fit to the outcomes of the result's own `sample`, which may be its complete cases."""
+        columns, completed = sample.columns, self.missing == "drop"
+        variables = self.variables(columns, asked)
+        if completed or not self.takes_missing:
+            sample = self.complete_cases(sample, variables)
+        if self.formula is not None:
+            return self._formula_inputs(sample, self.formula)
+        if variables == columns.covariates:
+            return Inputs(sample, sample.X, columns.names, np.asarray, columns.positions, completed)
+        kept = columns.positions(*variables)
+
+        def encode(X: np.ndarray) -> np.ndarray:
+            return X.take(kept, axis=1)
+
+        def positions(covariate: str) -> list[int]:
+            return [kept.index(j) for j in columns.positions(covariate) if j in kept]
+
+        names = tuple(columns.names[j] for j in kept)
+        return Inputs(sample, encode(sample.X), names, encode, positions, completed)
+
+    def conditions(self) -> str:
+        model = ""
+        if self.formula is not None:
+            model = f", with the terms {self.formula}"
+        elif self.covariates is not None:
+            model = (
+                f", with the covariates {', '.join(self.covariates)}"
+                if self.covariates
+                else ", without covariates"
+            )
+        return model + super().conditions()
+
+    def _formula_inputs(self, sample: Sample, formula: str) -> Inputs:
+        from simstudy.survival.formula import Design
+
+        columns = sample.columns
+        # The declared levels, so that the reference stays the same in a sample that happens to lack it.
+        levels = {name: list(labels) for name, labels in columns.levels.items()}
+        design = sample.shared(("formula", formula), lambda: Design(formula, columns.frame(sample.X), levels))
+
+        def positions(covariate: str) -> list[int]:
+            involved = [
+                j for term, read in design.reads.items() if covariate in read for j in design.terms[term]
+            ]
+            return involved or [j for j, name in enumerate(design.names) if name == covariate]
+
+        return Inputs(
+            sample,
+            design.matrix,
+            design.names,
+            lambda X: design(columns.frame(X)),
+            positions,
+            self.missing == "drop",
+        )
+
+
+def practice_sample() -> Sample:
+    """A small sample on which every method works. `load` fits it, so that no timeout pays for compiling."""
+    row = np.arange(24)
+    return Sample(row + 1.0, row % 3, row[:, None] % 2.0, Columns(("x",)), horizon=12.0)

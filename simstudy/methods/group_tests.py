@@ -1,0 +1,41 @@
+"""Gray's and the log-rank test as methods."""
+
+from typing import ClassVar
+
+from simstudy.core.estimate import Estimate
+from simstudy.core.protocols import Goal
+from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
+from simstudy.survival.questions import TestQuestion
+
+
+class _GroupTest(SurvivalMethod):
+    function: ClassVar[str]  # in survival.group_tests
+
+    def reports(self, goal: Goal) -> bool:
+        return isinstance(goal.question, TestQuestion) and goal.question.grouped
+
+    def load(self) -> None:
+        self.answer(self.fit(practice_sample(), None), TestQuestion(1, "x", ("x",), grouped=True))
+
+    def answer(self, fit: SurvivalFit, question: TestQuestion) -> Estimate:
+        from simstudy.survival import group_tests
+
+        sample = self.complete_cases(fit.view, [question.covariate])
+        test = getattr(group_tests, self.function)
+        return Estimate(p_value=test(sample.sets, sample.groups(question.covariate), question.cause).p_value)
+
+
+class GrayTest(_GroupTest):
+    kind = "gray_test"
+    function = "gray"
+
+    def describe(self) -> str:
+        return "Gray's test of equal cumulative incidence" + self.conditions()
+
+
+class Logrank(_GroupTest):
+    kind = "logrank"
+    function = "logrank"
+
+    def describe(self) -> str:
+        return "the log-rank test, with competing events censored" + self.conditions()

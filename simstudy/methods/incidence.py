@@ -1,0 +1,88 @@
+"""Kaplan-Meier and Aalen-Johansen as methods."""
+
+from math import erfc, exp, hypot, log, nan, sqrt
+from typing import Any, ClassVar
+
+import numpy as np
+
+from simstudy.core.errors import NotEstimable
+from simstudy.core.estimate import Estimate
+from simstudy.core.protocols import Goal
+from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
+from simstudy.survival.normal import critical_value
+from simstudy.survival.questions import RiskQuestion
+
+Subgroup = tuple[tuple[str, float, float], ...]
+
+
+class _Incidence(SurvivalMethod):
+    net: ClassVar[bool]
+
+    def reports(self, goal: Goal) -> bool:
+        return isinstance(goal.question, RiskQuestion) and goal.question.at is None
+
+    def load(self) -> None:
+        self.answer(self.fit(practice_sample(), None), RiskQuestion(1, 12.0, 0.95))
+
+    def answer(self, fit: SurvivalFit, question: RiskQuestion) -> Estimate:
+        if question.arm is None:
+            return self._estimate(fit, question, question.subgroup)
+        control, treated = (
+            self._estimate(fit, question, (*question.subgroup, (question.arm, arm, arm))) for arm in (0, 1)
+        )
+        return _contrast(treated, control, question)
+
+    def _estimate(self, fit: SurvivalFit, question: RiskQuestion, subgroup: Subgroup) -> Estimate:
+        curve = fit.once((question.cause, subgroup), lambda: self._curve(fit, question.cause, subgroup))
+        return (curve.at if question.quantity == "risk" else curve.time_lost)(question.time, question.level)
+
+    def _curve(self, fit: SurvivalFit, cause: int, subgroup: Subgroup) -> Any:
+        from simstudy.survival.incidence import Incidence
+
+        sample = fit.view
+        if subgroup:
+            whole = self.complete_cases(sample, [column for column, _, _ in subgroup])
+            inside = np.ones(len(whole), bool)
+            for column, low, high in subgroup:
+                values = whole.X[:, whole.names.index(column)]
+                inside &= (low <= values) & (values <= high)
+            if not inside.any():
+                raise NotEstimable("nobody is in the subgroup or arm")
+            sample = whole.shared(("subgroup", subgroup), lambda: whole.take(inside))
+        return Incidence(sample.sets, cause, self.net)
+
+
+class KaplanMeier(_Incidence):
+    kind = "kaplan_meier"
+    net = True
+
+    def describe(self) -> str:
+        return (
+            "one minus the Kaplan-Meier estimator, with competing events censored and Greenwood's variance"
+            + self.conditions()
+        )
+
+
+class AalenJohansen(_Incidence):
+    kind = "aalen_johansen"
+    net = False
+
+    def describe(self) -> str:
+        return "the Aalen-Johansen estimator, with its delta-method variance" + self.conditions()
+
+
+def _contrast(treated: Estimate, control: Estimate, question: RiskQuestion) -> Estimate:
+    """The arms are independent. A ratio's interval and p-value come from its log."""
+    if question.contrast == "difference":
+        value, se = treated.value - control.value, hypot(treated.se, control.se)
+    elif control.value > 0 and treated.value > 0:
+        value = log(treated.value / control.value)
+        se = hypot(treated.se / treated.value, control.se / control.value)
+    elif control.value > 0 and question.contrast == "ratio":
+        return Estimate(0.0, 0.0, 0.0, 0.0)
+    else:
+        raise NotEstimable("an arm has no events by that time")
+    margin, p_value = critical_value(question.level) * se, erfc(abs(value) / se / sqrt(2)) if se else nan
+    if question.contrast == "ratio":
+        return Estimate(exp(value), exp(value) * se, exp(value - margin), exp(value + margin), p_value)
+    return Estimate(value, se, value - margin, value + margin, p_value)

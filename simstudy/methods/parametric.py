@@ -1,0 +1,30 @@
+"""Cause-specific exponential and Weibull regression as methods."""
+
+from typing import Any
+
+from simstudy.methods.base import Inputs
+from simstudy.methods.regression import ProportionalHazards
+
+
+class _Parametric(ProportionalHazards):
+    def model(self, inputs: Inputs, cause: int) -> Any:
+        from simstudy.survival.parametric import WeibullFit
+
+        sample = inputs.sample
+        return WeibullFit(
+            sample.time, sample.event, inputs.X, cause, self.kind == "exponential", inputs.names
+        )
+
+
+class Exponential(_Parametric):
+    kind = "exponential"
+
+    def describe(self) -> str:
+        return "exponential regression with competing events censored" + self.conditions()
+
+
+class Weibull(_Parametric):
+    kind = "weibull"
+
+    def describe(self) -> str:
+        return "Weibull proportional hazards regression with competing events censored" + self.conditions()

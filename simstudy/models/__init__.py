@@ -1,0 +1,1 @@
+"""scikit-learn estimators and scorers, and adapters for other libraries."""

@@ -1,0 +1,195 @@
+"""Regression models for competing risks, as scikit-learn estimators."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from simstudy.models.base import SurvivalModel
+from simstudy.survival.cause_specific import CauseSpecificFit
+from simstudy.survival.cox import CoxFit, Ties
+from simstudy.survival.diagnostics import Transform, proportionality
+from simstudy.survival.fine_gray import FineGrayFit
+from simstudy.survival.normal import critical_value
+from simstudy.survival.outcome import group_codes
+from simstudy.survival.parametric import WeibullFit
+from simstudy.survival.proportional import ProportionalFit
+from simstudy.survival.risk_sets import RiskSets
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class _Regression(SurvivalModel):
+    """`fit_` is the array-level fit. `coef_`, `se_` and `covariance_` are on the log hazard ratio scale."""
+
+    fit_: Any
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "fit_" in vars(self)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return self._main.coef
+
+    @property
+    def se_(self) -> np.ndarray:
+        return self._main.se
+
+    @property
+    def covariance_(self) -> np.ndarray:
+        return self._main.covariance
+
+    def predict_risk(self, X: Any, times: Any) -> np.ndarray:
+        return self._fitted.predict_risk(self._inputs(X), times)
+
+    def baseline(self, times: Any) -> np.ndarray:
+        """The cumulative hazard where every coded column is 0."""
+        return self._main.baseline(times)
+
+    def summary(self, level: float = 0.95) -> "pd.DataFrame":
+        """By term: `coef`, `se`, the hazard `ratio` with its `lower` and `upper` limits, and `p_value`."""
+        return _coefficients(self._main, level)
+
+    @property
+    def _fitted(self) -> Any:
+        self._require_fit("fit_")
+        return self.fit_
+
+    @property
+    def _main(self) -> Any:
+        return self._fitted
+
+
+class _Proportional(_Regression):
+    def predict(self, X: Any) -> np.ndarray:
+        """The linear predictor, centred at the mean of the rows fitted."""
+        return self._fitted.linear_predictor(self._inputs(X))
+
+
+class _Semiparametric(_Proportional):
+    def schoenfeld(self, scaled: bool = False) -> "pd.DataFrame":
+        """Residuals by event time. Scaled, they scatter around the coefficient at that time."""
+        import pandas as pd
+
+        fit = self._fitted
+        residuals = fit.scaled_schoenfeld() if scaled else fit.schoenfeld()
+        return pd.DataFrame(residuals, pd.Index(fit.case_times, name="time"), list(self.names_))
+
+    def test_proportionality(self, transform: Transform = "km") -> "pd.DataFrame":
+        """Score tests that effects are constant in time, by column of X and then `overall`."""
+        import pandas as pd
+
+        fit, terms, start = self._fitted, {}, 0
+        for name in self._columns or self.names_:
+            width = len(self.levels_[name]) - 1 if name in self.levels_ else 1
+            terms[name], start = range(start, start + width), start + width
+        tests = proportionality(fit, [*terms.values(), range(start)], transform)
+        return pd.DataFrame(tests, pd.Index([*terms, "overall"], name="term"))
+
+    def dfbeta(self) -> "pd.DataFrame":
+        """By position among the rows fitted: about how much each row raises each coefficient."""
+        import pandas as pd
+
+        return pd.DataFrame(self._fitted.influence(), columns=list(self.names_))
+
+
+class Cox(_Semiparametric):
+    """The hazard of `cause` with the other causes censored, so that its risks are net risks."""
+
+    def __init__(self, cause: int = 1, ties: Ties = "efron") -> None:
+        self.cause = cause
+        self.ties = ties
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, time, event = self._fit_inputs(X, y)
+        self.fit_ = CoxFit(RiskSets(time, event), X, self.cause, self.ties, self.names_)
+        return self
+
+
+class FineGray(_Semiparametric):
+    """The subdistribution hazard of `cause`, with sandwich SEs. Its risks are cumulative incidences."""
+
+    def __init__(self, cause: int = 1) -> None:
+        self.cause = cause
+
+    def fit(self, X: Any, y: Any, censoring_groups: Any = None) -> Self:
+        """`censoring_groups` holds a label for each row; censoring is then estimated within each group."""
+        X, time, event = self._fit_inputs(X, y)
+        groups = (
+            None if censoring_groups is None else group_codes(censoring_groups, len(X), "censoring_groups")[0]
+        )
+        self.fit_ = FineGrayFit(RiskSets(time, event), X, self.cause, groups, self.names_)
+        return self
+
+
+class CauseSpecificCox(_Regression):
+    """A Cox model for each cause, combined into the cumulative incidence of `cause`.
+
+    `coef_` and its like are those of `cause`.
+    """
+
+    def __init__(self, cause: int = 1, ties: Ties = "breslow") -> None:
+        self.cause = cause
+        self.ties = ties
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, time, event = self._fit_inputs(X, y)
+        self.fit_ = CauseSpecificFit(RiskSets(time, event), X, self.cause, self.ties, self.names_)
+        return self
+
+    def summary(self, level: float = 0.95) -> "pd.DataFrame":
+        """As for `Cox`, by cause and term."""
+        import pandas as pd
+
+        tables = {cause: _coefficients(fit, level) for cause, fit in sorted(self._fitted.fits.items())}
+        return pd.concat(tables, names=["cause"])
+
+    @property
+    def _main(self) -> CoxFit:
+        return self._fitted.fits[self._fitted.cause]
+
+
+class Weibull(_Proportional):
+    """H(t | x) = (t / scale_) ** shape_ * exp(coef_ . x) for `cause`. Its risks are net risks."""
+
+    _exponential = False
+
+    def __init__(self, cause: int = 1) -> None:
+        self.cause = cause
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, time, event = self._fit_inputs(X, y)
+        self.fit_ = WeibullFit(time, event, X, self.cause, self._exponential, self.names_)
+        return self
+
+    @property
+    def shape_(self) -> float:
+        return self._fitted.shape
+
+    @property
+    def scale_(self) -> float:
+        return self._fitted.scale
+
+
+class Exponential(Weibull):
+    """`Weibull` with the shape fixed at 1."""
+
+    _exponential = True
+
+
+def _coefficients(fit: ProportionalFit, level: float) -> "pd.DataFrame":
+    import pandas as pd
+
+    margin = critical_value(level) * fit.se
+    with np.errstate(over="ignore"):  # a covariate in tiny units
+        ratio, lower, upper = np.exp([fit.coef, fit.coef - margin, fit.coef + margin])
+    p_values = [fit.coefficient(j).p_value for j in range(len(fit.coef))]
+    table = {
+        "coef": fit.coef,
+        "se": fit.se,
+        "ratio": ratio,
+        "lower": lower,
+        "upper": upper,
+        "p_value": p_values,
+    }
+    return pd.DataFrame(table, pd.Index(fit.names, name="term"))

@@ -1,0 +1,144 @@
+"""Cox regression on arrays."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.survival.jit import kernel
+from simstudy.survival.likelihood import Comparisons, exposure
+from simstudy.survival.proportional import Names, ProportionalFit, Solution, design, require_cases
+from simstudy.survival.risk_sets import FollowUp, RiskSets
+
+Ties = Literal["efron", "breslow"]
+
+
+class CoxFit(ProportionalFit):
+    """The hazard of one cause, with the others censored, so that `predict_risk` is the net risk.
+
+    The rows of X are in the order of the input of `sets`. `names` label its columns in messages.
+    Raises `NotEstimable` without events or with collinear columns, and `NotConverged` under separation.
+    """
+
+    def __init__(
+        self, sets: RiskSets, X: Any, cause: int = 1, ties: Ties = "efron", names: Names = None
+    ) -> None:
+        if ties not in ("efron", "breslow"):
+            raise InputError(unknown("ties", ties, ("efron", "breslow")))
+        comparisons = Comparisons(*self._arrange(sets, cause, ties))
+        self._solve(X, comparisons, names, sets.follow_up(cause))
+
+    def influence(self) -> np.ndarray:
+        """dfbeta, shape (rows, columns): to first order, the coefficients less those fitted without a row."""
+        fit = self.solution
+        result = np.empty(fit.Z.T.shape)
+        result[fit.sets.rows] = self._residuals(fit.Z, fit.means).T @ fit.inverse / fit.scale
+        return result
+
+    def schoenfeld(self) -> np.ndarray:
+        """Shape (cases, columns): each case's covariates less the mean of its risk set."""
+        fit = self.solution
+        return (fit.Z[:, fit.sets.cases] - _tie_means(fit.means, fit.sets.first)).T * fit.scale
+
+    def scaled_schoenfeld(self) -> np.ndarray:
+        """Residuals whose mean around each time estimates the coefficients at that time."""
+        fit = self.solution
+        return self.coef + len(fit.jumps) * self.schoenfeld() @ fit.unscaled(fit.inverse)
+
+    def _arrange(self, sets: RiskSets, cause: int, ties: Ties) -> list[np.ndarray]:
+        self.case_times, *arranged = _cases_first(
+            sets.order,
+            sets.event,
+            sets.slot,
+            sets.times,
+            sets.at_risk,
+            sets.count(cause),
+            cause,
+            ties == "efron",
+        )
+        require_cases(len(self.case_times), cause)
+        return arranged
+
+    def _solve(self, X: Any, comparisons: Comparisons, names: Names, follow_up: FollowUp) -> None:
+        X, self.names = design(X, len(comparisons.rows), names)
+        self.solution = fit = Solution(X, comparisons, self.names)
+        self.coef, self.centre, self.follow_up = fit.beta / fit.scale, fit.centre, follow_up
+
+    def _residuals(self, Z: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """By position, each subject's part in the sum over cases of Z - means: the score residuals."""
+        fit = self.solution
+        expected = exposure(fit.jumps, fit.risk, fit.sets)
+        result = Z * -expected
+        for row, weighted in zip(result, means * fit.jumps, strict=True):
+            row += exposure(weighted, fit.risk, fit.sets)
+        _add_cases(result, Z, _tie_means(means, fit.sets.first), fit.sets.cases)
+        return result
+
+    def _hazard(self, times: np.ndarray) -> np.ndarray:
+        self.follow_up.require(times.max(initial=0))
+        return np.append(0, self.solution.jumps.cumsum())[self.case_times.searchsorted(times, "right")]
+
+    def _log_hazard_variance(self, x: np.ndarray, time: float) -> float:
+        shares, gradient = self._sensitivity(x, time)
+        return shares @ shares + gradient @ self.solution.inverse @ gradient
+
+    def _sensitivity(self, x: np.ndarray, time: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each case's share of the hazard by `time`, and the gradient of its log in the coefficients."""
+        fit = self.solution
+        shares = fit.jumps * (self.case_times <= time)
+        shares /= shares.sum()
+        return shares, (x - fit.centre) / fit.scale - fit.means @ shares
+
+
+@kernel
+def _cases_first(
+    order: np.ndarray,
+    event: np.ndarray,
+    slot: np.ndarray,
+    times: np.ndarray,
+    at_risk: np.ndarray,
+    tied: np.ndarray,
+    cause: int,
+    efron: bool,
+) -> tuple[np.ndarray, ...]:
+    """The cases' times and the first fields of `Comparisons`: sorted rows, with cases first among ties."""
+    n, count = len(order), int(tied.sum())
+    rows, cases = np.empty(n, np.uint64), np.empty(count + 1, np.uint64)
+    k = 0
+    for i in range(n):  # without a branch, which the data would make unpredictable
+        rows[i], cases[k] = order[i], i
+        k += event[i] == cause
+    first, after = np.empty(count, np.uint64), np.empty(count, np.uint64)
+    case_times, share, rank = np.empty(count), np.empty(count), 0
+    for k in range(count):
+        i = np.int64(cases[k])
+        u = slot[i]
+        start = n - int(at_risk[u])
+        rank = rank + 1 if k and case_times[k - 1] == times[u] else 0
+        rows[i], rows[start + rank] = rows[start + rank], rows[i]
+        case_times[k], cases[k], first[k], after[k] = times[u], start + rank, start, start + int(tied[u])
+        share[k] = rank / tied[u] if efron else 0.0
+    return case_times, rows, cases[:count], first, after, share
+
+
+@kernel
+def _tie_means(means: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Efron gives tied cases different risk sets in an arbitrary order, so each gets their average."""
+    result, start = means.copy(), 0
+    for end in range(1, len(first) + 1):
+        if end == len(first) or first[end] != first[start]:
+            for j in range(len(means) if end - start > 1 else 0):
+                total = 0.0
+                for k in range(start, end):
+                    total += means[j, k]
+                for k in range(start, end):
+                    result[j, k] = total / (end - start)
+            start = end
+    return result
+
+
+@kernel
+def _add_cases(residuals: np.ndarray, Z: np.ndarray, means: np.ndarray, cases: np.ndarray) -> None:
+    for j in range(len(Z)):
+        for k in range(len(cases)):
+            residuals[j, cases[k]] += Z[j, cases[k]] - means[j, k]

@@ -1,0 +1,251 @@
+"""The kernels of the one partial likelihood behind Cox, Fine-Gray and parametric regression.
+
+The models differ only in their `Comparisons`. Arrays are covariate-major, (columns, positions), so that
+every pass over the subjects is a contiguous loop. Kernels that call each other share this file because
+numba's cache notices edits only in a kernel's own file.
+"""
+
+from math import floor, isfinite, log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.survival.jit import kernel
+
+CONVERGED, SINGULAR, UNBOUNDED = range(3)
+
+_BLOCK = 1024  # positions whose covariates stay in cache during a cross-product
+_PIVOT = 1e-11  # a column with less than this share of its own variation left is collinear
+_SOLVED = 1e-14  # the squared length of a last Newton step, in standard errors
+_FLAT = 1e-8  # below this, steps that shrink only linearly are heading for infinity
+_MAX_RISE = 8.0  # of anyone's linear predictor in one step; further out the information is rounding noise
+_TAYLOR = tuple(1 / np.prod(np.arange(1.0, power + 1)) for power in range(12, -1, -1))
+
+
+class Comparisons(NamedTuple):
+    """Whom each case is compared with. Subjects stand at positions, and `rows` holds their rows in X.
+
+    Case k stands at `cases[k]`. Its risk set is everyone from position `first[k]` on, less the fraction
+    `share[k]` of those before `after[k]`, its tied cases (Efron). Fine-Gray adds, for each censoring group
+    g, the first `upto[g, k]` subjects of `carried[bounds[g]:bounds[g + 1]]`, each weighted by its own
+    `inverse` times `weight[g, k]`.
+    """
+
+    rows: np.ndarray
+    cases: np.ndarray
+    first: np.ndarray
+    after: np.ndarray
+    share: np.ndarray
+    carried: np.ndarray = np.empty(0, np.uint64)
+    inverse: np.ndarray = np.empty(0)
+    bounds: np.ndarray = np.zeros(1, np.int64)
+    upto: np.ndarray = np.empty((0, 0), np.uint64)
+    weight: np.ndarray = np.empty((0, 0))
+
+
+@kernel
+def risk_sums(Z: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarray:
+    """The sums of Z * risk over each case's risk set: shape (columns, cases)."""
+    n, count = len(risk), len(sets.cases)
+    sums, running = np.empty((len(Z), count)), np.empty(n + 1)
+    first, after, share = sets.first, sets.after, sets.share
+    for j in range(len(Z)):
+        z, out = Z[j], sums[j]
+        for i in range(n):
+            running[i] = z[i] * risk[i]
+        running[n] = total = 0.0
+        for i in range(n - 1, -1, -1):
+            total += running[np.uint64(i)]
+            running[np.uint64(i)] = total
+        for k in range(count):
+            out[k] = (1 - share[k]) * running[first[k]] + share[k] * running[after[k]]
+        for g in range(len(sets.upto)):
+            carried = sets.carried[sets.bounds[g] : sets.bounds[g + 1]]
+            inverse, upto, weight = sets.inverse[sets.bounds[g] :], sets.upto[g], sets.weight[g]
+            running[0] = total = 0.0
+            for c in range(len(carried)):
+                total += z[carried[c]] * risk[carried[c]] * inverse[c]
+                running[c + 1] = total
+            for k in range(count):
+                out[k] += weight[k] * running[upto[k]]
+    return sums
+
+
+@kernel
+def exposure(jumps: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarray:
+    """The transpose of `risk_sums`: each subject's risk times the `jumps` of the risk sets that hold it."""
+    n, count = len(risk), len(jumps)
+    result = np.zeros(n + 1)
+    for k in range(count):
+        result[sets.first[k]] += (1 - sets.share[k]) * jumps[k]
+        result[sets.after[k]] += sets.share[k] * jumps[k]
+    total = 0.0
+    for i in range(n):
+        total += result[i]
+        result[i] = total * risk[i]
+    for g in range(len(sets.upto)):
+        carried = sets.carried[sets.bounds[g] : sets.bounds[g + 1]]
+        inverse, later = sets.inverse[sets.bounds[g] :], np.zeros(len(carried) + 1)
+        for k in range(count):
+            later[sets.upto[g, k]] += sets.weight[g, k] * jumps[k]
+        total = 0.0
+        for c in range(len(carried) - 1, -1, -1):
+            total += later[c + 1]
+            result[carried[c]] += total * inverse[c] * risk[carried[c]]
+    return result[:n]
+
+
+@kernel
+def cross_product(Z: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Z diag(weight) Z'."""
+    p = len(Z)
+    result, weighted = np.zeros((p, p)), np.empty(_BLOCK)
+    for start in range(0, len(weight), _BLOCK):
+        w = weight[start : start + _BLOCK]
+        for a in range(p):
+            z = Z[a][start:]
+            for i in range(len(w)):
+                weighted[i] = z[i] * w[i]
+            for b in range(a + 1):
+                z, total = Z[b][start:], 0.0
+                for i in range(len(w)):
+                    total += weighted[i] * z[i]
+                result[a, b] = result[b, a] = result[a, b] + total
+    return result
+
+
+@kernel
+def standardise(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Z with a last row of ones, and each column's mean and SD. A constant column becomes zeros."""
+    n, p = len(rows), X.shape[1]
+    Z, centre, scale = np.empty((p + 1, n)), np.empty(p), np.empty(p)
+    for i in range(n):
+        for j in range(p):
+            Z[j, i] = X[rows[i], j]
+        Z[p, i] = 1.0
+    for j in range(p):
+        z, total, squares = Z[j], 0.0, 0.0
+        origin = z[0]
+        for i in range(n):
+            total += z[i] - origin
+        centre[j] = mean = origin + total / n
+        for i in range(n):
+            z[i] -= mean
+            squares += z[i] * z[i]
+        sd = sqrt(squares / n)
+        constant = sd <= 1e-14 * abs(mean)
+        scale[j], factor = (1.0, 0.0) if constant else (sd, 1 / sd)
+        for i in range(n):
+            z[i] *= factor
+    return Z, centre, scale
+
+
+@kernel
+def _exp(values: np.ndarray) -> np.ndarray:
+    """As 2^k e^r with a polynomial in r, since a call to the C library's exp does not vectorise."""
+    result = np.empty(len(values))
+    for i in range(len(values)):
+        x = values[i]
+        k = floor(min(max(x, -700.0), 700.0) * (1 / log(2)) + 0.5)
+        r, series = x - k * log(2), 0.0
+        for coefficient in _TAYLOR:
+            series = series * r + coefficient
+        value = series * np.int64((k + 1023) << 52).view(np.float64)
+        result[i] = 0.0 if x < -700 else np.inf if x > 700 else value
+    return result
+
+
+@kernel
+def _invert(matrix: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Sweeps a positive definite matrix. Fails at a pivot negligible beside `reference`'s diagonal."""
+    result = matrix.copy()
+    for k in range(len(result)):
+        pivot = result[k, k]
+        if not pivot > _PIVOT * reference[k, k]:
+            return result, False
+        result[k, k] = 1.0
+        for b in range(len(result)):
+            result[k, b] /= pivot
+        for a in range(len(result)):
+            if a != k:
+                factor, result[a, k] = result[a, k], 0.0
+                for b in range(len(result)):
+                    result[a, b] -= factor * result[k, b]
+    return result, True
+
+
+@kernel
+def _combine(weights: np.ndarray, Z: np.ndarray) -> np.ndarray:
+    """weights @ Z, which numba would hand to scipy."""
+    result = np.zeros(Z.shape[1])
+    for j in range(len(weights)):
+        weight, z = weights[j], Z[j]
+        for i in range(len(result)):
+            result[i] += weight * z[i]
+    return result
+
+
+@kernel
+def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shape_sd: float) -> tuple:
+    """Maximises the likelihood on standardised Z, halving steps that do not raise it.
+
+    A positive `shape_sd` makes the last covariate log time, with that SD, and adds the Weibull term
+    log(1 + its coefficient) for each case. Returns the status, coefficients, last step, information, its
+    inverse, log likelihood, relative risks, and for each case the jump 1/S0 and the means S1/S0.
+    """
+    p, count = len(Z) - 1, len(sets.cases)
+    observed, ones = np.zeros(p), np.ones(count)
+    for j in range(p):
+        for k in range(count):
+            observed[j] += Z[j, sets.cases[k]]
+    beta, step, score, jumps = np.zeros(p), np.zeros(p), np.zeros(p), np.empty(count)
+    information, inverse = np.zeros((p, p)), np.zeros((p, p))
+    index, change, risk, means = offset.copy(), offset, offset, Z
+    status, best, previous, length = UNBOUNDED, -np.inf, np.inf, 0.0
+    for iteration in range(200):
+        risk = _exp(index)
+        means = risk_sums(Z, risk, sets)
+        loglik = count * log(1 + beta[-1] / shape_sd) if shape_sd > 0 else 0.0
+        for j in range(p):
+            loglik += observed[j] * beta[j]
+        for k in range(count):
+            loglik -= log(means[p, k])
+            jumps[k] = 1 / means[p, k]
+        if iteration and not (isfinite(loglik) and loglik >= best - 1e-10 * (1 + abs(best))):
+            length = -abs(length) / 2  # back by half of what was last added
+        else:
+            best = loglik
+            for j in range(p):
+                mean, total = means[j], 0.0
+                for k in range(count):
+                    mean[k] *= jumps[k]
+                    total += mean[k]
+                score[j] = observed[j] - total
+            squares = cross_product(Z[:p], exposure(jumps, risk, sets))
+            information = cross_product(means[:p], ones)
+            for a in range(p):
+                for b in range(p):
+                    information[a, b] = squares[a, b] - information[a, b]
+            if shape_sd > 0:
+                score[-1] += count / (shape_sd + beta[-1])
+                information[-1, -1] += count / (shape_sd + beta[-1]) ** 2
+            inverse, regular = _invert(information, squares)
+            if not regular:
+                status = UNBOUNDED if iteration else SINGULAR
+                break
+            step, decrement = _combine(score, inverse), 0.0
+            for j in range(p):
+                decrement += step[j] * score[j]
+            if decrement < _SOLVED or previous / 10 < decrement < _FLAT:
+                status = CONVERGED if decrement < _SOLVED else UNBOUNDED
+                break
+            change, rise, previous = _combine(step, Z), _MAX_RISE, decrement
+            for value in change:
+                if value > rise:
+                    rise = value
+            length = _MAX_RISE / rise
+        for j in range(p):
+            beta[j] += length * step[j]
+        for i in range(len(index)):
+            index[i] += length * change[i]
+    return status, beta, step, information, inverse, best, risk, jumps, means[:p]
