@@ -8,7 +8,7 @@ __getattr__, __dir__ = lazy_names(
         # Performance measures
         "measure": "report.plots.trends:measure",
         "lollipop": "report.plots.lollipops:lollipop",
-        "failures": "report.plots.lollipops:failures",
+        "failures": "report.plots.failed:failures",
         "nested_loop": "report.plots.loops:nested_loop",
         "heat_map": "report.plots.maps:heat_map",
         # Replicates

@@ -8,6 +8,8 @@ from typing import Any
 MATH = "math:"  # a label that starts with this may hold $mathtext$
 
 MEASURES = {
+    "se": "Standard error",
+    "p": "p-value",
     "mean": "Mean estimate",
     "empirical_se": "Empirical SE",
     "mse": "Mean squared error",

@@ -1,0 +1,125 @@
+"""The few figures that suit a study, chosen from its results."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from simstudy.report.plots import marks
+from simstudy.report.plots.failed import failures
+from simstudy.report.plots.intervals import zip_plot
+from simstudy.report.plots.labels import Labels, as_typed, split_name
+from simstudy.report.plots.lollipops import lollipop
+from simstudy.report.plots.loops import nested_loop
+from simstudy.report.plots.panels import narrowed
+from simstudy.report.plots.selection import DECILE, METHOD, View, is_numeric, select
+from simstudy.report.plots.spread import distribution
+from simstudy.report.plots.trends import best_x, measure
+
+if TYPE_CHECKING:
+    from simstudy.performance.results import Results
+
+Captioned = tuple[str, str, Figure]
+
+_MOST_FIGURES, _MOST_ESTIMANDS, _MOST_PANELS = 6, 4, 9
+# For each sort of estimand, the measures that may lead and those that may follow, in order of preference.
+_MEASURES = {
+    "estimate": (("bias", "mean"), ("coverage", "empirical_se", "rmse")),
+    "test": (("rejection",), ()),
+    "metrics": (("rmse", "brier", "mae"), ("auc", "harrell_c", "uno_c", "calibration_slope")),
+}
+_INTERVALS = "95% Monte Carlo intervals"
+
+
+def default_figures(results: "Results") -> Iterator[Captioned]:
+    """At most six of (file stem, caption, figure), the most important first. Each is made when it is asked for."""
+    stems: set[str] = set()
+    for name, caption, figure in islice(_candidates(results), _MOST_FIGURES):
+        stem = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:60].strip("-")
+        while stem in stems:
+            stem += "_"
+        stems.add(stem)
+        yield stem, caption, figure
+
+
+def _candidates(results: "Results") -> Iterator[Captioned]:
+    chosen = list(islice(_measures(results), _MOST_ESTIMANDS))
+    leading = [select(results, first, estimand, None, None) for estimand, first, _ in chosen]
+    for view in leading:
+        yield _overview(view)
+    if results.summaries[1].iloc[:, 4:].to_numpy().any():  # the statuses after "ok"
+        yield "failures", "The share of fits that failed, by method, scenario and status.", failures(results)
+    if leading and len(leading[0].groups(leading[0].varying(METHOD, best_x(leading[0])))) > _MOST_PANELS:
+        yield _loop(leading[0])
+    for estimand, _, second in chosen[:2]:
+        if second:
+            yield _overview(select(results, second, estimand, None, None))
+    table = results.summaries[0]
+    by_decile = table["estimand"][(table["measure"] == "bias_decile_1") & table["value"].notna()]
+    if len(by_decile) and "bias" in set(table["measure"]) and DECILE not in results.outline.factors:
+        yield _overview(select(results, "bias", by_decile.iloc[0], None, None, DECILE), DECILE)
+    if leading and results.outline.estimands[leading[0].cells[0].estimand] == "estimate":
+        yield from _replicate_figures(leading[0], chosen[0][2] == "coverage")
+
+
+def _measures(results: "Results") -> Iterator[tuple[str, str, str | None]]:
+    """Each estimand that has any value, with its leading measure and its second."""
+    table, sorts = results.summaries[0], results.outline.estimands
+    table = table[np.isfinite(table["value"].to_numpy(float)) & (table["measure"] != "failure_rate")]
+    families = {name: name if split_name(name)[0] in sorts else split_name(name)[0] for name in sorts}
+    for family, sort in {family: sorts[name] for name, family in families.items()}.items():
+        present = list(table["measure"][table["estimand"].map(families) == family].unique())
+        if present:
+            leading, following = _MEASURES[sort]
+            first = next(name for name in (*leading, *following, *present) if name in present)
+            yield family, first, next((name for name in following if name in present and name != first), None)
+
+
+def _overview(view: View, x: str | None = None) -> Captioned:
+    results, labels = view.results, Labels(view.results.outline.labels, as_typed)
+    stem = f"{view.measure}-{view.estimand}" + "-by-decile" * (x == DECILE)
+    x = x or best_x(view)
+    as_rows = x == METHOD or not is_numeric(view.dims[x]) and len(view.groups(view.varying(METHOD))) <= 4
+    view = view if as_rows else narrowed(view, [x, METHOD], _MOST_PANELS)
+    what = marks.measure_label(view, labels)
+    if as_rows:
+        figure = lollipop(results, view.measure, estimand=view.estimand)
+        return stem, f"{what} by method. Ticks mark {_INTERVALS}.{_ideal(view)}", figure
+    figure = measure(results, view.measure, x, estimand=view.estimand, at=view.held(x))
+    against = "the decile of true risk" if stem.endswith("-by-decile") else labels.name(x)
+    panels = " and ".join(map(labels.name, view.varying(x, METHOD)))
+    caption = f"{what} against {against}" + f", by {panels}" * bool(panels) + _held(view, labels)
+    return stem, f"{caption}. Bars, where wider than the markers, are {_INTERVALS}.{_ideal(view)}", figure
+
+
+def _loop(view: View) -> Captioned:
+    what = marks.measure_label(view, Labels(view.results.outline.labels, as_typed))
+    caption = (
+        f"{what} in every scenario, with {_INTERVALS} as bands. The steps below give the factors' levels."
+    )
+    figure = nested_loop(view.results, view.measure, estimand=view.estimand)
+    return f"{view.measure}-{view.estimand}-nested-loop", caption + _ideal(view), figure
+
+
+def _replicate_figures(view: View, has_intervals: bool) -> Iterator[Captioned]:
+    """Only for a study small enough for them to show every scenario."""
+    results, labels = view.results, Labels(view.results.outline.labels, as_typed)
+    if len(view.groups(view.varying(METHOD))) <= 4:
+        caption = marks.of_estimand(view, "The estimates", labels) + ", with their quartiles and mean."
+        yield f"estimates-{view.estimand}", caption, distribution(results, estimand=view.estimand)
+    if has_intervals and len(view.cells) <= _MOST_PANELS:
+        caption = marks.of_estimand(view, "Zip plot of the confidence intervals", labels)
+        caption += ", ranked by how nearly each misses the true value. The colour changes at the coverage."
+        yield f"zip-{view.estimand}", caption, zip_plot(results, estimand=view.estimand)
+
+
+def _held(view: View, labels: Labels) -> str:
+    return f", at {labels.levels(view.held())}" if view.held() else ""
+
+
+def _ideal(view: View) -> str:
+    ideal = marks.ideal(view)
+    return "" if ideal is None else f" The grey line marks {ideal:.6g}."

@@ -1,0 +1,108 @@
+"""Where fits failed, and how."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from simstudy.core.errors import InputError
+from simstudy.performance.results import STATUSES
+from simstudy.report.plots.labels import wrap
+from simstudy.report.plots.legends import Entry
+from simstudy.report.plots.panels import Grid, Panel, borrowed, given_axes, remark
+from simstudy.report.plots.selection import METHOD, At, Methods, View, chosen_methods, select
+from simstudy.report.plots.theme import Width, inches, new_figure, style
+from simstudy.report.plots.ticks import row_ticks
+
+if TYPE_CHECKING:
+    from simstudy.performance.results import Results
+
+# Greys and hatches, since colours mean methods.
+_FILLS = (("0.8", ""), ("0.35", ""), ("white", "/////"), ("black", ""), ("white", "xxxxx"))
+
+
+@style()
+def failures(
+    results: "Results",
+    *,
+    estimand: str | None = None,
+    methods: Methods = None,
+    at: At = None,
+    most: int = 20,
+    ax: Any = None,
+    width: Width = None,
+) -> Figure:
+    """A bar, split by status, for each method and scenario with failed fits: the `most` worst, worst first.
+
+    By default it covers every estimand.
+    """
+    if most < 1:
+        raise InputError(f"most: found {most!r}; allowed: 1 or more bars")
+    view, counts = _counts(results, estimand, methods, at)
+    bars = _bars(view, counts)
+    note = f"the {most} worst of {len(bars)} with failures" if len(bars) > most else ""
+    bars = bars[:most]
+    total = inches(width or ("double" if any(len(text) > 30 for text, _ in bars) else "single"))
+    texts = [wrap(text, total / 2, 7) for text, _ in bars]
+    if ax is None:
+        high = len(texts) * (0.08 + 0.11 * max((text.count("\n") + 1 for text in texts), default=0))
+        figure = new_figure(total, max(high, 0.5) + 0.6)
+        grid = Grid(view, figure, [Panel(figure.subplots(), [])], (total / 2, high), True, [METHOD])
+    else:
+        grid = borrowed(view, [Panel(given_axes(ax, 1, "")[0], [])], [METHOD])
+    panel = grid.panels[0].ax
+    if not bars:
+        remark(panel, f"None of {sum(map(sum, counts.values())):,} fits failed")
+        panel.set(yticks=[], xlim=(0, 1))
+        return grid.finish("Share of fits that failed", "")
+    shares = np.array([np.divide(found[1:], sum(found)) for _, found in bars])
+    entries: list[Entry] = []
+    for status, share, end, (fill, hatch) in zip(
+        STATUSES[1:], shares.T, shares.cumsum(1).T, _FILLS, strict=True
+    ):
+        if share.any():
+            look: dict[str, Any] = {"facecolor": fill, "hatch": hatch, "edgecolor": "black", "linewidth": 0.4}
+            panel.barh(range(len(bars)), share, 0.7, end - share, label=status, **look)
+            entries.append((status.capitalize(), Patch(**look)))
+    for y, (end, (_, found)) in enumerate(zip(shares.sum(1), bars, strict=True)):
+        text = f"{sum(found[1:]):,}/{sum(found):,}"
+        panel.annotate(text, (end, y), (3, 0), textcoords="offset points", va="center", size=6.5)
+    row_ticks(panel, texts)
+    panel.set_xlim(0, min(1, 1.25 * shares.sum(1).max()))
+    return grid.finish("Share of fits that failed", "", entries, note)
+
+
+def _counts(
+    results: "Results", estimand: str | None, methods: Methods, at: At
+) -> tuple[View, dict[tuple[int, str, str], tuple[int, ...]]]:
+    """The fits of each status by scenario, estimand and method."""
+    outline, table = results.outline, results.summaries[1]
+    table = table[table["method"].isin(chosen_methods(outline.methods, methods))]
+    if estimand is not None:
+        view = select(results, "failure_rate", estimand, methods, at)
+        table = table[table["estimand"].isin({cell.estimand for cell in view.cells})]
+    else:  # any one estimand serves to choose the scenarios
+        view = select(results, "failure_rate", results.summaries[1]["estimand"].iloc[0], None, at)
+    table = table[table["_scenario"].isin({cell.scenario for cell in view.cells})]
+    return view, {row[:3]: row[3:] for row in table.itertuples(index=False, name=None)}
+
+
+def _bars(
+    view: View, counts: dict[tuple[int, str, str], tuple[int, ...]]
+) -> list[tuple[str, tuple[int, ...]]]:
+    """Estimands for which a method failed equally often share a bar."""
+    outline = view.results.outline
+    alike: dict[tuple[int, str], dict[tuple[int, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
+    for (scenario, estimand, method), found in counts.items():
+        alike[scenario, method][found].append(estimand)
+    varying = [dim for dim in view.varying() if dim in outline.factors]
+    bars = []
+    for (scenario, method), kinds in alike.items():
+        levels = view.labels.levels({dim: outline.scenarios[scenario].levels[dim] for dim in varying})
+        for found, estimands in kinds.items():
+            if any(found[1:]):
+                which = f" for {', '.join(map(view.labels.name, estimands))}" if len(kinds) > 1 else ""
+                bars.append((view.labels.name(method) + which + f": {levels}" * bool(levels), found))
+    return sorted(bars, key=lambda bar: bar[1][0] / sum(bar[1]))

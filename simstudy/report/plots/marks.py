@@ -1,0 +1,110 @@
+"""What figures of a measure share: Monte Carlo intervals, reference values, and the words for them."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from simstudy.performance.measures import ESTIMATE_MEASURES
+from simstudy.performance.replicates import Replicates
+from simstudy.report.plots.labels import Labels
+from simstudy.report.plots.legends import Entry, key
+from simstudy.report.plots.looks import Look
+from simstudy.report.plots.selection import METHOD, Cell, View, values
+
+Z = NormalDist().inv_cdf(0.975)
+TRUTH = Look("black", "_", "-")
+_IDEAL = {
+    "bias": 0.0,
+    "relative_bias": 0.0,
+    "relative_se_error": 0.0,
+    "relative_precision": 0.0,
+    "calibration_intercept": 0.0,
+    "calibration_slope": 1.0,
+    "oe_ratio": 1.0,
+}
+
+
+def limits(view: View, cells: Sequence[Cell]) -> tuple[np.ndarray, np.ndarray]:
+    """95% Monte Carlo intervals. Those of a share stay within 0 and 1."""
+    value, margin = values(cells), Z * values(cells, "mcse")
+    share = view.measure in ESTIMATE_MEASURES and ESTIMATE_MEASURES[view.measure].is_share
+    bounds = (0, 1) if share else (-np.inf, np.inf)
+    return np.clip(value - margin, *bounds), np.clip(value + margin, *bounds)
+
+
+def ideal(view: View) -> float | None:
+    """The value that a faultless method would have, where that is one number."""
+    settings = view.results.outline.performance
+    if view.measure in ("coverage", "bias_eliminated_coverage"):
+        return settings.level
+    if view.measure == "rejection" and any(_null_holds(view, cell) for cell in view.cells):
+        return settings.alpha or 1 - settings.level
+    return _IDEAL.get(view.measure.partition("_decile_")[0])
+
+
+def shows_truth(view: View) -> bool:
+    return view.measure == "mean" and bool(np.isfinite(values(view.cells, "truth")).any())
+
+
+def measure_label(view: View, labels: Labels | None = None) -> str:
+    """Such as `Bias for risk`. A test's rejection rate is called size or power where it is only one of them."""
+    labels = labels or view.labels
+    text = labels.measure(view.measure)
+    if view.measure == "rejection" and "rejection" not in view.results.outline.labels:
+        nulls = {_null_holds(view, cell) for cell in view.cells}
+        text += " (size)" if nulls == {True} else " (power)" if nulls == {False} else ""
+    return of_estimand(view, text, labels)
+
+
+def of_estimand(view: View, text: str, labels: Labels | None = None) -> str:
+    outline = view.results.outline
+    if len(outline.estimands) == 1 and view.estimand not in outline.labels:
+        return text
+    return f"{text} for {(labels or view.labels).name(view.estimand)}"
+
+
+def method_entries(view: View, lines: bool = True) -> list[Entry]:
+    entries: list[Entry] = []
+    for (name,), cells in view.groups([METHOD]).items():
+        look = series_look(view, name)
+        note = ": no values" if np.isnan(values(cells)).all() else ""
+        entries.append((view.labels.name(name) + note, key(**(look.both() if lines else look.points()))))
+    return entries
+
+
+def series_look(view: View, name: str) -> Look:
+    """A method drawn along one of its settings looks like its first variant."""
+    return view.looks.get(name) or view.looks[next(c.method for c in view.cells if c.at[METHOD] == name)]
+
+
+def _null_holds(view: View, cell: Cell) -> bool | None:
+    sort = view.results.outline.estimands[cell.estimand]
+    if np.isnan(cell.truth):
+        return None
+    truth = view.results.outline.scenarios[cell.scenario].truths.get(cell.estimand)
+    return cell.truth == 1 if sort == "test" else abs(cell.truth) <= (truth.error if truth else 0)
+
+
+def quantity(found: Replicates, of: str) -> np.ndarray:
+    return found.se if of == "se" else found.field(of)
+
+
+def truth_varies(view: View) -> bool:
+    """Between the replicates of any one cell."""
+    truths = (view.replicates(cell).truth for cell in view.cells)
+    return any(np.fmin.reduce(truth) < np.fmax.reduce(truth) for truth in truths)
+
+
+def cloud(look: Look, count: int) -> dict[str, Any]:
+    """Keywords for many points: fainter as they get more, and as an image, which keeps a PDF small."""
+    return {
+        "color": look.color,
+        "marker": "o",
+        "linestyle": "none",
+        "markersize": 3 if count <= 100 else 2 if count <= 5000 else 1.3,
+        "markeredgewidth": 0,
+        "alpha": float(np.clip(12 / np.sqrt(count), 0.3, 0.8)),
+        "rasterized": bool(count > 200),
+    }

@@ -1,0 +1,255 @@
+"""The part of the results that a figure shows: one cell for each point, and never an average of cells."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.outline import find_scenario
+from simstudy.performance.replicates import Pair, Replicates
+from simstudy.report.plots.labels import Labels, split_name
+from simstudy.report.plots.looks import Look, method_looks
+
+if TYPE_CHECKING:
+    from simstudy.performance.results import Results
+
+METHOD, DECILE = "method", "decile"
+Methods = str | Sequence[str] | None
+At = Mapping[str, Any] | None
+
+
+class Cell(NamedTuple):
+    at: dict[str, Any]  # its level on each dimension: the factors, the method, and such as an estimand's time
+    scenario: int
+    estimand: str
+    method: str
+    value: float
+    mcse: float
+    n_used: int
+    truth: float
+
+
+@dataclass
+class View:
+    results: "Results"
+    estimand: str  # as the user names it: `risk` may stand for `risk[time=1]` and `risk[time=5]`
+    measure: str
+    cells: list[Cell]
+    order: dict[str, list[Any]]  # every level of each dimension, chosen or not
+    _loaded: dict[int, dict[Pair, Replicates]] = field(default_factory=dict)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.results.outline.labels)
+
+    @cached_property
+    def looks(self) -> dict[str, Look]:
+        return method_looks(self.results.outline.methods, self.results.outline.study.get("methods"))
+
+    @cached_property
+    def dims(self) -> dict[str, list[Any]]:
+        """The levels that are left, in the study's order."""
+        present = {dim: {cell.at.get(dim) for cell in self.cells} for dim in self.order}
+        return {dim: [level for level in self.order[dim] if level in present[dim]] for dim in self.order}
+
+    def varying(self, *besides: str | None) -> list[str]:
+        return [dim for dim, levels in self.dims.items() if len(levels) > 1 and dim not in besides]
+
+    def held(self, *besides: str | None) -> dict[str, Any]:
+        """The factors that the study varies and this view does not."""
+        return {
+            dim: levels[0]
+            for dim, levels in self.dims.items()
+            if len(levels) == 1 < len(self.order[dim]) and dim not in (METHOD, *besides)
+        }
+
+    def dim(self, name: str) -> str:
+        if name not in self.dims:
+            raise InputError(unknown("factor", name, self.dims))
+        return name
+
+    def where(self, at: At) -> Self:
+        """The cells at a level, or at any of a list of levels, of each factor in `at`."""
+        if not isinstance(at, Mapping | None):
+            raise InputError(f"at: found {at!r}; allowed: levels by factor, such as {{'size': 200}}")
+        cells = self.cells
+        for dim, given in (at or {}).items():
+            levels = self.order[self.dim(dim)]
+            options = [{dim: level} for level in levels]
+            wanted = [levels[find_scenario({dim: levels}, options, {dim: one})] for one in listed(given)]
+            cells = [cell for cell in cells if dim not in cell.at or cell.at[dim] in wanted]
+        if not cells:
+            raise InputError(f"the design has no scenario at {dict(at or {})}")
+        return replace(self, cells=cells)
+
+    def groups(self, dims: Sequence[str], cells: Iterable[Cell] | None = None) -> dict[tuple, list[Cell]]:
+        """The cells by their levels on `dims`, in order, the first of `dims` changing slowest."""
+        found: dict[tuple, list[Cell]] = {}
+        for cell in self.cells if cells is None else cells:
+            found.setdefault(tuple(cell.at[dim] for dim in dims), []).append(cell)
+        places = sorted(
+            found, key=lambda key: [self.order[d].index(v) for d, v in zip(dims, key, strict=True)]
+        )
+        return {key: found[key] for key in places}
+
+    def by_influence(self, dims: Sequence[str]) -> list[str]:
+        """First the dimension whose main effects, method by method, explain most of the measure's variation."""
+        finite = [cell for cell in self.cells if np.isfinite(cell.value)]
+
+        def explained(dim: str) -> float:
+            total = 0.0
+            for cells in self.groups([METHOD], finite).values():
+                mean = values(cells).mean()
+                levels = self.groups([dim], (cell for cell in cells if dim in cell.at)).values()
+                total += sum(len(level) * (values(level).mean() - mean) ** 2 for level in levels)
+            return total
+
+        return sorted(dims, key=explained, reverse=True)
+
+    def text(self, dims: Sequence[str], levels: Sequence[Any], separator: str = ", ") -> str:
+        return separator.join(
+            self.labels.name(level) if dim == METHOD else self.labels.levels({dim: level})
+            for dim, level in zip(dims, levels, strict=True)
+        )
+
+    def replicates(self, cell: Cell) -> Replicates:
+        if cell.scenario not in self._loaded:
+            found = self.results.replicates(cell.scenario)
+            self._loaded[cell.scenario] = {pair: found[pair] for pair in found if pair[0] in self._estimands}
+        return self._loaded[cell.scenario][cell.estimand, cell.method]
+
+    @cached_property
+    def _estimands(self) -> list[str]:
+        return members("estimand", self.estimand, list(self.results.outline.estimands))
+
+
+def select(
+    results: "Results",
+    measure: str,
+    estimand: str | None,
+    methods: Methods,
+    at: At,
+    along: str | None = None,
+) -> View:
+    """`along` may name a method's varied setting or the risk decile, which then becomes a dimension."""
+    outline, table = results.outline, results.summaries[0]
+    if measure not in set(table["measure"]):
+        raise InputError(unknown("measure", measure, table["measure"].unique()))
+    factors = {name: list(levels) for name, levels in outline.factors.items()}
+    parts: dict[str, dict[str, Any]] = {measure: {}}
+    if along == DECILE and DECILE not in factors:
+        parts = {f"{measure}_decile_{decile}": {DECILE: decile} for decile in range(1, 11)}
+    rows = table[table["measure"].isin(list(parts))]
+    if rows.empty:
+        raise InputError(f"the results have no {measure} by risk decile: no measure {measure}_decile_1")
+    names = chosen_methods(outline.methods, methods)
+    if estimand is None:
+        estimand = _first_estimand(rows[rows["method"].isin(names)], rows)
+    family = members("estimand", estimand, list(outline.estimands))
+    others, rows = rows["estimand"].unique(), rows[rows["estimand"].isin(family)]
+    if rows.empty:
+        raise InputError(f"the estimand {estimand!r} has no {measure}. These have: {', '.join(others)}.")
+    reporting = list(rows["method"].unique())
+    if methods is not None and (absent := [name for name in names if name not in reporting]):
+        raise InputError(f"{absent[0]!r} does not report {estimand!r}. These do: {', '.join(reporting)}.")
+
+    of_estimand = {name: {} if name == estimand else _settings(name, factors) for name in family}
+    taken = [*factors, *of_estimand[family[0]]]
+    of_method = {name: _along_setting(name, along, taken) for name in names if name in reporting}
+    cells = [
+        Cell(outline.scenarios[i].levels | of_estimand[e] | of_method[m] | parts[part], i, e, m, *numbers)
+        for i, e, m, part, *numbers in rows[rows["method"].isin(names)].itertuples(index=False, name=None)
+    ]
+    for extra in (*of_estimand.values(), *parts.values(), *of_method.values()):
+        for dim, level in extra.items():
+            if level not in factors.setdefault(dim, []):
+                factors[dim].append(level)
+    return View(results, estimand, measure, cells, factors).where(at)
+
+
+def select_fits(results: "Results", of: str, estimand: str | None, methods: Methods, at: At) -> View:
+    """For a figure of single replicates. `of` is `estimate`, `se`, `p` or a prediction metric."""
+    allowed = {"estimate": ["estimate"], "se": ["estimate"], "p": ["test", "estimate"]}
+    if of not in allowed:
+        if of not in results.metrics:
+            raise InputError(unknown("quantity", of, [*allowed, *results.metrics]))
+        return select(results, of, estimand, methods, at)
+    sorts, table = results.outline.estimands, results.summaries[0]
+    rows = table[table["estimand"].map(sorts).isin(allowed[of])]
+    if estimand is None and len(rows):
+        names = chosen_methods(results.outline.methods, methods)
+        estimand = _first_estimand(rows[rows["method"].isin(names)], rows)
+    if estimand is None or sorts[members("estimand", estimand, list(sorts))[0]] not in allowed[of]:
+        subject = "the study" if estimand is None else f"the estimand {estimand!r}"
+        raise InputError(f"{subject} has no {of!r} by replicate: a test has only 'p', a prediction metrics")
+    return select(results, "failure_rate", estimand, methods, at)  # the measure that every fit has
+
+
+def chosen_methods(known: list[str], methods: Methods) -> list[str]:
+    if methods is None:
+        return known
+    if not listed(methods):
+        raise InputError(f"methods is empty. Allowed: {', '.join(known)}.")
+    return list(dict.fromkeys(one for name in listed(methods) for one in members("method", name, known)))
+
+
+def members(what: str, name: str, known: list[str]) -> list[str]:
+    """The name itself, or those that it was expanded into."""
+    found = [name] if name in known else [one for one in known if split_name(one)[0] == name]
+    if not found:
+        raise InputError(unknown(what, name, dict.fromkeys([*(split_name(one)[0] for one in known), *known])))
+    return found
+
+
+def listed(given: Any) -> list[Any]:
+    return list(given) if np.ndim(given) else [given]
+
+
+def values(cells: Iterable[Cell], name: str = "value") -> np.ndarray:
+    """A field of the cells, with NaN for what cannot be drawn."""
+    return finite_or_nan(np.array([getattr(cell, name) for cell in cells], float))
+
+
+def finite_or_nan(numbers: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def is_numeric(levels: Iterable[Any]) -> bool:
+    return not any(isinstance(level, bool | str | None) for level in levels)
+
+
+def _first_estimand(wanted: Any, rows: Any) -> str:
+    """The first that has values; where methods are chosen, the first that has them for most of those."""
+    counts = wanted.dropna(subset="value").groupby("estimand", sort=False)["method"].nunique()
+    every = wanted.groupby("estimand", sort=False)["method"].nunique()
+    narrowed = wanted["method"].nunique() < rows["method"].nunique()
+    found = counts if len(counts) else every
+    name = rows["estimand"].iloc[0] if found.empty else found.idxmax() if narrowed else found.index[0]
+    base = split_name(name)[0]
+    return name if base in set(rows["estimand"]) else base
+
+
+def _settings(name: str, taken: Iterable[str]) -> dict[str, Any]:
+    """The settings in a name, as dimensions. One that a factor's name hides is called `[key]`."""
+    return {f"[{key}]" if key in taken else key: _level(text) for key, text in split_name(name)[1].items()}
+
+
+def _along_setting(name: str, along: str | None, taken: list[str]) -> dict[str, Any]:
+    """`forest[leaf=5]` along `leaf` is the method `forest` at the level 5."""
+    settings = _settings(name, taken)
+    if along not in settings:
+        return {METHOD: name}
+    base, texts = split_name(name)
+    rest = ",".join(f"{key}={text}" for key, text in texts.items() if along not in (key, f"[{key}]"))
+    return {str(along): settings[str(along)], METHOD: f"{base}[{rest}]" if rest else base}
+
+
+def _level(text: str) -> Any:
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    return text if not np.isfinite(number) else int(number) if number.is_integer() else number

@@ -1,0 +1,148 @@
+"""A measure against a factor."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
+
+from simstudy.core.errors import InputError
+from simstudy.report.plots import marks
+from simstudy.report.plots.legends import key
+from simstudy.report.plots.panels import Grid, Shape, facets, remark
+from simstudy.report.plots.selection import (
+    DECILE,
+    METHOD,
+    At,
+    Cell,
+    Methods,
+    View,
+    is_numeric,
+    select,
+    values,
+)
+from simstudy.report.plots.theme import REFERENCE, Width, style
+from simstudy.report.plots.ticks import category_ticks, level_ticks, log_suits, log_x
+
+if TYPE_CHECKING:
+    from simstudy.performance.results import Results
+
+
+@style()
+def measure(
+    results: "Results",
+    measure: str = "bias",
+    x: str | None = None,
+    *,
+    estimand: str | None = None,
+    methods: Methods = None,
+    at: At = None,
+    row: str | None = None,
+    col: str | None = None,
+    share_y: bool = True,
+    log: bool | None = None,
+    ax: Any = None,
+    width: Width = None,
+) -> Figure:
+    """A measure against `x`, with 95% Monte Carlo intervals: a line a method, a panel for the other factors.
+
+    `x` is a factor, an estimand's `time`, a method's varied setting, or `decile` (of true risk). By default it
+    is the one that explains most of the differences. `log` sets the scale of `x`; by default its levels do.
+    """
+    view = select(results, measure, estimand, methods, at, along=x)
+    x = best_x(view, row, col) if x is None else view.dim(x)
+    grid = facets(view, [x, METHOD], Shape(sharey=share_y), ax, width, row, col)
+    view = grid.view
+    levels = view.dims[x]
+    joined = is_numeric(levels) and len(levels) > 1
+    levels = sorted(levels) if joined else levels
+    places = dict(zip(levels, levels if joined else range(len(levels)), strict=True))
+    _x_axis(grid, x, levels, joined, log)
+    # Methods stand a little apart, so that neither equal values nor intervals hide each other.
+    room = 72 * grid.size[0] / len(levels) * (0.2 if joined else 0.7)
+    step = 0 if x == METHOD else min(1.5 if joined else 7, room / len(view.dims[METHOD]))
+    for panel, cells in grid.panels:
+        for (name,), series in view.groups([METHOD], cells).items():
+            shift = step * (view.dims[METHOD].index(name) - (len(view.dims[METHOD]) - 1) / 2)
+            if x in series[0].at:
+                _series(panel, view, {cell.at[x]: cell for cell in series}, places, joined, shift)
+            else:
+                _level_line(panel, view, series[0])
+        if (ideal := marks.ideal(view)) is not None:
+            panel.axhline(ideal, gid="reference", **REFERENCE)
+        if np.isnan(values(cells)).all():
+            remark(panel, "No values")
+        panel.grid(axis="y")
+        panel.autoscale_view()
+    entries = [] if x == METHOD else marks.method_entries(view, lines=joined)
+    if marks.shows_truth(view):
+        entries.append(("True value", key(**marks.TRUTH.points(), markersize=9)))
+    plain = x in results.outline.factors or x in results.outline.labels
+    across = (
+        "" if x == METHOD else "Decile of true risk" if x == DECILE and not plain else view.labels.name(x)
+    )
+    return grid.finish(across, marks.measure_label(view), entries)
+
+
+def best_x(view: View, *taken: str | None) -> str:
+    return next(iter(view.by_influence(view.varying(METHOD, *taken))), METHOD)
+
+
+def _x_axis(grid: Grid, x: str, levels: list[Any], joined: bool, log: bool | None) -> None:
+    labels = grid.view.labels
+    texts = [labels.name(level) if x == METHOD else labels.level(x, level) for level in levels]
+    if log and not (joined and levels[0] > 0):
+        raise InputError(f"log=True needs positive numbers on x; the levels of {x} are {levels}")
+    logged = joined and (log_suits(levels) if log is None else log)
+    extra = 0.0
+    for ax, _ in grid.panels:
+        if not joined:
+            extra = category_ticks(ax, texts, grid.size[0])
+            ax.set_xlim(-0.5, len(levels) - 0.5)
+            continue
+        if logged:
+            log_x(ax, levels[-1] / levels[0])
+        if len(levels) <= 10:
+            level_ticks(ax.xaxis, levels, np.log(levels) if logged else np.array(levels), texts, grid.size[0])
+        ax.set_xmargin(0.08)
+        ax.update_datalim([(levels[0], 0), (levels[-1], 0)], updatey=False)
+    if grid.own:
+        grid.figure.set_figheight(grid.figure.get_figheight() + extra)
+
+
+def _series(
+    ax: Axes, view: View, found: dict[Any, Cell], places: dict[Any, Any], joined: bool, shift: float
+) -> None:
+    cells = [found[level] for level in places if level in found]
+    x = np.array([places[level] for level in places if level in found], float)
+    name = cells[0].at[METHOD]
+    look = marks.series_look(view, name)
+    moved = ax.transData + ScaledTranslation(shift / 72, 0, ax.figure.dpi_scale_trans)
+    lower, upper = marks.limits(view, cells)
+    bars = np.stack([np.c_[x, lower], np.c_[x, upper]], axis=1)
+    ax.add_collection(
+        LineCollection(
+            list(bars), colors=look.color, linewidths=0.7, transform=moved, gid=f"interval {name}"
+        ),
+        autolim=False,
+    )
+    size = 3.8 if len(x) * len(view.dims[METHOD]) <= 30 else 2.8
+    drawn = look.both() if joined else look.points()
+    ax.plot(x, values(cells), transform=moved, label=name, markersize=size, **drawn)
+    ax.update_datalim(np.vstack([np.c_[x, values(cells)], *bars]))
+    if marks.shows_truth(view):
+        truths = values(cells, "truth")
+        ax.plot(x, truths, transform=moved, gid="truth", markersize=9, zorder=1.8, **marks.TRUTH.points())
+        ax.update_datalim(np.c_[x, truths])
+
+
+def _level_line(ax: Axes, view: View, cell: Cell) -> None:
+    """A method that does not have the setting on x."""
+    if np.isfinite(cell.value):
+        look = view.looks[cell.method]
+        ax.axhline(cell.value, label=cell.method, **look.both())
+        (lower,), (upper,) = marks.limits(view, [cell])
+        if np.isfinite(lower):
+            ax.axhspan(lower, upper, color=look.color, alpha=0.15, linewidth=0)
