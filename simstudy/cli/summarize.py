@@ -1,0 +1,84 @@
+"""`simstudy summarize`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simstudy.core.errors import InputError
+from simstudy.core.files import Writer, write_new_file
+
+
+def _column(meaning: str, metavar: str = "COLUMN") -> typer.models.OptionInfo:
+    return typer.Option(help=meaning, metavar=metavar, rich_help_panel="Columns")
+
+
+def summarize(
+    file: Annotated[Path, typer.Argument(help="One row a fit: CSV, TSV, xlsx, Parquet, Stata or SAS.")],
+    estimate: Annotated[str | None, _column("The estimates.")] = None,
+    se: Annotated[str | None, _column("Their standard errors.")] = None,
+    lower: Annotated[str | None, _column("Lower confidence limits, used before Wald's.")] = None,
+    upper: Annotated[str | None, _column("Upper confidence limits.")] = None,
+    df: Annotated[str | None, _column("Degrees of freedom, for t intervals.", "COLUMN|NUMBER")] = None,
+    p: Annotated[str | None, _column("P-values.")] = None,
+    truth: Annotated[str | None, _column("The true value.", "COLUMN|NUMBER")] = None,
+    method: Annotated[str | None, _column("The methods' names.")] = None,
+    replicate: Annotated[str | None, _column("The replicates' labels, which pair the methods.")] = None,
+    estimand: Annotated[str | None, _column("The estimands' names, if there are several.")] = None,
+    by: Annotated[list[str] | None, _column("A factor of the design. Repeat it for each.")] = None,
+    replicates: Annotated[
+        int | None, typer.Option(min=1, help="How many each scenario ran; those with no row are failures.")
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="METHOD", help="The method that others are compared with.")
+    ] = None,
+    level: Annotated[float, typer.Option(help="The confidence level.")] = 0.95,
+    jackknife: Annotated[bool, typer.Option("--jackknife", help="Jackknife MCSEs, for heavy tails.")] = False,
+    out: Annotated[Path | None, typer.Option(help="Write every measure: .csv, .parquet or .dta.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write report.html, figures and tables here.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that would change.")] = False,
+) -> None:
+    """Performance measures for estimates made elsewhere, such as in R or Stata."""
+    from simstudy.performance import external
+    from simstudy.report.terminal import print_headline
+    from simstudy.writing import check_suffix, write_table
+
+    if out:
+        check_suffix(out)
+    results = external.summarize(
+        file,
+        estimate=estimate,
+        se=se,
+        lower=lower,
+        upper=upper,
+        df=df,
+        p=p,
+        truth=truth,
+        method=method,
+        replicate=replicate,
+        estimand=estimand,
+        by=by or (),
+        replicates=replicates,
+        reference=reference,
+        level=level,
+        mcse="jackknife" if jackknife else "formula",
+    )
+    print_headline(results)
+
+    def write(path: Path, writer: Writer) -> None:
+        if path.exists() and path.samefile(file):
+            raise InputError(f"{path} is the input file. Choose another name.")
+        write_new_file(path, writer, force)
+
+    if out:
+        write(out, partial(write_table, results.table()))
+        typer.echo(f"Wrote {out}")
+    if report:
+        from simstudy.report.html import report_files
+
+        for name, writer in report_files(results):
+            write(report / name, writer)
+        typer.echo(f"Wrote {report / 'report.html'}")

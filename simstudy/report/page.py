@@ -1,0 +1,62 @@
+"""Self-contained HTML pages, from templates that extend report/templates/base.html."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from simstudy.report.markup import plain_text
+from simstudy.report.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+ROWS_SHOWN = 200
+_PIXELS_AN_INCH = 128  # on screen, so that a figure's 8-point text is as large as a table's
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure, rendered once for both its file and the page."""
+
+    caption: str
+    png: bytes
+    inches: float
+
+    @classmethod
+    def of(cls, figure: "Figure", caption: str) -> Self:
+        from simstudy.report.plots.saving import render
+
+        return cls(caption, render(figure, "png", dpi=200), figure.get_figwidth())
+
+    def __html__(self) -> str:
+        return Markup(
+            '<figure><img src="data:image/png;base64,{0}" width="{1}" alt="{2}">'
+            "<figcaption>{2}</figcaption></figure>"
+        ).format(b64encode(self.png).decode(), round(self.inches * _PIXELS_AN_INCH), self.caption)
+
+
+def render_page(template: str, **context: Any) -> str:
+    """`template` is a path inside the package. In it, a `Table` or a `Picture` shows as itself."""
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> Environment:
+    return Environment(
+        loader=PackageLoader("simstudy", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_shown,
+    )
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, Table):
+        return Markup(f'<div class="scroll">{value.head(ROWS_SHOWN).to_html(styled=False)}</div>')
+    return plain_text(value) if type(value) is str else value

@@ -1,0 +1,167 @@
+"""A table of text, and its forms: LaTeX, Markdown, CSV and HTML."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from html import escape
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.files import write_new_file
+from simstudy.report.markup import latex_text, markdown_text, plain_text
+from simstudy.writing import _FORMULA
+
+_ROWS_ON_A_PAGE = 36
+_CHARACTERS_ON_A_LINE = 80
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `keys` columns name the rows. Those after are numbers, but for the last `texts`."""
+
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    keys: int = 1
+    note: str = ""
+    texts: int = 0
+
+    def head(self, count: int) -> Self:
+        """The first rows, with a note that says so if there are more."""
+        if len(self.rows) <= count:
+            return self
+        note = f"The first {count} of {len(self.rows):,} rows are shown. {self.note}".strip()
+        return replace(self, rows=self.rows[:count], note=note)
+
+    def to_frame(self) -> pd.DataFrame:
+        cells = [list(map(plain_text, row)) for row in self.rows]
+        return pd.DataFrame(cells, columns=list(map(plain_text, self.header)))
+
+    def to_csv(self) -> str:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(
+            [re.sub(_FORMULA, "'", plain_text(cell)) for cell in row]
+            for row in [self.header, *map(self._with_minus, self.rows)]
+        )
+        return text.getvalue()
+
+    def to_markdown(self) -> str:
+        rows = [list(map(markdown_text, row)) for row in [self.header, *self.rows]]
+        widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+        sides = list(zip(widths, self._right(), strict=True))
+        rows.insert(1, ["-" * (width - 1) + (":" if right else "-") for width, right in sides])
+        lines = [
+            " | ".join(f"{cell:{'>' if right else '<'}{width}}" for cell, (width, right) in zip(row, sides))  # noqa: B905
+            for row in rows
+        ]
+        blocks = [markdown_text(self.caption), "\n".join(f"| {line} |" for line in lines)]
+        return "\n\n".join(filter(None, [*blocks, markdown_text(self.note)])) + "\n"
+
+    def to_latex(self) -> str:
+        """Needs booktabs. A wide table also needs graphicx, and one longer than a page longtable."""
+
+        def line(cells: list[str]) -> str:
+            return " & ".join(map(latex_text, cells)) + r" \\"
+
+        body = [("\\addlinespace\n" if gap else "") + line(cells) for gap, cells in self._printed()]
+        columns = "".join("r" if right else "l" for right in self._right())
+        if self.texts:
+            columns = columns[: -self.texts] + "p{0.3\\linewidth}" * self.texts
+        caption = f"\\caption{{{latex_text(f'{self.caption} {self.note}'.strip())}}}"
+        head = ["\\toprule", line(self.header), "\\midrule"]
+        width = sum(max(map(len, column)) + 2 for column in zip(self.header, *self.rows, strict=True))
+        wide = width > _CHARACTERS_ON_A_LINE
+        if len(self.rows) > _ROWS_ON_A_PAGE:
+            size = "\\scriptsize\\setlength{\\tabcolsep}{3pt}" if wide else "\\small"
+            lines = ["% Needs \\usepackage{booktabs,longtable}", f"\\begingroup{size}"]
+            lines += [f"\\begin{{longtable}}{{{columns}}}", f"{caption} \\\\", *head, "\\endfirsthead"]
+            lines += [*head, "\\endhead", "\\bottomrule", "\\endfoot", *body, "\\end{longtable}\\endgroup"]
+        else:
+            tabular = [f"\\begin{{tabular}}{{{columns}}}", *head, *body, "\\bottomrule", "\\end{tabular}%"]
+            lines = [f"% Needs \\usepackage{{booktabs{',graphicx' * wide}}}", "\\begin{table}[htbp]"]
+            lines += ["\\centering\\small", caption, "\\smallskip"]
+            lines += ["\\resizebox{\\linewidth}{!}{%", *tabular, "}"] if wide else tabular
+            lines += ["\\end{table}"]
+        return "\n".join(lines) + "\n"
+
+    def to_html(self, styled: bool = True) -> str:
+        """A `<table>`. Word ignores style sheets, so the rules and alignment are on the cells if `styled`."""
+        right = self._right()
+
+        def line(tag: str, cells: list[str], rule: str, gap: bool = False) -> str:
+            def look(number: bool) -> str:
+                if not styled:
+                    return ' class="number"' * number
+                side = "right;white-space:nowrap" if number else "left"
+                return f' style="{rule}padding:{8 if gap else 2}px 8px 2px;text-align:{side}"'
+
+            parts = (
+                f"<{tag}{look(number)}>{escape(plain_text(cell))}</{tag}>"
+                for cell, number in zip(cells, right, strict=True)
+            )
+            return f"""<tr{' class="group"' * gap}>{"".join(parts)}</tr>"""
+
+        bottom = "border-bottom:1.5pt solid;"
+        head = line("th", self.header, "border-top:1.5pt solid;border-bottom:0.75pt solid;")
+        body = "\n".join(
+            line("td", cells, bottom * (place == len(self.rows)), gap)
+            for place, (gap, cells) in enumerate(self._printed(), 1)
+        )
+        caption = escape(plain_text(f"{self.caption} {self.note}".strip()))
+        table, title = (
+            (' style="border-collapse:collapse"', ' style="text-align:left"') if styled else ("", "")
+        )
+        return (
+            f"<table{table}>\n<caption{title}>{caption}</caption>\n"
+            f"<thead>{head}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
+        )
+
+    def save(self, path: str | Path, force: bool = False) -> None:
+        """Writes a .tex, .md, .csv or .html file. One with other contents is kept unless `force`."""
+        write_new_file(Path(path), self.write, force)
+
+    def write(self, path: Path) -> None:
+        title = escape(plain_text(self.caption))
+        forms = {
+            ".tex": self.to_latex,
+            ".md": self.to_markdown,
+            ".csv": lambda: f"\ufeff{self.to_csv()}",  # by the mark Excel knows UTF-8
+            ".html": lambda: (
+                f'<!doctype html>\n<meta charset="utf-8">\n<title>{title}</title>\n{self.to_html()}\n'
+            ),
+        }
+        if path.suffix.lower() not in forms:
+            raise InputError(unknown("file type", path.suffix, forms))
+        path.write_text(forms[path.suffix.lower()](), encoding="utf-8")
+
+    def _right(self) -> list[bool]:
+        return [self.keys <= place < len(self.header) - self.texts for place in range(len(self.header))]
+
+    def _with_minus(self, row: list[str]) -> list[str]:
+        """With true minus signs, which a spreadsheet does not take for the start of a formula."""
+        return [
+            re.sub(r"(?<![\w.])-(?=[\d.]|inf)", "−", cell) if number else cell
+            for cell, number in zip(row, self._right(), strict=True)
+        ]
+
+    def _printed(self) -> Iterator[tuple[bool, list[str]]]:
+        """Each row without the keys that repeat those above, and whether it starts a new group."""
+        above: list[str] = []
+        for row in self.rows:
+            same = 0
+            while above and same < self.keys - 1 and row[same] == above[same]:
+                same += 1
+            gap = bool(above) and self.keys > 1 and same == 0
+            yield gap, [""] * same + self._with_minus(row)[same:]
+            above = row
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def __repr__(self) -> str:
+        return self.to_markdown()

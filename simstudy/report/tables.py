@@ -1,0 +1,247 @@
+"""Tables of a study's results, as "estimate (MCSE)". Each function returns a `Table`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.outline import Outline
+from simstudy.performance.results import STATUSES, Results
+from simstudy.report.markup import table_labels
+from simstudy.report.numbers import with_mcse
+from simstudy.report.table import Table
+
+__all__ = ["Table", "differences", "failures", "performance"]
+
+Names = str | Sequence[str] | None
+_USUAL = ("bias", "empirical_se", "model_se", "rmse", "coverage")
+_MOST_COLUMNS = 5
+
+
+def performance(
+    results: Results,
+    measures: Names = None,
+    *,
+    estimand: Names = None,
+    methods: Names = None,
+    at: Mapping[str, Any] | None = None,
+    across: str | None = None,
+) -> Table:
+    """Measures with their MCSEs. `at` keeps some levels of factors.
+
+    The columns are the values of `across`: "method", "measure", "estimand" or a factor.
+    """
+    rows = _chosen(results.outline, results.summaries[0], estimand, methods, at)
+    return _layout(results.outline, _of_measures(results.outline, rows, measures), across)
+
+
+def differences(
+    results: Results,
+    measures: Names = None,
+    *,
+    reference: str | None = None,
+    estimand: Names = None,
+    methods: Names = None,
+    at: Mapping[str, Any] | None = None,
+    across: str | None = None,
+) -> Table:
+    """As `performance`, for each method minus the reference on the replicates that both completed."""
+    outline = results.outline
+    known = _of_measures(outline, _chosen(outline, results.summaries[0], estimand, methods, at), measures)
+    rows = paired_rows(results, list(known["measure"].unique()), reference)
+    return difference_table(outline, rows, known, across)
+
+
+def failures(results: Results) -> Table:
+    """The fits that failed, by scenario and status. If none did, the number of fits of each method."""
+    outline, counts = results.outline, results.summaries[1]
+    labels = table_labels(outline.labels)
+    counts = counts.assign(fits=counts[STATUSES].sum(axis=1), failed=counts[STATUSES[1:]].sum(axis=1))
+    if counts["failed"].any():
+        counts, factors = counts[counts["failed"] > 0], varied_factors(outline)
+        caption = (
+            f"Failed fits, with the MCSE of their share. {_others(counts, results.summaries[1])}".strip()
+        )
+    else:
+        counts, factors = counts.groupby(["estimand", "method"], sort=False, as_index=False).sum(), []
+        caption = "No fit failed."
+    statuses = [status for status in STATUSES[1:] if counts[status].any()]
+    rows = []
+    for row in counts.to_dict("records"):
+        share = row["failed"] / row["fits"]
+        rows.append(
+            [labels.level(name, outline.scenarios[row["_scenario"]].levels[name]) for name in factors]
+            + [labels.name(row["estimand"]), labels.name(row["method"])]
+            + [str(row[name]) for name in ("fits", *(statuses or ["failed"]))]
+            + [with_mcse(share, (share * (1 - share) / row["fits"]) ** 0.5)] * bool(statuses)
+        )
+    counted = [*map(str.capitalize, statuses), labels.measure("failure_rate")] if statuses else ["Failed"]
+    header = [*map(labels.name, factors), "Estimand", "Method", "Fits", *counted]
+    return Table(caption, header, rows, keys=len(factors) + 2)
+
+
+def varied_factors(outline: Outline) -> list[str]:
+    return [name for name, levels in outline.factors.items() if len(levels) > 1]
+
+
+def usual_rows(results: Results, estimand: str) -> pd.DataFrame:
+    """The measures that `performance` shows of an estimand by default."""
+    rows = results.summaries[0]
+    return _of_measures(results.outline, rows[rows["estimand"] == estimand], None)
+
+
+def paired_rows(results: Results, measures: list[str], reference: str | None = None) -> pd.DataFrame:
+    """`results.differences`, with each scenario's position in place of its levels."""
+    outline, rows = results.outline, results.differences(measures, reference)
+    position = {tuple(scenario.levels.values()): index for index, scenario in enumerate(outline.scenarios)}
+    names = list(outline.scenarios[0].levels)
+    found = [position[levels] for levels in rows[names].itertuples(index=False, name=None)] if names else 0
+    return rows.drop(columns=names).assign(_scenario=found)
+
+
+def difference_table(
+    outline: Outline, paired: pd.DataFrame, wanted: pd.DataFrame, across: str | None = None
+) -> Table:
+    """The rows of `paired` that match the measures in `wanted`."""
+    keys = ["_scenario", "estimand", "method", "measure"]
+    rows = wanted[keys].merge(paired, on=keys)
+    if rows.empty:
+        raise InputError("paired differences need a method besides the reference")
+    return _layout(outline, rows, across)
+
+
+def _others(failed: pd.DataFrame, every: pd.DataFrame) -> str:
+    return "No other fit failed." if len(failed) < len(every) else ""
+
+
+def _listed(names: Any) -> list[Any]:
+    return list(names) if isinstance(names, list | tuple | np.ndarray) else [names]
+
+
+def _checked(what: str, names: Any, allowed: Sequence[Any]) -> list[Any]:
+    for name in _listed(names):
+        if name not in allowed:
+            raise InputError(unknown(what, name, allowed))
+    return _listed(names)
+
+
+def _chosen(
+    outline: Outline, rows: pd.DataFrame, estimands: Names, methods: Names, at: Mapping[str, Any] | None
+) -> pd.DataFrame:
+    for column, names, allowed in (
+        ("estimand", estimands, list(outline.estimands)),
+        ("method", methods, outline.methods),
+    ):
+        if names is not None:
+            rows = rows[rows[column].isin(_checked(column, names, allowed))]
+    for factor in _checked("factor", list(at or {}), list(outline.factors)):
+        levels = _checked(f"level of {factor}", (at or {})[factor], outline.factors[factor])
+        kept = np.array([scenario.levels[factor] in levels for scenario in outline.scenarios])
+        rows = rows[kept[rows["_scenario"].to_numpy(int)]]
+    if rows.empty:
+        raise InputError("no result matches these estimands, methods and levels")
+    return rows
+
+
+def _of_measures(outline: Outline, rows: pd.DataFrame, measures: Names) -> pd.DataFrame:
+    """The rows of these measures, or of each estimand's usual ones, in that order."""
+    if measures is None:
+        wanted = [
+            (estimand, name)
+            for estimand, own in rows.groupby("estimand", sort=False)
+            for name in _usual(outline, str(estimand), list(own["measure"][own["n_used"] > 0].unique()))
+        ]
+    else:
+        names = _checked("measure", measures, list(rows["measure"].unique()))
+        wanted = [(estimand, name) for estimand in rows["estimand"].unique() for name in names]
+    return pd.DataFrame(wanted, columns=["estimand", "measure"]).merge(rows)
+
+
+def _usual(outline: Outline, estimand: str, found: list[str]) -> list[str]:
+    if outline.performance.measures is not None:
+        names = [name for name in outline.performance.measures if name in found]
+    elif outline.estimands[estimand] == "estimate":
+        names = [name for name in (_USUAL if "bias" in found else ("mean", *_USUAL)) if name in found]
+    else:
+        names = [name for name in found if name != "failure_rate" and "_decile_" not in name]
+    return names or ["failure_rate"]
+
+
+def _dimensions(outline: Outline, rows: pd.DataFrame) -> dict[str, tuple[str, np.ndarray, list[str]]]:
+    """For each dimension its heading, the code of each row, and the text of each code."""
+    labels = table_labels(outline.labels)
+    scenarios = rows["_scenario"].to_numpy(int)
+    found = {}
+    for name, levels in outline.factors.items():
+        codes = np.array([levels.index(scenario.levels[name]) for scenario in outline.scenarios])
+        found[name] = labels.name(name), codes[scenarios], [labels.level(name, level) for level in levels]
+    for name, names in (("estimand", list(outline.estimands)), ("method", outline.methods)):
+        found[name] = (
+            name.capitalize(),
+            pd.Index(names).get_indexer(rows[name]),
+            list(map(labels.name, names)),
+        )
+    measures = rows["measure"].to_numpy(object, copy=True)
+    for place in np.flatnonzero(measures == "rejection"):
+        truth = outline.scenarios[scenarios[place]].truths.get(rows["estimand"].iat[place])
+        if truth and truth.note in ("size", "power"):
+            measures[place] = truth.note
+    codes, names = pd.factorize(measures)
+    return found | {"measure": ("Measure", codes, list(map(labels.measure, names)))}
+
+
+def _layout(outline: Outline, rows: pd.DataFrame, across: str | None) -> Table:
+    dimensions = _dimensions(outline, rows)
+    sizes = {name: len(np.unique(codes)) for name, (_, codes, _) in dimensions.items()}
+    if across is None:
+        few_methods = 1 < sizes["method"] <= max(_MOST_COLUMNS, sizes["measure"])
+        across = "method" if few_methods or sizes["measure"] > 2 * _MOST_COLUMNS else "measure"
+    _checked("dimension", across, list(dimensions))
+    stub = [name for name in ("estimand", "measure", *outline.factors, "method") if name != across]
+    fixed = [name for name in stub if sizes[name] == 1]
+    stub = [name for name in stub if sizes[name] > 1] or [fixed.pop()]
+
+    keys, row_of = np.unique([dimensions[name][1] for name in stub], axis=1, return_inverse=True)
+    columns, column_of = np.unique(dimensions[across][1], return_inverse=True)
+    cells = np.full((keys.shape[1], len(columns)), "", object)
+    cells[row_of.ravel(), column_of] = list(map(with_mcse, rows["value"].tolist(), rows["mcse"].tolist()))
+    body = [
+        [dimensions[name][2][code] for name, code in zip(stub, key, strict=True)] + line
+        for key, line in zip(keys.T, cells.tolist(), strict=True)
+    ]
+    labels = table_labels(outline.labels)
+    tops = [dimensions[across][2][code] for code in columns]
+    if across in outline.factors:
+        tops = [labels.levels({across: outline.factors[across][code]}) for code in columns]
+    header = [dimensions[name][0] for name in stub] + tops
+    only = {name: dimensions[name][2][dimensions[name][1][0]] for name in fixed}
+    return Table(_caption(outline, rows, only), header, body, len(stub), _note(rows))
+
+
+def _caption(outline: Outline, rows: pd.DataFrame, only: Mapping[str, str]) -> str:
+    """Names what is the same in every cell."""
+    labels = table_labels(outline.labels)
+    first = outline.scenarios[rows["_scenario"].iat[0]].levels
+    levels = labels.levels({name: level for name, level in first.items() if name in only})
+    caption = only.get("measure", "Performance")
+    caption += f" of {only['method']}" if "method" in only else ""
+    caption += f" for {only['estimand']}" if "estimand" in only else ""
+    caption += f" ({levels})" if levels else ""
+    if "reference" not in rows:
+        return f"{caption}."
+    bases = rows[["reference", "estimand"]].drop_duplicates()
+    against = labels.name(bases["reference"].iat[0])
+    if bases["reference"].nunique() > 1:
+        against = ", ".join(f"{labels.name(base)} for {labels.name(name)}" for base, name in bases.to_numpy())
+    return f"{caption}: paired differences, each method minus {against}."
+
+
+def _note(rows: pd.DataFrame) -> str:
+    used = rows["n_used"][rows["n_used"] > 0]
+    note = "Monte Carlo standard errors are in parentheses"
+    if len(used):
+        span = f"{used.min():,}" + (f" to {used.max():,}" if used.max() > used.min() else "")
+        note += f"; {span} replicates a cell"
+    return f"{note}." + (" A dash marks what is undefined." if rows["value"].isna().any() else "")
