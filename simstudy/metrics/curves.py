@@ -29,7 +29,7 @@ def calibration_groups(
     censoring_groups: Any = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """By group: `n`, `cases`, the mean (`predicted`) and `median` risk, and `observed`, `se`, `lower`, `upper`.
+    """By group: `n`, `cases`, the mean (`predicted`) and `median` risk, and `observed` with its interval.
 
     `groups` is a label for each row, or a number of equal groups by predicted risk: by default the most, up
     to 10, that average 100 subjects and 10 cases. Tied predictions stay together, so there may be fewer.

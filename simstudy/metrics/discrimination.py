@@ -59,12 +59,12 @@ def _concordance(scores: Scores, pairings: list[tuple[np.ndarray, np.ndarray, bo
 
     The influence is the infinitesimal jackknife of Therneau and Atkinson, which takes the weights as fixed.
     """
-    stage, forward = scores.observed.sequence
-    sweeps = {True: forward, False: forward[::-1].copy()}
-    pair_sums = partial(_pair_sums, stage, scores.ranks.rank, len(scores.ranks.distinct))
+    rows, stage = scores.observed.sequence
+    pairings = [(cases[rows], controls[rows], earlier) for cases, controls, earlier in pairings]
+    pair_sums = partial(_pair_sums, stage, scores.ranks.rank[rows], len(scores.ranks.distinct))
     as_case = np.zeros((2, len(stage)))
     for cases, controls, earlier in pairings:
-        pair_sums(sweeps[earlier], cases, controls, as_case)
+        pair_sums(earlier, cases, controls, as_case)
     concordant, pairs = as_case.sum(axis=1)
     if not pairs:
         raise NotEstimable("no pair of subjects is comparable by the horizon")
@@ -73,8 +73,10 @@ def _concordance(scores: Scores, pairings: list[tuple[np.ndarray, np.ndarray, bo
     def influence() -> np.ndarray:
         as_control = np.zeros_like(as_case)  # here the pairs that it outranks are the discordant ones
         for cases, controls, earlier in pairings:
-            pair_sums(sweeps[not earlier], controls, cases, as_control)
-        return (as_case[0] - value * as_case[1] + (1 - value) * as_control[1] - as_control[0]) / pairs
+            pair_sums(not earlier, controls, cases, as_control)
+        result = np.empty(len(rows))
+        result[rows] = as_case[0] - value * as_case[1] + (1 - value) * as_control[1] - as_control[0]
+        return result / pairs
 
     return Result(value, influence)
 
@@ -84,23 +86,22 @@ def _pair_sums(
     stage: np.ndarray,
     rank: np.ndarray,
     size: int,
-    sweep: np.ndarray,
+    earlier: bool,
     own: np.ndarray,
     other: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Pairs each row with those of the stages before its own in `sweep`, at the weight `own` times `other`.
+    """Pairs each row with those of `earlier` (else later) stages, at the weight `own` times `other`.
 
     Adds the weight of the pairs that it outranks to `sums[0]`, and of all its pairs to `sums[1]`.
     """
     tree, tied = np.zeros(size + 1), np.zeros(size)  # a Fenwick tree of the weight by rank, and its leaves
-    entered, total = 0, 0.0
-    for i in sweep:
+    start, stop, step = (0, len(stage), 1) if earlier else (len(stage) - 1, -1, -1)
+    j, total = start, 0.0
+    for i in range(start, stop, step):
         if own[i] == 0:
             continue
-        while stage[sweep[entered]] != stage[i]:
-            j = sweep[entered]
-            entered += 1
+        while stage[j] != stage[i]:
             weight = other[j]
             if weight != 0:
                 total += weight
@@ -109,6 +110,7 @@ def _pair_sums(
                 while node <= size:
                     tree[node] += weight
                     node += node & -node
+            j += step
         below, node = 0.5 * tied[rank[i]], rank[i]
         while node > 0:
             below += tree[node]

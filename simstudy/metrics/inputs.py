@@ -33,7 +33,7 @@ def pair(
     smoother: Smoother = "spline",
     expected: Any = None,
 ) -> list[Scores]:
-    """The predictions at each horizon. With `ranking` they may be any scores, and one may serve all horizons."""
+    """The predictions at each horizon. A `ranking` may be any scores, and may serve all horizons."""
     if smoother not in ("spline", "loess"):
         raise InputError(unknown("smoother", smoother, ("spline", "loess")))
     rows, count = len(outcomes[0]), len(outcomes)
@@ -70,7 +70,7 @@ def _table(values: np.ndarray, name: str, rows: int, columns: int, each: str) ->
     table = values[:, None] if values.ndim == 1 else values
     if table.shape != (rows, columns):
         raise InputError(
-            f"{name} must have the shape {(rows, columns)}, a row for each of y and a column for each {each}; "
+            f"{name} must have the shape {(rows, columns)}, a row a subject and a column for each {each}; "
             f"found {values.shape}"
         )
     return table

@@ -122,13 +122,13 @@ class Observed:
 
     @cached_property
     def sequence(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each subject's stage in time, in which cases precede the others of their time; and rows by stage."""
-        stage = 2 * self.sets.unsorted(self.sets.slot) + ~self.cases
-        order = self.sets.order
-        return stage, order[stage[order].argsort(kind="stable")]
+        """The rows by time, with cases before the others of their time; and numbers for those stages."""
+        stage = 2 * self.sets.slot + ~self.cases[self.sets.order]
+        by_stage = stage.argsort(kind="stable")
+        return self.sets.order[by_stage], stage[by_stage]
 
     def influence(self, terms: np.ndarray) -> np.ndarray:
-        """Of the mean of `terms` that carry `weights`, with the part due to estimating them (Blanche 2013)."""
+        """Of the mean of `terms` that carry `weights`, with the part from estimating them (Blanche)."""
         influence = terms - terms.mean()
         for rows, sets in self.parts:
             ending = np.bincount(sets.slot, terms[rows][sets.order])

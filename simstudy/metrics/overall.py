@@ -1,6 +1,6 @@
 """Overall fit and clinical usefulness."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -29,7 +29,9 @@ def integrated_brier(scores: Scores) -> Result:
     steps = list(zip(shares, map(scores.observed.at, times), columns, strict=True))
     return Result(
         sum(share * _squared_errors(at, risk).sum() for share, at, risk in steps) / len(scores.risk),
-        lambda: sum(share * at.influence(_squared_errors(at, risk)) for share, at, risk in steps),
+        lambda: reduce(
+            np.add, (share * at.influence(_squared_errors(at, risk)) for share, at, risk in steps)
+        ),
     )
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.metrics.catalog import METRICS
+from simstudy.metrics.formulas import cloglog
 from simstudy.metrics.loess import loess
 from simstudy.metrics.observed import Observed
 from simstudy.metrics.ranks import Ranks
-from simstudy.metrics.formulas import cloglog
 from simstudy.metrics.result import Result
 from simstudy.metrics.secondary import spline_risk
 from simstudy.survival.normal import critical_value
