@@ -11,6 +11,7 @@ from simstudy.core.outline import Outline
 from simstudy.performance.results import STATUSES, Results
 from simstudy.report.markup import table_labels
 from simstudy.report.numbers import with_mcse
+from simstudy.report.plots.labels import split_name
 from simstudy.report.table import Table
 
 __all__ = ["Table", "differences", "failures", "performance"]
@@ -34,7 +35,7 @@ def performance(
     The columns are the values of `across`: "method", "measure", "estimand" or a factor.
     """
     rows = _chosen(results.outline, results.summaries[0], estimand, methods, at)
-    return _layout(results.outline, _of_measures(results.outline, rows, measures), across)
+    return layout(results.outline, _of_measures(results.outline, rows, measures), across)
 
 
 def differences(
@@ -50,8 +51,10 @@ def differences(
     """As `performance`, for each method minus the reference on the replicates that both completed."""
     outline = results.outline
     known = _of_measures(outline, _chosen(outline, results.summaries[0], estimand, methods, at), measures)
-    rows = paired_rows(results, list(known["measure"].unique()), reference)
-    return difference_table(outline, rows, known, across)
+    rows = matching(paired_rows(results, list(known["measure"].unique()), reference), known)
+    if rows.empty:
+        raise InputError("paired differences need a method besides the reference")
+    return layout(outline, rows, across)
 
 
 def failures(results: Results) -> Table:
@@ -86,10 +89,19 @@ def varied_factors(outline: Outline) -> list[str]:
     return [name for name, levels in outline.factors.items() if len(levels) > 1]
 
 
-def usual_rows(results: Results, estimand: str) -> pd.DataFrame:
-    """The measures that `performance` shows of an estimand by default."""
+def estimand_families(results: Results) -> dict[str, list[str]]:
+    """The estimands that have results, with those such as `risk[time=1]` and `risk[time=5]` together."""
+    families: dict[str, list[str]] = {}
+    reported = set(results.summaries[1]["estimand"])
+    for name in filter(reported.__contains__, results.outline.estimands):
+        families.setdefault(split_name(name)[0], []).append(name)
+    return families
+
+
+def usual_rows(results: Results, estimands: list[str]) -> pd.DataFrame:
+    """The measures that `performance` shows by default."""
     rows = results.summaries[0]
-    return _of_measures(results.outline, rows[rows["estimand"] == estimand], None)
+    return _of_measures(results.outline, rows[rows["estimand"].isin(estimands)], None)
 
 
 def paired_rows(results: Results, measures: list[str], reference: str | None = None) -> pd.DataFrame:
@@ -101,15 +113,10 @@ def paired_rows(results: Results, measures: list[str], reference: str | None = N
     return rows.drop(columns=names).assign(_scenario=found)
 
 
-def difference_table(
-    outline: Outline, paired: pd.DataFrame, wanted: pd.DataFrame, across: str | None = None
-) -> Table:
-    """The rows of `paired` that match the measures in `wanted`."""
+def matching(paired: pd.DataFrame, wanted: pd.DataFrame) -> pd.DataFrame:
+    """The paired differences of the measures in `wanted`, in its order."""
     keys = ["_scenario", "estimand", "method", "measure"]
-    rows = wanted[keys].merge(paired, on=keys)
-    if rows.empty:
-        raise InputError("paired differences need a method besides the reference")
-    return _layout(outline, rows, across)
+    return wanted[keys].merge(paired, on=keys)
 
 
 def _others(failed: pd.DataFrame, every: pd.DataFrame) -> str:
@@ -192,7 +199,8 @@ def _dimensions(outline: Outline, rows: pd.DataFrame) -> dict[str, tuple[str, np
     return found | {"measure": ("Measure", codes, list(map(labels.measure, names)))}
 
 
-def _layout(outline: Outline, rows: pd.DataFrame, across: str | None) -> Table:
+def layout(outline: Outline, rows: pd.DataFrame, across: str | None = None) -> Table:
+    """Sets out rows like those of `results.summaries[0]`."""
     dimensions = _dimensions(outline, rows)
     sizes = {name: len(np.unique(codes)) for name, (_, codes, _) in dimensions.items()}
     if across is None:

@@ -1,0 +1,100 @@
+"""The report of a study and its protocol, each one self-contained HTML file."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from simstudy.core.files import Writer, write_new_file
+from simstudy.core.outline import Outline
+from simstudy.performance.results import STATUSES, Results
+from simstudy.report import problems, tables
+from simstudy.report.ademp import Ademp
+from simstudy.report.page import Picture, render_page
+from simstudy.report.table import Table
+
+_TABLE_SUFFIXES = (".tex", ".md", ".csv", ".html")
+
+
+def report_files(results: Results) -> Iterator[tuple[str, Writer]]:
+    """The relative path and writer of each file in figures/ and tables/, and last of report.html."""
+    from simstudy.report.plots import default_figures
+    from simstudy.report.plots.saving import render
+
+    pictures = []
+    for stem, caption, figure in default_figures(results):
+        pictures.append(Picture.of(figure, caption))
+        yield f"figures/{stem}.png", _writer(pictures[-1].png)
+        yield f"figures/{stem}.pdf", _writer(render(figure, "pdf"))
+    found = _tables(results)
+    for stem, table in found.items():
+        for suffix in _TABLE_SUFFIXES:
+            yield f"tables/{stem}{suffix}", table.write
+    yield "report.html", _writer(_report(results, pictures, found).encode())
+
+
+def write_report(results: Results, path: str | Path, force: bool = False) -> Path:
+    """Writes the report alone. A file with other contents is kept unless `force`."""
+    from simstudy.report.plots import default_figures
+
+    pictures = [Picture.of(figure, caption) for _, caption, figure in default_figures(results)]
+    write_new_file(Path(path), _writer(_report(results, pictures, _tables(results)).encode()), force)
+    return Path(path)
+
+
+def protocol_html(outline: Outline) -> str:
+    """The report's account of A, D, E, M and P, which needs no run."""
+    return render_page("report/templates/protocol.html", study=Ademp(outline))
+
+
+def _writer(contents: bytes) -> Writer:
+    return partial(Path.write_bytes, data=contents)
+
+
+def _tables(results: Results) -> dict[str, Table]:
+    """By file stem. Estimands that one table of the study file stands for, such as times, share a table."""
+    outline, found = results.outline, {}
+    groups = tables.estimand_families(results)
+    usual = {
+        stem: tables.usual_rows(results, names)
+        for stem, names in zip(_stems(groups), groups.values(), strict=True)
+    }
+    compared = {
+        stem: rows for stem, rows in usual.items() if (rows.groupby("estimand")["method"].nunique() > 1).any()
+    }
+    measures = list(dict.fromkeys(name for rows in compared.values() for name in rows["measure"].unique()))
+    paired = tables.paired_rows(results, measures) if compared else None
+    for stem, rows in usual.items():
+        found[f"performance-{stem}"] = tables.layout(outline, rows)
+        if paired is not None and len(own := tables.matching(paired, rows)):
+            found[f"differences-{stem}"] = tables.layout(outline, own)
+    study = Ademp(outline)
+    others = {"failures": tables.failures(results), "truths": study.truths(), "rates": study.rates()}
+    return found | {stem: table for stem, table in others.items() if table}
+
+
+def _stems(names: Any) -> list[str]:
+    """Safe as file names, and distinct even where case does not count."""
+    stems: list[str] = []
+    for name in names:
+        stem = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:60].strip("-") or "estimand"
+        while stem in stems:
+            stem += "_"
+        stems.append(stem)
+    return stems
+
+
+def _report(results: Results, pictures: list[Picture], found: dict[str, Table]) -> str:
+    counts = results.summaries[1][STATUSES].to_numpy(int)
+    return render_page(
+        "report/templates/report.html",
+        study=Ademp(results.outline),
+        pictures=pictures,
+        tables=found,
+        fits=int(counts.sum()),
+        failed=int(counts[:, 1:].sum()),
+        reasons=problems.reasons(results),
+        outliers=problems.outliers(results),
+        far=problems.FAR,
+    )

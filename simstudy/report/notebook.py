@@ -1,0 +1,39 @@
+"""How studies and results display in a notebook."""
+
+from html import escape
+
+from simstudy.core.outline import Outline
+from simstudy.performance.results import STATUSES, Results
+from simstudy.report import tables
+from simstudy.report.ademp import Ademp
+from simstudy.report.markup import plain_text
+from simstudy.report.table import Table
+
+_ROWS_SHOWN, _TABLES_SHOWN = 30, 6
+
+
+def study_html(outline: Outline) -> str:
+    study = Ademp(outline)
+    rows = [["Aim", "", study.aim]] * bool(study.aim) + [["Design", "", study.design()]]
+    rows += [["Data", "", " ".join(study.data())]] * bool(study.data())
+    for sort in ("estimands", "methods"):
+        rows += [[sort.capitalize(), *item] for item in study.parts(sort)]
+    rows += [["Performance", "", " ".join(study.performance())]]
+    return _fragment(Table("", ["Part", "Name", "Description"], rows, keys=2, texts=1).to_html())
+
+
+def results_html(results: Results) -> str:
+    counts = results.summaries[1][STATUSES].to_numpy(int)
+    text = f"{Ademp(results.outline).design()} Of {counts.sum():,} fits, {counts[:, 1:].sum():,} failed."
+    families = list(tables.estimand_families(results).values())
+    if len(families) > _TABLES_SHOWN:
+        text += f" The first {_TABLES_SHOWN} of {len(families)} estimands are shown."
+    shown = (tables.performance(results, estimand=names) for names in families[:_TABLES_SHOWN])
+    return _fragment(
+        f"<p>{escape(plain_text(text))}</p>", *(table.head(_ROWS_SHOWN).to_html() for table in shown)
+    )
+
+
+def _fragment(*blocks: str) -> str:
+    """The classes keep MathJax from reading a user's dollar signs as a formula."""
+    return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(blocks) + "\n</div>"
