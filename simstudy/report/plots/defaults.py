@@ -35,7 +35,7 @@ _INTERVALS = "95% Monte Carlo intervals"
 
 
 def default_figures(results: "Results") -> Iterator[Captioned]:
-    """At most six of (file stem, caption, figure), the most important first. Each is made when it is asked for."""
+    """At most six of (file stem, caption, figure), the most important first, each made on demand."""
     stems: set[str] = set()
     for name, caption, figure in islice(_candidates(results), _MOST_FIGURES):
         stem = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:60].strip("-")
@@ -51,7 +51,11 @@ def _candidates(results: "Results") -> Iterator[Captioned]:
     for view in leading:
         yield _overview(view)
     if results.summaries[1].iloc[:, 4:].to_numpy().any():  # the statuses after "ok"
-        yield "failures", "The share of fits that failed, by method, scenario and status.", failures(results)
+        yield (
+            "failures",
+            "The share of fits that failed, by method, scenario and status.",
+            failures(results, most=12),
+        )
     if leading and len(leading[0].groups(leading[0].varying(METHOD, best_x(leading[0])))) > _MOST_PANELS:
         yield _loop(leading[0])
     for estimand, _, second in chosen[:2]:

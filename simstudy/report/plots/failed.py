@@ -1,6 +1,7 @@
 """Where fits failed, and how."""
 
 from collections import defaultdict
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,13 +12,15 @@ from simstudy.core.errors import InputError
 from simstudy.performance.results import STATUSES
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import Entry
-from simstudy.report.plots.panels import Grid, Panel, borrowed, given_axes, remark
+from simstudy.report.plots.panels import Grid, Panel, borrowed, given_axes, remark, rows_height
 from simstudy.report.plots.selection import METHOD, At, Methods, View, chosen_methods, select
 from simstudy.report.plots.theme import Width, inches, new_figure, style
-from simstudy.report.plots.ticks import row_ticks
+from simstudy.report.plots.ticks import few_ticks, row_ticks
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
+
+Bar = tuple[str, tuple[int, ...]]  # its label, and the fits of each status
 
 # Greys and hatches, since colours mean methods.
 _FILLS = (("0.8", ""), ("0.35", ""), ("white", "/////"), ("black", ""), ("white", "xxxxx"))
@@ -34,20 +37,20 @@ def failures(
     ax: Any = None,
     width: Width = None,
 ) -> Figure:
-    """A bar, split by status, for each method and scenario with failed fits: the `most` worst, worst first.
+    """A bar, split by status, for each method and scenario with failed fits: worst first.
 
-    By default it covers every estimand.
+    Of more than `most` bars, the methods take turns to show their worst. By default it covers every estimand.
     """
     if most < 1:
         raise InputError(f"most: found {most!r}; allowed: 1 or more bars")
     view, counts = _counts(results, estimand, methods, at)
-    bars = _bars(view, counts)
-    note = f"the {most} worst of {len(bars)} with failures" if len(bars) > most else ""
-    bars = bars[:most]
+    every = _bars(view, counts)
+    bars = sorted(every[:most], key=_share_ok)
+    note = f"{most} of {len(every)} bars: the worst of each method" if len(every) > most else ""
     total = inches(width or ("double" if any(len(text) > 30 for text, _ in bars) else "single"))
-    texts = [wrap(text, total / 2, 7) for text, _ in bars]
+    texts = [wrap(text, 0.55 * total, 7) for text, _ in bars]
     if ax is None:
-        high = len(texts) * (0.08 + 0.11 * max((text.count("\n") + 1 for text in texts), default=0))
+        high = rows_height(texts, 0.19)
         figure = new_figure(total, max(high, 0.5) + 0.6)
         grid = Grid(view, figure, [Panel(figure.subplots(), [])], (total / 2, high), True, [METHOD])
     else:
@@ -70,6 +73,7 @@ def failures(
         text = f"{sum(found[1:]):,}/{sum(found):,}"
         panel.annotate(text, (end, y), (3, 0), textcoords="offset points", va="center", size=6.5)
     row_ticks(panel, texts)
+    few_ticks(panel, grid.size[0])
     panel.set_xlim(0, min(1, 1.25 * shares.sum(1).max()))
     return grid.finish("Share of fits that failed", "", entries, note)
 
@@ -89,20 +93,23 @@ def _counts(
     return view, {row[:3]: row[3:] for row in table.itertuples(index=False, name=None)}
 
 
-def _bars(
-    view: View, counts: dict[tuple[int, str, str], tuple[int, ...]]
-) -> list[tuple[str, tuple[int, ...]]]:
+def _bars(view: View, counts: dict[tuple[int, str, str], tuple[int, ...]]) -> list[Bar]:
     """Estimands for which a method failed equally often share a bar."""
     outline = view.results.outline
     alike: dict[tuple[int, str], dict[tuple[int, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
     for (scenario, estimand, method), found in counts.items():
         alike[scenario, method][found].append(estimand)
     varying = [dim for dim in view.varying() if dim in outline.factors]
-    bars = []
+    bars: dict[str, list[Bar]] = defaultdict(list)
     for (scenario, method), kinds in alike.items():
         levels = view.labels.levels({dim: outline.scenarios[scenario].levels[dim] for dim in varying})
         for found, estimands in kinds.items():
             if any(found[1:]):
                 which = f" for {', '.join(map(view.labels.name, estimands))}" if len(kinds) > 1 else ""
-                bars.append((view.labels.name(method) + which + f": {levels}" * bool(levels), found))
-    return sorted(bars, key=lambda bar: bar[1][0] / sum(bar[1]))
+                bars[method].append((view.labels.name(method) + which + f": {levels}" * bool(levels), found))
+    turns = zip_longest(*(sorted(found, key=_share_ok) for found in bars.values()))
+    return [bar for turn in turns for bar in sorted(filter(None, turn), key=_share_ok)]
+
+
+def _share_ok(bar: Bar) -> float:
+    return bar[1][0] / sum(bar[1])

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from simstudy.performance.results import Results
 
 _MOST = 1000  # intervals in a panel: more than a printer resolves
-_COLOURS = {"Covers": "#B4C3D1", "Misses": "#5B2A4A"}
+_COLOURS = {"Covers": "#9DB0C3", "Misses": "#5B2A4A"}
 _NOMINAL: dict[str, Any] = {"color": "black", "linewidth": 0.7, "linestyle": (0, (4, 2))}
-_BAND: dict[str, Any] = {"color": "#DDAA33", "alpha": 0.55, "linewidth": 0}
+_BAND: dict[str, Any] = {"color": "#DDAA33", "alpha": 0.45, "linewidth": 0}
 
 
 @style()
@@ -37,9 +37,10 @@ def zip_plot(
     ax: Any = None,
     width: Width = None,
 ) -> Figure:
-    """Each replicate's interval about the truth, ranked by how nearly it misses; a panel a method and scenario.
+    """Each replicate's interval about the truth, ranked by how nearly it misses.
 
-    The colour changes at the coverage. Of over 1000 intervals, 1000 at evenly spaced ranks are drawn.
+    There is a panel for each method and scenario, whose colour changes at the coverage. Of over 1000
+    intervals, 1000 at evenly spaced ranks are drawn.
     """
     view = select_fits(results, "estimate", estimand, methods, at)
     grid = facets(view, [], Shape(aspect=0.95), ax, width, row, col)
@@ -52,7 +53,7 @@ def zip_plot(
             _zip(panel, *intervals, frame)
             margin = Z * np.nan_to_num(coverage.mcse)
             ends = np.clip([coverage.value - margin, coverage.value + margin], 0, 1)
-            panel.axhspan(*100 * ends, gid="coverage", zorder=1.2, **_BAND)
+            panel.axhspan(*100 * ends, gid="coverage", zorder=0.8, **_BAND)
             panel.axvline(0, color="black", linewidth=0.5)
             panel.axhline(100 * settings.level, gid="reference", **_NOMINAL)
         else:
@@ -68,8 +69,8 @@ def zip_plot(
 def _ranked(found: Replicates) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Centiles, limits less the truth, and misses.
 
-    The rank is that of the error over the arm of the interval that points to the truth. For Wald intervals this
-    orders as |z| does; for any interval it puts the misses on top.
+    The rank is that of the error over the arm of the interval that points to the truth. For Wald intervals
+    this orders as |z| does; for any interval it puts the misses on top.
     """
     covers = found.covers(found.truth)
     used = ~np.isnan(covers)

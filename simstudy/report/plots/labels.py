@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from simstudy.metrics.catalog import METRICS, TRUE_METRICS
+
 MATH = "math:"  # a label that starts with this may hold $mathtext$
 
 MEASURES = {
@@ -13,26 +15,13 @@ MEASURES = {
     "mean": "Mean estimate",
     "empirical_se": "Empirical SE",
     "mse": "Mean squared error",
-    "rmse": "Root mean squared error",
-    "mae": "Mean absolute error",
     "model_se": "Model SE",
     "relative_se_error": "Relative error of the model SE",
     "relative_precision": "Relative gain in precision",
     "bias_eliminated_coverage": "Bias-eliminated coverage",
     "ci_width": "Interval width",
     "rejection": "Rejection rate",
-    "harrell_c": "Harrell's C",
-    "uno_c": "Uno's C",
-    "auc": "AUC",
-    "brier": "Brier score",
-    "integrated_brier": "Integrated Brier score",
-    "ipa": "IPA",
-    "r2_d": "Royston's R²",
-    "oe_ratio": "Observed / expected",
-    "ici": "ICI",
-    "p20": "P20",
-    "mape": "MAPE",
-}
+} | {name: metric.label for name, metric in (METRICS | TRUE_METRICS).items()}
 
 
 def literal(text: object) -> str:
@@ -48,10 +37,11 @@ def as_typed(text: str) -> str:
 def wrap(text: str, inches: float, points: float = 8) -> str:
     """Breaks the result of `literal` into lines about that long. A formula is never broken."""
     columns = max(6, int(inches * 72 / (0.56 * points)))
-    if "\0" in text or re.search(r"(?<!\\)\$", text):
+    if re.search(r"(?<!\\)\$", text):
         return text
-    lines = (textwrap.fill(line, columns) for line in text.replace(r"\$", "\0").split("\n"))
-    return "\n".join(lines).replace("\0", r"\$")
+    # Stand-ins keep an escaped dollar sign whole, and a level on the line of its equals sign.
+    lines = text.replace(r"\$", "\0").replace(" = ", " =\1").split("\n")
+    return "\n".join(textwrap.fill(line, columns) for line in lines).replace("\0", r"\$").replace("\1", " ")
 
 
 def split_name(name: str) -> tuple[str, dict[str, str]]:

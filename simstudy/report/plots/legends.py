@@ -26,7 +26,7 @@ def legend(on: Figure | Axes, entries: Sequence[Entry], title: str = "") -> Lege
     options: dict[str, Any] = {}
     if isinstance(on, Figure):
         width = on.get_figwidth() - 0.1
-        room = width / (2 if width > 5 and len(labels) > 3 else 1) - _HANDLE
+        room = width / (min(3, ceil(len(labels) / 3)) if width > 5 else 1) - _HANDLE - 0.1
         labels, title = [wrap(label, room, 7.5) for label in labels], wrap(title, width)
         longest = max(len(line) for label in labels for line in label.split("\n"))
         rows = ceil(len(labels) / max(1, int((width + 0.15) / (_HANDLE + _LETTER * longest))))
@@ -37,4 +37,5 @@ def legend(on: Figure | Axes, entries: Sequence[Entry], title: str = "") -> Lege
     made = on.legend(handles, ["-"] * len(handles), title=title or None, **options)
     for text, label in zip(made.get_texts(), labels, strict=True):
         text.set_text(label)
+    made.get_title().set_multialignment("center")
     return made

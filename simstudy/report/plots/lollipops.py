@@ -9,7 +9,7 @@ from simstudy.report.plots import marks
 from simstudy.report.plots.legends import key
 from simstudy.report.plots.panels import facets, method_rows, row_remark
 from simstudy.report.plots.selection import METHOD, At, Methods, select
-from simstudy.report.plots.theme import REFERENCE, Width, style
+from simstudy.report.plots.theme import GRID, REFERENCE, Width, style
 from simstudy.report.plots.ticks import few_ticks, row_ticks
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def lollipop(
             panel.axvline(ideal or 0, gid="reference", **REFERENCE)
         row_ticks(panel, names)
         few_ticks(panel, grid.size[0])
-        panel.grid(axis="x")
+        panel.grid(axis="x", **GRID)
     return grid.finish(marks.measure_label(grid.view), "", [("True value", key(**_TRUTH))] if truth else [])
 
 

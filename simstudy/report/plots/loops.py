@@ -15,7 +15,7 @@ from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import key
 from simstudy.report.plots.panels import Grid, Panel, borrowed, given_axes, remark
 from simstudy.report.plots.selection import METHOD, At, Cell, Methods, View, listed, select, values
-from simstudy.report.plots.theme import GREY, REFERENCE, Width, inches, new_figure, style
+from simstudy.report.plots.theme import GREY, GRID, REFERENCE, Width, inches, new_figure, style
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
@@ -55,7 +55,7 @@ def nested_loop(
         heights = [2.2 if count == 1 else 1.6] * count
         heights[-1] += _key_height(texts)
         figure = new_figure(total, sum(heights) + 0.3 + 0.1 * count)
-        axes = figure.subplots(count, squeeze=False, height_ratios=heights)[:, 0]
+        axes = list(figure.subplots(count, squeeze=False, height_ratios=heights).flat)
         grid = Grid(
             view, figure, [Panel(one, []) for one in axes], (total - 0.8, heights[-1]), True, [METHOD]
         )
@@ -115,7 +115,7 @@ def _frame(ax: Axes, view: View, count: int, share: float) -> None:
     ax.spines["left"].set_bounds(low, high)
     ax.spines["bottom"].set_visible(False)
     ax.yaxis.label.set_y((1 + share) / 2)
-    ax.grid(axis="y")
+    ax.grid(axis="y", **GRID)
 
 
 def _key_texts(view: View, loops: list[str], room: float) -> list[str]:
@@ -123,7 +123,8 @@ def _key_texts(view: View, loops: list[str], room: float) -> list[str]:
     for dim in loops:
         levels = [view.labels.level(dim, level) for level in view.dims[dim]]
         levels = levels if len(levels) <= 12 else [*levels[:3], "…", levels[-1]]
-        texts.append(wrap(f"{view.labels.name(dim)}: {', '.join(levels)}", room, 7))
+        separator = "; " if "," in "".join(levels) else ", "
+        texts.append(wrap(f"{view.labels.name(dim)}: {separator.join(levels)}", room, 7))
     return texts
 
 

@@ -89,16 +89,13 @@ def heat_map(
         entries.append(
             (f"Contours: {view.labels.name(str(contours.name or 'given values'))}", key(color="k", lw=0.6))
         )
-    bar = grid.figure.colorbar(
-        scale, ax=grid.figure.axes if grid.own else [p.ax for p in grid.panels], **_bar(grid)
-    )
+    bar = grid.figure.colorbar(scale, ax=grid.axes, **_bar(grid))
     bar.set_label(wrap(marks.measure_label(grid.view), max(grid.size[1], 1.5)))
     bar.outline.set_linewidth(0.4)  # type: ignore[operator]
     if (found := _range(grid.view))[0] < found[1]:
         bar.ax.set_ylim(*found)
-    return grid.finish(
-        *("" if dim in (None, METHOD) else view.labels.name(str(dim)) for dim in (x, y)), entries
-    )  # type: ignore[call-arg]
+    across, up = ("" if dim is None or dim == METHOD else view.labels.name(dim) for dim in (x, y))
+    return grid.finish(across, up, entries)
 
 
 def _axes(view: View, x: str | None, y: str | None, *taken: str | None) -> tuple[str, str | None]:
@@ -139,7 +136,7 @@ def _colours(view: View) -> ScalarMappable:
             Normalize(low, high), ListedColormap(colormaps["YlGnBu"](np.linspace(0, 0.65, 256)))
         )
     reach = max(high - ideal, ideal - low) or 1
-    shades = ListedColormap(colormaps["RdBu_r"](np.linspace(0.13, 0.87, 255)))
+    shades = ListedColormap(colormaps["RdBu_r"](np.linspace(0.18, 0.82, 255)))
     return ScalarMappable(Normalize(ideal - reach, ideal + reach), shades)
 
 
@@ -152,7 +149,15 @@ def _tiles(ax: Axes, grid: Grid, tiles: np.ndarray, scale: ScalarMappable, print
     rows, columns = tiles.shape
     ax.patch.set(**_EMPTY if np.isnan(tiles).any() else {})
     edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
-    ax.pcolormesh(*edges, tiles, cmap=scale.cmap, norm=scale.norm, edgecolors="face", linewidth=0.1)
+    ax.pcolormesh(
+        *edges,
+        tiles,
+        cmap=scale.cmap,
+        vmin=scale.norm.vmin,
+        vmax=scale.norm.vmax,
+        edgecolors="face",
+        linewidth=0.1,
+    )
     largest = max(np.ptp(_range(grid.view)), np.abs(_range(grid.view)).max() / 10) or 1
     digits = max(0, 1 - int(np.floor(np.log10(largest))))
     texts = {place: f"{value:z.{digits}f}" for place, value in np.ndenumerate(tiles) if np.isfinite(value)}
@@ -165,7 +170,7 @@ def _tiles(ax: Axes, grid: Grid, tiles: np.ndarray, scale: ScalarMappable, print
 def _ticks(grid: Grid, sides: list[list[Any]], texts: list[list[str]]) -> None:
     across, up = (np.arange(len(side)) for side in sides)
     extra = 0.0
-    for ax, _ in grid.panels:
+    for ax in grid.axes:
         if is_numeric(sides[0]):
             level_ticks(ax.xaxis, across, across, texts[0], grid.size[0])
         else:
@@ -176,6 +181,7 @@ def _ticks(grid: Grid, sides: list[list[Any]], texts: list[list[str]]) -> None:
             ax.set_yticks(up, texts[1])
             ax.set_ylim(len(up) - 0.5, -0.5)
         ax.spines[:].set_visible(False)
+        ax.tick_params(length=0)
     if grid.own:
         grid.figure.set_figheight(grid.figure.get_figheight() + extra)
 
@@ -196,7 +202,7 @@ def _surface(given: "xr.DataArray", cell: Cell, sides: dict[str, list[Any]]) -> 
             raise InputError(f"contours: cannot match {dim!r} to the panel at {known}; choose it with .sel")
     x, y = sides
     given = given.sortby([x, y]).transpose(y, x)
-    places = []
+    places: list[Any] = []
     for dim, levels in sides.items():
         # Beyond the outer levels the tiles go on for half a step.
         knots = [2 * levels[0] - levels[1], *levels, 2 * levels[-1] - levels[-2]]
@@ -210,7 +216,7 @@ def _surface(given: "xr.DataArray", cell: Cell, sides: dict[str, list[Any]]) -> 
 def _contours(grid: Grid, surfaces: list[Surface], levels: Sequence[float] | None) -> None:
     heights = np.concatenate([surface[2][np.isfinite(surface[2])] for surface in surfaces])
     if levels is None and len(heights):
-        steps = MaxNLocator(7 if grid.size[0] > 1.6 else 4, steps=[1, 2, 5, 10]).tick_values(
+        steps = MaxNLocator(10 if grid.size[0] > 1.6 else 7, steps=[1, 2, 5, 10]).tick_values(
             heights.min(), heights.max()
         )
         # A contour at the ideal value would trace Monte Carlo noise wherever a method is right.

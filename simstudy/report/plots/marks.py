@@ -41,7 +41,7 @@ def ideal(view: View) -> float | None:
         return settings.level
     if view.measure == "rejection" and any(_null_holds(view, cell) for cell in view.cells):
         return settings.alpha or 1 - settings.level
-    return _IDEAL.get(view.measure.partition("_decile_")[0])
+    return _IDEAL.get(view.measure.removeprefix("expected_").partition("_decile_")[0])
 
 
 def shows_truth(view: View) -> bool:
@@ -49,7 +49,7 @@ def shows_truth(view: View) -> bool:
 
 
 def measure_label(view: View, labels: Labels | None = None) -> str:
-    """Such as `Bias for risk`. A test's rejection rate is called size or power where it is only one of them."""
+    """Such as `Bias for risk`. A test's rejection rate is called size or power where it is only one."""
     labels = labels or view.labels
     text = labels.measure(view.measure)
     if view.measure == "rejection" and "rejection" not in view.results.outline.labels:

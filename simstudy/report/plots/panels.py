@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations, pairwise
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -13,10 +14,9 @@ from matplotlib.figure import Figure
 from simstudy.core.errors import InputError
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import Entry, legend
-from simstudy.report.plots.selection import METHOD, Cell, View
+from simstudy.report.plots.selection import METHOD, Cell, View, values
 from simstudy.report.plots.theme import GREY, Width, inches, new_figure
 
-MOST_PANELS = 24
 _PAGE, _LINE = 8.0, 0.135  # inches: the height for panels, and of a line of text
 
 
@@ -32,6 +32,7 @@ class Shape(NamedTuple):
     height: float | None = None  # inches, where the contents fix it
     margin: float = 0.65  # inches beside the panels, for labels
     columns: int = 6  # at most
+    most: int = 24  # panels
     sharex: bool = True
     sharey: bool = True
 
@@ -45,32 +46,46 @@ class Grid:
     own: bool  # the figure is ours, not the user's
     shown: Sequence[str | None] = ()
 
+    @property
+    def axes(self) -> list[Axes]:
+        """With those of the combinations that the design leaves out."""
+        return list(self.figure.axes) if self.own else [ax for ax, _ in self.panels]
+
     def finish(self, x: str, y: str, entries: Sequence[Entry] = (), note: str = "") -> Figure:
         """Labels the axes, and states above the panels what is held fixed."""
         held = self.view.held(*self.shown)
         if METHOD not in self.shown and len(self.view.dims[METHOD]) == 1:
             held = {METHOD: self.view.dims[METHOD][0]} | held
         heading = "; ".join(filter(None, [self.view.text(list(held), list(held.values())), note]))
-        first = self.panels[0].ax
-        if self.own and len(self.figure.axes) > 1 and len(self.panels) > 1:
-            if x:
-                self.figure.supxlabel(wrap(x, self.figure.get_figwidth() - 0.3))
-            if y:
-                self.figure.supylabel(wrap(y, self.figure.get_figheight() - 0.3), ma="center")
-        else:
-            for ax, _ in self.panels:
-                ax.set(xlabel=wrap(x, self.size[0]), ylabel=wrap(y, self.size[1]))
-        if not self.own:
-            for ax, _ in self.panels:
-                ax.set_title(wrap("\n".join(filter(None, [heading, ax.get_title()])), self.size[0]))
-            if entries:
-                legend(first, entries)
-        elif entries:
-            legend(self.figure, entries, heading)
-        elif heading:
-            title = self.figure.suptitle(wrap(heading, self.figure.get_figwidth() - 0.2))
-            self.figure.set_figheight(self.figure.get_figheight() + _LINE * _lines(title.get_text()))
+        if self.own:
+            self._label_figure(x, y, entries, heading)
+            return self.figure
+        for ax, _ in self.panels:
+            ax.set(xlabel=wrap(x, self.size[0]), ylabel=wrap(y, self.size[1]))
+            ax.set_title(wrap("\n".join(filter(None, [heading, ax.get_title()])), self.size[0]))
+        if entries:
+            legend(self.panels[0].ax, entries)
         return self.figure
+
+    def _label_figure(self, x: str, y: str, entries: Sequence[Entry], heading: str) -> None:
+        figure, first = self.figure, self.panels[0].ax
+        width, height = figure.get_size_inches()
+        if entries:
+            legend(figure, entries, heading)
+        elif heading:
+            title = figure.suptitle(wrap(heading, width - 0.2))
+            figure.set_figheight(height + _LINE * _lines(title.get_text()))
+        layout: Any = first.get_gridspec()
+        if layout.ncols == 1:
+            self.panels[-1].ax.set_xlabel(wrap(x, self.size[0]))
+        elif x:
+            figure.supxlabel(wrap(x, width - 0.3))
+        if layout.nrows == 1:
+            first.set_ylabel(wrap(y, self.size[1]))
+        elif y:
+            figure.supylabel(
+                wrap(y, height - 0.5), y=(height + 0.2) / 2 / figure.get_figheight(), ma="center"
+            )
 
 
 def facets(
@@ -89,7 +104,7 @@ def facets(
             f"row={row!r}, col={col!r}: a factor can be used once, and not if the panels show it"
         )
     if ax is None:
-        whole, most = view, MOST_PANELS
+        whole, most = view, shape.most
         if shape.height:
             most = min(most, shape.columns * max(1, int(_PAGE / (shape.height + 2 * _LINE))))
         view = narrowed(view, shown, most, keep=asked)
@@ -97,7 +112,7 @@ def facets(
             message = f"too many panels, so the figure shows only at={held}. Choose the levels with `at`."
             warnings.warn(message, stacklevel=4)
     dims = view.varying(*shown)
-    across, down = _directions(view, dims, shape.columns, row, col)
+    across, down = _directions(view, dims, shape, row, col)
     groups = view.groups(down + across)
     if ax is not None:
         axes = given_axes(ax, len(groups), f"one for each level of {', '.join(dims)}; narrow it with `at`")
@@ -106,8 +121,7 @@ def facets(
         return borrowed(view, list(map(Panel, axes, groups.values())), shown)
 
     columns, rows = list(view.groups(across)), list(view.groups(down))
-    crossed = len(columns) <= shape.columns and len(rows) <= 8 and 2 * len(groups) > len(rows) * len(columns)
-    if crossed and (down or len(columns) <= 4):
+    if _crossed(view, across, down, shape) and (down or len(columns) <= 4 or col):
         slots = [groups.get(left + top, []) for left in rows for top in columns]
         count, titles = len(columns), [view.text(across, levels, "\n") for levels in columns]
         sides = [view.text(down, levels, "\n") for levels in rows] if down else []
@@ -119,11 +133,11 @@ def facets(
 
 
 def narrowed(view: View, shown: Sequence[str | None], most: int, keep: Sequence[str] = ()) -> View:
-    """Holds the least influential factors at one level each, until at most `most` panels are left."""
+    """Holds the least influential factors at their fullest level, until at most `most` panels are left."""
     while len(view.groups(view.varying(*shown))) > most and (free := view.varying(METHOD, *shown, *keep)):
         dim = view.by_influence(free)[-1]
         levels = view.groups([dim])
-        view = view.where({dim: max(levels, key=lambda level: len(levels[level]))[0]})
+        view = view.where({dim: max(levels, key=lambda level: np.isfinite(values(levels[level])).sum())[0]})
     return view
 
 
@@ -154,25 +168,47 @@ def row_remark(ax: Axes, y: float) -> None:
     )
 
 
-def method_rows(view: View, sharex: bool = True, row: float = 0.2) -> tuple[Shape, list[str]]:
+def method_rows(view: View, row: float = 0.2) -> tuple[Shape, list[str]]:
     """The panels, and the labels, of a figure that gives each method a row."""
     names = [wrap(view.labels.name(name), 1.4, 7) for name in view.dims[METHOD]]
     longest = max(len(line) for name in names for line in name.split("\n"))
-    height = max(0.75, len(names) * max(row, 0.06 + 0.11 * max(map(_lines, names))))
-    return Shape(height=height, margin=0.3 + 0.058 * longest, columns=4, sharex=sharex), names
+    return Shape(height=max(0.75, rows_height(names, row)), margin=0.3 + 0.058 * longest, columns=4), names
+
+
+def rows_height(names: list[str], row: float) -> float:
+    """Inches for evenly spaced rows, at least `row` each, whose labels do not touch."""
+    return len(names) * max(row, *(0.05 + 0.058 * (_lines(a) + _lines(b)) for a, b in pairwise(names)), 0)
+
+
+def method_lines(view: View) -> Shape:
+    """The panels of a figure that gives each method a line. More lines need larger panels."""
+    return Shape() if len(view.dims[METHOD]) <= 4 else Shape(aspect=1, columns=4, most=12)
+
+
+def _crossed(view: View, across: list[str], down: list[str], shape: Shape) -> bool:
+    """Whether a table of panels fits the page and is over half full."""
+    columns, rows = len(view.groups(across)), len(view.groups(down))
+    return columns <= shape.columns and rows <= 8 and 2 * len(view.groups(across + down)) > rows * columns
 
 
 def _directions(
-    view: View, dims: list[str], most: int, row: str | None, col: str | None
+    view: View, dims: list[str], shape: Shape, row: str | None, col: str | None
 ) -> tuple[list[str], list[str]]:
     """The dimensions that run across the columns, and down the rows."""
     rest = [dim for dim in dims if dim not in (row, col)]
-    if col is None and row is not None:
-        return rest, [row] if row in dims else []
-    if col is None:
-        fitting = [dim for dim in dims if len(view.dims[dim]) <= most] or dims
-        col = max(fitting, key=lambda dim: (dim == METHOD, len(view.dims[dim])), default=None)
-    return [dim for dim in dims if dim == col], sorted((d for d in dims if d != col), key=lambda d: d != row)
+    across, down = ([dim for dim in dims if dim == asked] for asked in (col, row))
+    if col is not None or row is not None:
+        return (across, down + rest) if col is not None else (rest, down)
+
+    def split(chosen: Sequence[str]) -> tuple[list[str], list[str]]:
+        return list(chosen), [dim for dim in dims if dim not in chosen]
+
+    def merit(sides: tuple[list[str], list[str]]) -> tuple[bool, bool, float]:
+        columns, rows = (len(view.groups(side)) for side in sides)
+        return _crossed(view, *sides, shape), METHOD in sides[0], -abs(np.log(columns / rows / 1.1))
+
+    options = [split(chosen) for count in (1, 2) for chosen in combinations(dims, count)]
+    return max(options, key=merit, default=([], []))
 
 
 def _drawn(
@@ -191,20 +227,27 @@ def _drawn(
     titles = [wrap(title, wide + 0.05) for title in titles]
     above = _LINE * max(map(_lines, titles)) * (rows if len(titles) > columns else 1)
     between = rows * (0.12 if shape.sharex else 0.3)
-    high = shape.height or min(wide * shape.aspect, 3.2, max(0.7, (_PAGE - above - between) / rows))
+    high = shape.height or float(np.clip(wide * shape.aspect, *((1.6, 3.0) if rows == 1 else (0, 2.1))))
+    # Tall enough for a row's label to take three lines, as far as the page allows.
+    high = max(high, *(0.026 * len(side) for side in sides), 0)
+    high = min(high, max(shape.height or 0.7, (_PAGE - above - between) / rows))
     figure = new_figure(total, rows * high + above + between + 0.4)
     axes = figure.subplots(rows, columns, sharex=shape.sharex, sharey=shape.sharey, squeeze=False)
     for ax, title in zip(axes.flat, titles, strict=False):
         ax.set_title(title)
     for ax, side in zip(axes[:, -1], sides, strict=False):
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "rotation": 270}
-        ax.annotate(wrap(side, high + 0.1), (1, 0.5), (4, 0), va="center", ma="center", **place)
+        ax.annotate(
+            wrap(side, high + 0.05, 7.5), (1, 0.5), (4, 0), va="center", ma="center", size=7.5, **place
+        )
     for place_left in range(len(slots), axes.size):
         axes.flat[place_left].remove()
         axes.flat[place_left - columns].tick_params(labelbottom=True)
     for ax, cells in zip(axes.flat, slots, strict=False):
         if not cells:
             remark(ax, "Not in\nthe design")
+            if not shape.sharex:
+                ax.set(xticks=[], yticks=[])
     panels = [Panel(ax, cells) for ax, cells in zip(axes.flat, slots, strict=False) if cells]
     return Grid(view, figure, panels, (wide, high), True, shown)
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _SHAPE = Shape(aspect=0.95, columns=4, sharex=False, sharey=False)
 _SOLID: dict[str, Any] = {"color": "black", "linewidth": 0.7, "zorder": 3}
-_DASHED = _SOLID | {"linestyle": (0, (4, 2))}
+_DASHED: dict[str, Any] = _SOLID | {"linestyle": (0, (4, 2))}
 
 
 @style()
@@ -118,7 +118,7 @@ def bland_altman(
         differences = ours - theirs
         if _points(panel, grid, cell, (ours + theirs) / 2, differences):
             mean = differences.mean()
-            panel.axhline(0, **REFERENCE | {"color": "0.7"})
+            panel.axhline(0, **REFERENCE)
             panel.axhline(mean, gid="mean", **_SOLID)
             for sign in (-1, 1) if len(differences) > 1 else ():
                 panel.axhline(mean + sign * marks.Z * differences.std(ddof=1), gid="limit", **_DASHED)
@@ -153,7 +153,7 @@ def _compared(
 
 def _compared_name(grid: Grid) -> str:
     names = grid.view.dims[METHOD]
-    return grid.view.labels.name(names[0]) if len(names) == 1 else "the panel's method"
+    return grid.view.labels.name(names[0]) if len(names) == 1 else "each method"
 
 
 def _pairs(grid: Grid, of: str, reference: str) -> Iterator[tuple[Axes, Cell, np.ndarray, np.ndarray]]:

@@ -96,7 +96,7 @@ class View:
         return {key: found[key] for key in places}
 
     def by_influence(self, dims: Sequence[str]) -> list[str]:
-        """First the dimension whose main effects, method by method, explain most of the measure's variation."""
+        """First the dimension whose main effects, method by method, explain most of the variation."""
         finite = [cell for cell in self.cells if np.isfinite(cell.value)]
 
         def explained(dim: str) -> float:

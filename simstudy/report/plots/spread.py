@@ -13,9 +13,9 @@ from simstudy.performance.replicates import Replicates
 from simstudy.report.plots import marks
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.looks import Look
-from simstudy.report.plots.panels import Shape, facets, method_rows, remark, row_remark
+from simstudy.report.plots.panels import facets, method_lines, method_rows, remark, row_remark
 from simstudy.report.plots.selection import METHOD, At, Methods, select, select_fits
-from simstudy.report.plots.theme import REFERENCE, Width, style
+from simstudy.report.plots.theme import GRID, REFERENCE, Width, style
 from simstudy.report.plots.ticks import few_ticks, log_x, row_ticks
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def distribution(
     drawn. Of over 1000 values, 1000 at evenly spaced ranks are drawn, the extremes among them.
     """
     view = select_fits(results, of, estimand, methods, at)
-    shape, names = method_rows(view, sharex=False, row=0.3)
+    shape, names = method_rows(view, row=0.3)
     grid = facets(view, [METHOD], shape, ax, width, row, col)
     errors = of == "estimate" and marks.truth_varies(grid.view)
     entries: list[Entry] = [("Mean", key(**_MEAN)), ("Quartiles", Rectangle((0, 0), 1, 1, **_BOX))]
@@ -99,9 +99,9 @@ def mcse_against_replicates(
     ax: Any = None,
     width: Width = None,
 ) -> Figure:
-    """The MCSE that a measure had after each number of replicates; a panel a scenario. `target` draws a line."""
+    """A measure's MCSE after each number of replicates; a panel a scenario. `target` draws a line."""
     view = select(results, measure, estimand, methods, at)
-    grid = facets(view, [METHOD], Shape(), ax, width, row, col)
+    grid = facets(view, [METHOD], method_lines(view), ax, width, row, col)
     jackknife = results.outline.performance.mcse == "jackknife"
     most = max(results.outline.scenarios[cell.scenario].replicates for cell in grid.view.cells)
     fewest = int(np.clip(most // 10, 2, 20))
@@ -119,7 +119,7 @@ def mcse_against_replicates(
             panel.axhline(target, gid="reference", **REFERENCE)
         log_x(panel, most / fewest * (1 if grid.size[0] > 1.3 else 3))
         panel.update_datalim([(fewest, 0), (most, 0)])
-        panel.grid(axis="y")
+        panel.grid(axis="y", **GRID)
     for panel, _ in grid.panels:
         panel.autoscale_view()
     for panel, _ in grid.panels:

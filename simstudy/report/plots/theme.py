@@ -7,8 +7,9 @@ from numbers import Real
 from typing import Any
 
 import matplotlib.style
-from matplotlib import cycler, rc_context
+from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.report.plots.looks import LOOKS
@@ -16,6 +17,7 @@ from simstudy.report.plots.looks import LOOKS
 Width = str | float | None
 WIDTHS = {"single": 3.35, "double": 6.9}  # inches: columns of 85 and 175 mm
 GREY = "0.4"
+GRID: dict[str, Any] = {"color": "0.92", "linewidth": 0.5}
 REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "linestyle": "-", "zorder": 1.5}
 
 # These are read when a file is written, not when an artist is made.
@@ -45,8 +47,6 @@ _SETTINGS = FILE_SETTINGS | {
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "axes.prop_cycle": cycler(color=[look.color for look in LOOKS]),
-    "grid.color": "0.92",
-    "grid.linewidth": 0.5,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "xtick.major.size": 2.5,

@@ -33,7 +33,7 @@ def log_x(ax: Axes, span: float) -> None:
 
 def few_ticks(ax: Axes, inches: float) -> None:
     """On x, with room for numbers such as -0.025."""
-    ax.xaxis.set_major_locator(MaxNLocator(int(np.clip(inches / 0.42, 2, 7)), steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(int(np.clip(inches / 0.45, 2, 7)), steps=[1, 2, 4, 5, 10]))
 
 
 def level_ticks(axis: Axis, places: Any, spaced: Any, texts: list[str], inches: float) -> None:
@@ -52,7 +52,7 @@ def level_ticks(axis: Axis, places: Any, spaced: Any, texts: list[str], inches: 
 def category_ticks(ax: Axes, texts: list[str], inches: float) -> float:
     """Labels 0, 1, ... on x: level if the words fit, else upright. Returns the inches that they take."""
     room = inches / len(texts)
-    if _LETTER * max(len(word) for text in texts for word in text.split() or [""]) <= room:
+    if _LETTER * max(len(word) for text in texts for word in text.replace("-", "- ").split() or [""]) <= room:
         texts = [wrap(text, room, 7) for text in texts]
         ax.set_xticks(range(len(texts)), texts)
         return _LINE * max(text.count("\n") for text in texts)

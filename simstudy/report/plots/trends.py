@@ -11,7 +11,7 @@ from matplotlib.transforms import ScaledTranslation
 from simstudy.core.errors import InputError
 from simstudy.report.plots import marks
 from simstudy.report.plots.legends import key
-from simstudy.report.plots.panels import Grid, Shape, facets, remark
+from simstudy.report.plots.panels import Grid, facets, method_lines, remark
 from simstudy.report.plots.selection import (
     DECILE,
     METHOD,
@@ -23,7 +23,7 @@ from simstudy.report.plots.selection import (
     select,
     values,
 )
-from simstudy.report.plots.theme import REFERENCE, Width, style
+from simstudy.report.plots.theme import GRID, REFERENCE, Width, style
 from simstudy.report.plots.ticks import category_ticks, level_ticks, log_suits, log_x
 
 if TYPE_CHECKING:
@@ -48,12 +48,12 @@ def measure(
 ) -> Figure:
     """A measure against `x`, with 95% Monte Carlo intervals: a line a method, a panel for the other factors.
 
-    `x` is a factor, an estimand's `time`, a method's varied setting, or `decile` (of true risk). By default it
-    is the one that explains most of the differences. `log` sets the scale of `x`; by default its levels do.
+    `x` is a factor, an estimand's `time`, a method's varied setting, or `decile` (of true risk). By default
+    it is the one that explains most of the differences. `log` sets its scale; by default its levels do.
     """
     view = select(results, measure, estimand, methods, at, along=x)
     x = best_x(view, row, col) if x is None else view.dim(x)
-    grid = facets(view, [x, METHOD], Shape(sharey=share_y), ax, width, row, col)
+    grid = facets(view, [x, METHOD], method_lines(view)._replace(sharey=share_y), ax, width, row, col)
     view = grid.view
     levels = view.dims[x]
     joined = is_numeric(levels) and len(levels) > 1
@@ -72,13 +72,17 @@ def measure(
                 _level_line(panel, view, series[0])
         if (ideal := marks.ideal(view)) is not None:
             panel.axhline(ideal, gid="reference", **REFERENCE)
+            panel.update_datalim([(0, ideal)], updatex=False)
         if np.isnan(values(cells)).all():
             remark(panel, "No values")
-        panel.grid(axis="y")
+        panel.grid(axis="y", **GRID)
         panel.autoscale_view()
+    if np.isnan(values(view.cells)).all():
+        for panel in grid.axes:
+            panel.set_yticks([])
     entries = [] if x == METHOD else marks.method_entries(view, lines=joined)
     if marks.shows_truth(view):
-        entries.append(("True value", key(**marks.TRUTH.points(), markersize=9)))
+        entries.append(("True value", key(**marks.TRUTH.points(), markersize=14)))
     plain = x in results.outline.factors or x in results.outline.labels
     across = (
         "" if x == METHOD else "Decile of true risk" if x == DECILE and not plain else view.labels.name(x)
@@ -97,7 +101,7 @@ def _x_axis(grid: Grid, x: str, levels: list[Any], joined: bool, log: bool | Non
         raise InputError(f"log=True needs positive numbers on x; the levels of {x} are {levels}")
     logged = joined and (log_suits(levels) if log is None else log)
     extra = 0.0
-    for ax, _ in grid.panels:
+    for ax in grid.axes:
         if not joined:
             extra = category_ticks(ax, texts, grid.size[0])
             ax.set_xlim(-0.5, len(levels) - 0.5)
@@ -134,7 +138,7 @@ def _series(
     ax.update_datalim(np.vstack([np.c_[x, values(cells)], *bars]))
     if marks.shows_truth(view):
         truths = values(cells, "truth")
-        ax.plot(x, truths, transform=moved, gid="truth", markersize=9, zorder=1.8, **marks.TRUTH.points())
+        ax.plot(x, truths, transform=moved, gid="truth", markersize=14, zorder=3, **marks.TRUTH.points())
         ax.update_datalim(np.c_[x, truths])
 
 
