@@ -35,6 +35,6 @@ def require_finite(X: np.ndarray, names: Sequence[str] | None = None) -> None:
         found = ", ".join(
             f"{names[j]} ({np.sum(~finite[:, j])} of {len(X)} rows, "
             f"the first at position {finite[:, j].argmin()})"
-            for j in np.flatnonzero(~finite.all(axis=0))
+            for j in np.flatnonzero(~finite.all(axis=0)).tolist()
         )
         raise InputError(f"missing or infinite values in {found}; impute them or drop those rows")

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.survival.jit import kernel
-from simstudy.survival.likelihood import Comparisons, exposure
+from simstudy.survival.likelihood import Comparisons, score_residuals, tie_means
 from simstudy.survival.proportional import Names, ProportionalFit, Solution, design, require_cases
 from simstudy.survival.risk_sets import FollowUp, RiskSets
 
@@ -38,7 +38,7 @@ class CoxFit(ProportionalFit):
     def schoenfeld(self) -> np.ndarray:
         """Shape (cases, columns): each case's covariates less the mean of its risk set."""
         fit = self.solution
-        return (fit.Z[:, fit.sets.cases] - _tie_means(fit.means, fit.sets.first)).T * fit.scale
+        return (fit.Z[:, fit.sets.cases] - tie_means(fit.means, fit.sets.first)).T * fit.scale
 
     def scaled_schoenfeld(self) -> np.ndarray:
         """Residuals whose mean around each time estimates the coefficients at that time."""
@@ -67,12 +67,7 @@ class CoxFit(ProportionalFit):
     def _residuals(self, Z: np.ndarray, means: np.ndarray) -> np.ndarray:
         """By position, each subject's part in the sum over cases of Z - means: the score residuals."""
         fit = self.solution
-        expected = exposure(fit.jumps, fit.risk, fit.sets)
-        result = Z * -expected
-        for row, weighted in zip(result, means * fit.jumps, strict=True):
-            row += exposure(weighted, fit.risk, fit.sets)
-        _add_cases(result, Z, _tie_means(means, fit.sets.first), fit.sets.cases)
-        return result
+        return score_residuals(Z, means, fit.jumps, fit.risk, fit.sets)
 
     def _hazard(self, times: np.ndarray) -> np.ndarray:
         self.follow_up.require(times.max(initial=0))
@@ -103,7 +98,7 @@ def _cases_first(
 ) -> tuple[np.ndarray, ...]:
     """The cases' times and the first fields of `Comparisons`: sorted rows, with cases first among ties."""
     n, count = len(order), int(tied.sum())
-    rows, cases = np.empty(n, np.uint64), np.empty(count + 1, np.uint64)
+    rows, cases = np.empty(n, np.uint64), np.empty(count + 1, np.int64)
     k = 0
     for i in range(n):  # without a branch, which the data would make unpredictable
         rows[i], cases[k] = order[i], i
@@ -111,34 +106,11 @@ def _cases_first(
     first, after = np.empty(count, np.uint64), np.empty(count, np.uint64)
     case_times, share, rank = np.empty(count), np.empty(count), 0
     for k in range(count):
-        i = np.int64(cases[k])
+        i = cases[k]
         u = slot[i]
         start = n - int(at_risk[u])
         rank = rank + 1 if k and case_times[k - 1] == times[u] else 0
         rows[i], rows[start + rank] = rows[start + rank], rows[i]
         case_times[k], cases[k], first[k], after[k] = times[u], start + rank, start, start + int(tied[u])
         share[k] = rank / tied[u] if efron else 0.0
-    return case_times, rows, cases[:count], first, after, share
-
-
-@kernel
-def _tie_means(means: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """Efron gives tied cases different risk sets in an arbitrary order, so each gets their average."""
-    result, start = means.copy(), 0
-    for end in range(1, len(first) + 1):
-        if end == len(first) or first[end] != first[start]:
-            for j in range(len(means) if end - start > 1 else 0):
-                total = 0.0
-                for k in range(start, end):
-                    total += means[j, k]
-                for k in range(start, end):
-                    result[j, k] = total / (end - start)
-            start = end
-    return result
-
-
-@kernel
-def _add_cases(residuals: np.ndarray, Z: np.ndarray, means: np.ndarray, cases: np.ndarray) -> None:
-    for j in range(len(Z)):
-        for k in range(len(cases)):
-            residuals[j, cases[k]] += Z[j, cases[k]] - means[j, k]
+    return case_times, rows, cases[:count].view(np.uint64), first, after, share

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.jit import kernel
-from simstudy.survival.likelihood import Comparisons
+from simstudy.survival.likelihood import Comparisons, cross_product
 from simstudy.survival.proportional import Names
 from simstudy.survival.risk_sets import RiskSets
 
@@ -52,7 +52,7 @@ class FineGrayFit(CoxFit):
     def covariance(self) -> np.ndarray:
         fit = self.solution
         residuals = self._residuals(fit.Z, fit.means)
-        return fit.unscaled(fit.inverse @ (residuals @ residuals.T) @ fit.inverse)
+        return fit.unscaled(fit.inverse @ cross_product(residuals, np.ones(len(fit.risk))) @ fit.inverse)
 
     def _residuals(self, Z: np.ndarray, means: np.ndarray) -> np.ndarray:
         """Adds each subject's influence through the estimate of G*."""

@@ -16,8 +16,9 @@ CONVERGED, SINGULAR, UNBOUNDED = range(3)
 
 _BLOCK = 1024  # positions whose covariates stay in cache during a cross-product
 _PIVOT = 1e-11  # a column with less than this share of its own variation left is collinear
-_SOLVED = 1e-14  # the squared length of a last Newton step, in standard errors
+_SOLVED = 1e-16  # the squared length of a last Newton step, in standard errors
 _FLAT = 1e-8  # below this, steps that shrink only linearly are heading for infinity
+_NOISE = 1e-12  # unless they are this short: then nearly collinear columns have met rounding error
 _MAX_RISE = 8.0  # of anyone's linear predictor in one step; further out the information is rounding noise
 _TAYLOR = tuple(1 / np.prod(np.arange(1.0, power + 1)) for power in range(12, -1, -1))
 
@@ -237,7 +238,7 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shape_sd: float
             for j in range(p):
                 decrement += step[j] * score[j]
             if decrement < _SOLVED or previous / 10 < decrement < _FLAT:
-                status = CONVERGED if decrement < _SOLVED else UNBOUNDED
+                status = CONVERGED if decrement < _NOISE else UNBOUNDED
                 break
             change, rise, previous = _combine(step, Z), _MAX_RISE, decrement
             for value in change:
@@ -249,3 +250,37 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shape_sd: float
         for i in range(len(index)):
             index[i] += length * change[i]
     return status, beta, step, information, inverse, best, risk, jumps, means[:p]
+
+
+@kernel
+def tie_means(means: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Efron gives tied cases different risk sets in an arbitrary order, so each gets their average."""
+    result, start = means.copy(), 0
+    for end in range(1, len(first) + 1):
+        if end == len(first) or first[end] != first[start]:
+            for j in range(len(means) if end - start > 1 else 0):
+                total = 0.0
+                for k in range(start, end):
+                    total += means[j, k]
+                for k in range(start, end):
+                    result[j, k] = total / (end - start)
+            start = end
+    return result
+
+
+@kernel
+def score_residuals(
+    Z: np.ndarray, means: np.ndarray, jumps: np.ndarray, risk: np.ndarray, sets: Comparisons
+) -> np.ndarray:
+    """Observed less expected Z - means, for each position."""
+    result, weighted = np.empty(Z.shape), np.empty(len(jumps))
+    expected, averaged = exposure(jumps, risk, sets), tie_means(means, sets.first)
+    for j in range(len(Z)):
+        for k in range(len(jumps)):
+            weighted[k] = means[j, k] * jumps[k]
+        z, out, expected_mean = Z[j], result[j], exposure(weighted, risk, sets)
+        for i in range(len(z)):
+            out[i] = expected_mean[i] - z[i] * expected[i]
+        for k in range(len(jumps)):
+            out[sets.cases[k]] += z[sets.cases[k]] - averaged[j, k]
+    return result

@@ -48,7 +48,8 @@ class Solution:
             raise NotEstimable(f"constant or collinear among the subjects at risk: {involved}")
         if status != CONVERGED:
             raise NotConverged(
-                f"monotone likelihood (separation): no finite coefficient for {_names_of(step, names, 1e-3)}"
+                "monotone likelihood (separation, or an extreme outlier): "
+                f"found no finite coefficient for {_names_of(step, names, 1e-3)}"
             )
         self.Z = Z[:-1]
         self.inverse, self.loglik, self.risk, self.jumps, self.means = optimum
@@ -133,4 +134,4 @@ def require_cases(count: int, cause: int) -> None:
 
 def _names_of(direction: np.ndarray, names: Sequence[str], tolerance: float) -> str:
     sizes = np.abs(direction)
-    return ", ".join(names[j] for j in np.flatnonzero(~(sizes < tolerance * sizes.max())))
+    return ", ".join(names[j] for j in np.flatnonzero(~(sizes < tolerance * sizes.max())).tolist())
