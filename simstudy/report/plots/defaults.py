@@ -63,7 +63,7 @@ def _candidates(results: "Results") -> Iterator[Captioned]:
             yield _overview(select(results, second, estimand, None, None))
     table = results.summaries[0]
     by_decile = table["estimand"][(table["measure"] == "bias_decile_1") & table["value"].notna()]
-    if len(by_decile) and "bias" in set(table["measure"]) and DECILE not in results.outline.factors:
+    if len(by_decile) and DECILE not in results.outline.factors:
         yield _overview(select(results, "bias", by_decile.iloc[0], None, None, DECILE), DECILE)
     if leading and results.outline.estimands[leading[0].cells[0].estimand] == "estimate":
         yield from _replicate_figures(leading[0], chosen[0][2] == "coverage")

@@ -149,15 +149,8 @@ def _tiles(ax: Axes, grid: Grid, tiles: np.ndarray, scale: ScalarMappable, print
     rows, columns = tiles.shape
     ax.patch.set(**_EMPTY if np.isnan(tiles).any() else {})
     edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
-    ax.pcolormesh(
-        *edges,
-        tiles,
-        cmap=scale.cmap,
-        vmin=scale.norm.vmin,
-        vmax=scale.norm.vmax,
-        edgecolors="face",
-        linewidth=0.1,
-    )
+    norm: Any = scale.norm
+    ax.pcolormesh(*edges, tiles, cmap=scale.cmap, norm=norm, edgecolors="face", linewidth=0.1)
     largest = max(np.ptp(_range(grid.view)), np.abs(_range(grid.view)).max() / 10) or 1
     digits = max(0, 1 - int(np.floor(np.log10(largest))))
     texts = {place: f"{value:z.{digits}f}" for place, value in np.ndenumerate(tiles) if np.isfinite(value)}

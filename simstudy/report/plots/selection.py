@@ -136,13 +136,13 @@ def select(
 ) -> View:
     """`along` may name a method's varied setting or the risk decile, which then becomes a dimension."""
     outline, table = results.outline, results.summaries[0]
-    if measure not in set(table["measure"]):
-        raise InputError(unknown("measure", measure, table["measure"].unique()))
     factors = {name: list(levels) for name, levels in outline.factors.items()}
     parts: dict[str, dict[str, Any]] = {measure: {}}
     if along == DECILE and DECILE not in factors:
         parts = {f"{measure}_decile_{decile}": {DECILE: decile} for decile in range(1, 11)}
     rows = table[table["measure"].isin(list(parts))]
+    if rows.empty and measure not in set(table["measure"]):
+        raise InputError(unknown("measure", measure, table["measure"].unique()))
     if rows.empty:
         raise InputError(f"the results have no {measure} by risk decile: no measure {measure}_decile_1")
     names = chosen_methods(outline.methods, methods)
