@@ -11,4 +11,47 @@ SOURCES = Kinds(
     default="competing_risks",
 )
 
-__getattr__, __dir__ = lazy_names(__name__, SOURCES.classes())
+COVARIATES = Kinds(
+    {
+        "normal": "mechanisms.covariates:Normal",
+        "lognormal": "mechanisms.covariates:LogNormal",
+        "uniform": "mechanisms.covariates:Uniform",
+        "bernoulli": "mechanisms.covariates:Bernoulli",
+        "categorical": "mechanisms.covariates:Categorical",
+        "ordinal": "mechanisms.covariates:Ordinal",
+        "arm": "mechanisms.covariates:Arm",
+        "noise": "mechanisms.covariates:Noise",
+        "resampled": "mechanisms.resampled:Resampled",
+    }
+)
+
+CAUSES = Kinds(
+    {
+        "weibull": "mechanisms.causes:Weibull",
+        "gompertz": "mechanisms.causes:Gompertz",
+        "piecewise": "mechanisms.causes:Piecewise",
+        "fine_gray": "mechanisms.causes:FineGray",
+    },
+    default="weibull",
+)
+
+CENSORING = Kinds(
+    {
+        "exponential": "mechanisms.censoring:ExponentialCensoring",
+        "weibull": "mechanisms.censoring:WeibullCensoring",
+        "uniform": "mechanisms.censoring:UniformCensoring",
+    },
+    default="exponential",
+)
+
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        **SOURCES.classes(),
+        **COVARIATES.classes(),
+        **CAUSES.classes(),
+        **CENSORING.classes(),
+        "Later": "mechanisms.causes:Later",
+        "Reporting": "mechanisms.censoring:Reporting",
+    },
+)

@@ -1,0 +1,247 @@
+"""Risks by a time: overall, in a subgroup, at stated covariates, or contrasted between two arms."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+from pydantic import model_validator
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.protocols import Goal, Setting, Truth
+from simstudy.core.spec import Spec, mistakes_at
+from simstudy.estimands.base import AtTimes, check_covariate, mechanism_of
+from simstudy.survival.questions import RiskQuestion
+
+if TYPE_CHECKING:
+    from simstudy.mechanisms.mechanism import Mechanism
+    from simstudy.mechanisms.truths import Quantity
+
+
+class Range(Spec):
+    """Both ends are included."""
+
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> Self:
+        low, high = self.limits
+        if low > high or (self.min is None and self.max is None):
+            raise ValueError(f"a range needs a min, a max or both, in order; found {self.stated()}")
+        return self
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max
+
+    def __str__(self) -> str:
+        ends = {"at least": self.min, "at most": self.max}
+        return " and ".join(f"{words} {end:g}" for words, end in ends.items() if end is not None)
+
+
+class RiskGoal(Goal):
+    question: RiskQuestion
+
+    def __init__(self, name: str, question: RiskQuestion, quantity: "Quantity") -> None:
+        super().__init__(name, question)
+        self.quantity = quantity
+
+    def depends_on(self) -> Mapping[str, Any]:
+        return {"level": self.question.level}
+
+    def truth(self, population: Any) -> Truth:
+        question = self.question
+
+        def risk(*arm: tuple[str, float, float]) -> Truth:
+            subgroup = (*question.subgroup, *arm)
+            return population.truths.risk(self.quantity, question.cause, question.time, subgroup, question.at)
+
+        if question.arm is None:
+            return risk()
+        control, treated = (risk((question.arm, arm, arm)) for arm in (0, 1))
+        if question.contrast == "difference":
+            return Truth(treated.value - control.value, treated.error + control.error)
+        if not (control.value > 0 and treated.value > 0):
+            raise InputError("the risk ratio is undefined, as an arm has no risk by that time")
+        ratio, error = (
+            treated.value / control.value,
+            treated.error / treated.value + control.error / control.value,
+        )
+        return Truth(ratio, ratio * error) if question.contrast == "ratio" else Truth(math.log(ratio), error)
+
+
+class Risk(AtTimes):
+    quantity: ClassVar["Quantity"] = "risk"
+    noun: ClassVar[str]
+
+    subgroup: dict[str, float | str | Range] = {}
+
+    def pose(self, name: str, setting: Setting) -> RiskGoal:
+        mechanism = mechanism_of(setting, self.kind)
+        if self.quantity == "net_risk":
+            mechanism.check_net_risk()
+        with mistakes_at("subgroup"):
+            subgroup = tuple(
+                b for key, value in self.subgroup.items() for b in _bounds(mechanism, key, value)
+            )
+        question = RiskQuestion(
+            mechanism.cause_code(self.cause),
+            self.time_in(mechanism),
+            setting.level,
+            "time_lost" if self.quantity == "time_lost" else "risk",
+            subgroup,
+        )
+        return RiskGoal(name, self.refine(question, mechanism), self.quantity)
+
+    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
+        """Adds what a subclass's own keys ask for."""
+        return question
+
+    def describe(self) -> str:
+        among = f", among subjects with {_conditions(self.subgroup)}" if self.subgroup else ""
+        return f"the {self.noun} {self.cause_phrase()} by {self.time_phrase()}{among}"
+
+
+class _Conditional(Risk):
+    at: dict[str, float | str] | None = None
+
+    @model_validator(mode="after")
+    def _one_condition(self) -> Self:
+        if self.at is not None and self.subgroup:
+            raise ValueError("state subgroup or at; found both")
+        return self
+
+    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
+        if self.at is None:
+            return question
+        with mistakes_at("at"):
+            return replace(question, at=_row(mechanism, self.at))
+
+    def describe(self) -> str:
+        return super().describe() + (f", for a subject with {_conditions(self.at)}" if self.at else "")
+
+
+class CumulativeIncidence(_Conditional):
+    kind = "cumulative_incidence"
+    noun = "cumulative incidence of"
+
+
+class NetRisk(_Conditional):
+    kind = "net_risk"
+    quantity = "net_risk"
+    noun = "net risk, with the other causes removed, of"
+
+
+class _OfArms(Risk):
+    def contrasted(
+        self, question: RiskQuestion, mechanism: "Mechanism", arm: str, contrast: Any
+    ) -> RiskQuestion:
+        with mistakes_at("arm"):
+            column, *others = mechanism.columns.of(arm)
+            values = mechanism.values_of(column)
+            if others or values is None or values.tolist() != [0, 1]:
+                raise InputError(
+                    f"found {arm!r}; allowed: a covariate with the values 0 and 1, or two levels"
+                )
+            if any(column == bounded for bounded, _, _ in question.subgroup):
+                raise InputError(f"{arm!r} cannot also define the subgroup")
+        return replace(question, arm=column, contrast=contrast)
+
+
+class TimeLost(_OfArms):
+    """The integral of the cumulative incidence; with `arm`, arm 1's less arm 0's."""
+
+    kind = "time_lost"
+    quantity = "time_lost"
+    noun = "restricted mean time lost to"
+
+    arm: str | None = None
+
+    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
+        return question if self.arm is None else self.contrasted(question, mechanism, self.arm, "difference")
+
+    def describe(self) -> str:
+        return super().describe() + (f", in arm 1 of {self.arm} minus that in arm 0" if self.arm else "")
+
+
+class RiskDifference(_OfArms):
+    kind = "risk_difference"
+    noun = "cumulative incidence of"
+
+    arm: str
+
+    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
+        return self.contrasted(question, mechanism, self.arm, "difference")
+
+    def describe(self) -> str:
+        return f"{super().describe()}, in arm 1 of {self.arm} minus that in arm 0"
+
+
+class RiskRatio(_OfArms):
+    kind = "risk_ratio"
+    noun = "cumulative incidence of"
+
+    arm: str
+    scale: Literal["log", "ratio"] = "log"
+
+    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
+        self.live_cause(mechanism)
+        return self.contrasted(question, mechanism, self.arm, "log_ratio" if self.scale == "log" else "ratio")
+
+    def describe(self) -> str:
+        ratio = "log ratio" if self.scale == "log" else "ratio"
+        return f"the {ratio}, of arm 1 of {self.arm} to arm 0, of {super().describe()}"
+
+
+def _conditions(values: Mapping[str, Any]) -> str:
+    return " and ".join(
+        f"{key} {value}" if isinstance(value, Range) else f"{key} = {_label(value)}"
+        for key, value in values.items()
+    )
+
+
+def _label(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.12g}"
+
+
+def _coded(mechanism: "Mechanism", covariate: str, value: float | str | Range) -> dict[str, float]:
+    """One value of a covariate, as the values of its columns."""
+    check_covariate(mechanism, covariate, "")
+    columns = mechanism.columns.of(covariate)
+    if levels := mechanism.columns.levels.get(covariate):
+        label = str(value) if isinstance(value, Range) else _label(value)
+        if label not in levels:
+            raise InputError(unknown(f"level of {covariate}", label, levels))
+        return {column: float(label == level) for column, level in zip(columns, levels[1:], strict=True)}
+    if not isinstance(value, float):
+        raise InputError(f"found {covariate} = {value!r}; allowed: a number")
+    return {covariate: value}
+
+
+def _bounds(
+    mechanism: "Mechanism", covariate: str, value: float | str | Range
+) -> list[tuple[str, float, float]]:
+    if isinstance(value, Range) and covariate not in mechanism.columns.levels:
+        check_covariate(mechanism, covariate, "")
+        bounds = [(covariate, *value.limits)]
+    else:
+        bounds = [(column, code, code) for column, code in _coded(mechanism, covariate, value).items()]
+    for column, low, high in bounds:
+        values = mechanism.values_of(column)
+        if values is None and low == high:
+            raise InputError(f"{column} is continuous, so it needs a range such as {{ min = {low:g} }}")
+        if values is not None and not ((values >= low) & (values <= high)).any():
+            raise InputError(f"nobody has {_conditions({covariate: value})}")
+    return bounds
+
+
+def _row(mechanism: "Mechanism", at: Mapping[str, float | str]) -> tuple[float, ...]:
+    """Only noise may be left out, and is then 0."""
+    row: dict[str, float] = {}
+    for covariate, value in at.items():
+        row |= _coded(mechanism, covariate, value)
+    needed = [name for key, e in mechanism.covariates.items() if e.kind != "noise" for name in e.names(key)]
+    if absent := [name for name in needed if name not in at]:
+        raise InputError(f"every covariate needs a value; found none for {', '.join(absent)}")
+    return tuple(row.get(name, 0.0) for name in mechanism.columns.names)

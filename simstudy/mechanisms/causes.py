@@ -1,0 +1,202 @@
+"""The causes of a mechanism: each one's baseline hazard, its stated rate and its covariate effects."""
+
+from itertools import pairwise
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from simstudy.core.outline import Fraction
+from simstudy.core.spec import Spec
+from simstudy.mechanisms.covariates import Share, listed
+
+Shape = Annotated[float, Field(ge=0.1, le=20)]
+
+
+class Hazard(Spec):
+    """What causes and censoring share. The baseline's methods hold at scale 1, and are Weibull's here."""
+
+    rates: ClassVar[tuple[str, ...]]  # the ways to say how common it is
+
+    scale: PositiveFloat | None = None
+    effects: dict[str, float] = {}
+    multiplier: NonNegativeFloat = 1.0
+
+    @model_validator(mode="after")
+    def _has_one_rate(self) -> Self:
+        found = [key for key in self.rates if getattr(self, key) is not None]
+        if len(found) != 1:
+            raise ValueError(
+                f"state exactly one of {', '.join(self.rates)}; found {', '.join(found) or 'none'}"
+            )
+        return self
+
+    @property
+    def rate(self) -> tuple[str, float]:
+        """The key that states its rate, and the value."""
+        return next((key, getattr(self, key)) for key in self.rates if getattr(self, key) is not None)
+
+    @property
+    def is_off(self) -> bool:
+        return self.rate[1] == 0 or self.multiplier == 0
+
+    @property
+    def power(self) -> float:
+        """The hazard is proportional to scale ** -power."""
+        return 1.0
+
+    @property
+    def knots(self) -> tuple[float, ...]:
+        """The times at which the baseline jumps."""
+        return ()
+
+    def periods(self) -> list[tuple[float, dict[str, float]]]:
+        """The start of each period of constant effects, with the effects."""
+        return [(0.0, self.effects)]
+
+    def cumulative(self, time: np.ndarray) -> np.ndarray:
+        return time**self.power
+
+    def hazard(self, time: np.ndarray) -> np.ndarray:
+        return self.power * time ** (self.power - 1)
+
+    def inverse(self, cumulative: np.ndarray) -> np.ndarray:
+        return cumulative ** (1 / self.power)
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+
+class Later(Spec):
+    """From the time `after` on, these effects replace the earlier ones of the same terms."""
+
+    after: PositiveFloat
+    effects: dict[str, float]
+
+
+class Cause(Hazard):
+    rates = ("risk", "net_risk", "observed", "scale")
+
+    name: Annotated[str, Field(min_length=1)]
+    risk: Share | None = None
+    net_risk: Share | None = None
+    observed: Share | None = None
+    later: tuple[Later, ...] = ()
+
+    @model_validator(mode="after")
+    def _periods_are_in_order(self) -> Self:
+        _check_increasing([period.after for period in self.later], "the times `after` of later")
+        return self
+
+    def periods(self) -> list[tuple[float, dict[str, float]]]:
+        periods = super().periods()
+        for period in self.later:
+            periods.append((period.after, periods[-1][1] | period.effects))
+        return periods
+
+
+class Weibull(Cause):
+    """H(t) = (t / scale) ** shape."""
+
+    kind = "weibull"
+
+    shape: Shape = 1.0
+
+    @property
+    def power(self) -> float:
+        return self.shape
+
+    def describe(self) -> str:
+        return "a constant hazard" if self.shape == 1 else f"a Weibull hazard of shape {self.shape:g}"
+
+
+class FineGray(Weibull):
+    """F(t | x) = 1 - (1 - p (1 - exp(-(t / scale) ** shape))) ** exp(effects . x), as in Fine and Gray 1999."""
+
+    kind = "fine_gray"
+
+    p: Fraction
+
+    @model_validator(mode="after")
+    def _is_proportional(self) -> Self:
+        if self.later:
+            raise ValueError("a fine_gray cause cannot have later effects; use a weibull cause")
+        return self
+
+    def describe(self) -> str:
+        return (
+            f"proportional subdistribution hazards (Fine and Gray 1999), with an eventual baseline risk of "
+            f"{self.p:g} and Weibull times of shape {self.shape:g}"
+        )
+
+
+class Gompertz(Cause):
+    """h(t) = exp(growth t) / scale."""
+
+    kind = "gompertz"
+
+    growth: float
+
+    def cumulative(self, time: np.ndarray) -> np.ndarray:
+        return np.expm1(self.growth * time) / self.growth if self.growth else time
+
+    def hazard(self, time: np.ndarray) -> np.ndarray:
+        return np.exp(self.growth * time)
+
+    def inverse(self, cumulative: np.ndarray) -> np.ndarray:
+        # A falling hazard has a finite total, past which the time is infinite.
+        return np.log1p(np.maximum(self.growth * cumulative, -1)) / self.growth if self.growth else cumulative
+
+    def describe(self) -> str:
+        return f"a Gompertz hazard whose logarithm changes by {self.growth:g} per unit of time"
+
+
+class Piecewise(Cause):
+    """h(t) = hazards[i] / scale between breaks i - 1 and i."""
+
+    kind = "piecewise"
+
+    breaks: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
+    hazards: tuple[PositiveFloat, ...]
+
+    @model_validator(mode="after")
+    def _matches_breaks(self) -> Self:
+        _check_increasing(list(self.breaks), "breaks")
+        if len(self.hazards) != len(self.breaks) + 1:
+            raise ValueError(
+                f"hazards needs {len(self.breaks) + 1} values, one more than breaks; found {len(self.hazards)}"
+            )
+        return self
+
+    @property
+    def knots(self) -> tuple[float, ...]:
+        return self.breaks
+
+    def cumulative(self, time: np.ndarray) -> np.ndarray:
+        return _broken_line(time, *self._corners(), self.hazards[-1])
+
+    def hazard(self, time: np.ndarray) -> np.ndarray:
+        return np.array(self.hazards)[np.searchsorted(self.breaks, time)]
+
+    def inverse(self, cumulative: np.ndarray) -> np.ndarray:
+        times, totals = self._corners()
+        return _broken_line(cumulative, totals, times, 1 / self.hazards[-1])
+
+    def _corners(self) -> tuple[np.ndarray, np.ndarray]:
+        times = np.array([0, *self.breaks])
+        return times, np.cumsum([0, *np.diff(times) * self.hazards[:-1]])
+
+    def describe(self) -> str:
+        return (
+            f"a piecewise-constant hazard, in the proportions {listed(self.hazards)} with breaks at "
+            f"{listed(self.breaks)}"
+        )
+
+
+def _broken_line(x: np.ndarray, xs: np.ndarray, ys: np.ndarray, last_slope: float) -> np.ndarray:
+    return np.interp(x, xs, ys) + np.maximum(x - xs[-1], 0) * last_slope
+
+
+def _check_increasing(times: list[float], what: str) -> None:
+    if any(first >= second for first, second in pairwise(times)):
+        raise ValueError(f"{what} must increase; found {times}")

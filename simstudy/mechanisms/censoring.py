@@ -1,0 +1,107 @@
+"""How follow-up is lost, and how a registry records times."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from simstudy.core.spec import Spec
+from simstudy.mechanisms.causes import Hazard, Shape
+from simstudy.mechanisms.covariates import Share
+
+
+class Censoring(Hazard):
+    """The methods take `rate`, each subject's factor on the baseline hazard."""
+
+    rates = ("share", "by_horizon", "scale")
+
+    share: Share | None = None
+    by_horizon: Share | None = None
+
+    @property
+    def origin(self) -> float:
+        """The time from which the scale is measured."""
+        return 0.0
+
+    def corners(self, rate: float) -> tuple[float, ...]:
+        """The times at which the survival function is not smooth."""
+        return ()
+
+    def survival(self, rate: np.ndarray, time: np.ndarray) -> np.ndarray:
+        return np.exp(-rate * self.cumulative(time))
+
+    def density(self, rate: np.ndarray, time: np.ndarray) -> np.ndarray:
+        return self.survival(rate, time) * rate * self.hazard(time)
+
+    def times(self, rate: np.ndarray, exponential: np.ndarray) -> np.ndarray:
+        return self.inverse(exponential / rate)
+
+
+class ExponentialCensoring(Censoring):
+    kind = "exponential"
+
+    def describe(self) -> str:
+        return "exponential"
+
+
+class WeibullCensoring(Censoring):
+    kind = "weibull"
+
+    shape: Shape
+
+    @property
+    def power(self) -> float:
+        return self.shape
+
+    def describe(self) -> str:
+        return f"Weibull with shape {self.shape:g}"
+
+
+class UniformCensoring(Censoring):
+    """Uniform from `minimum` to `scale`, as under staggered entry. Its rate is the density."""
+
+    kind = "uniform"
+
+    minimum: NonNegativeFloat = 0.0
+
+    @model_validator(mode="after")
+    def _stays_uniform(self) -> Self:
+        if any(self.effects.values()) or self.multiplier != 1:
+            raise ValueError("uniform censoring takes no effects or multiplier; exponential and weibull do")
+        if self.scale is not None and self.scale <= self.minimum:
+            raise ValueError(
+                f"scale, the longest time, must exceed minimum = {self.minimum:g}; found {self.scale:g}"
+            )
+        return self
+
+    @property
+    def origin(self) -> float:
+        return self.minimum
+
+    def corners(self, rate: float) -> tuple[float, ...]:
+        return (self.minimum, self.minimum + 1 / rate)
+
+    def survival(self, rate: np.ndarray, time: np.ndarray) -> np.ndarray:
+        return np.clip(1 - rate * (time - self.minimum), 0, 1)
+
+    def density(self, rate: np.ndarray, time: np.ndarray) -> np.ndarray:
+        return rate * ((time > self.minimum) & (rate * (time - self.minimum) < 1))
+
+    def times(self, rate: np.ndarray, exponential: np.ndarray) -> np.ndarray:
+        return self.minimum - np.expm1(-exponential) / rate
+
+    def describe(self) -> str:
+        return f"uniform from time {self.minimum:g} on, as under staggered entry"
+
+
+class Reporting(Spec):
+    """Events are dated to the next visit, but for the share `between`. Subjects are lost only at visits."""
+
+    every: PositiveFloat = 1.0
+    between: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+    def visits(self, end: float) -> np.ndarray:
+        """From time 0 to a last one at `end`."""
+        # At 12 digits, the third visit of every = 0.1 is the 0.3 that a user would ask about.
+        times = np.array([float(f"{visit * self.every:.12g}") for visit in range(int(end / self.every) + 1)])
+        return np.append(times[times < end * (1 - 1e-9)], end)

@@ -1,0 +1,76 @@
+"""A mechanism that differs from another in a few stated ways, as an external population does."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.spec import Spec
+
+if TYPE_CHECKING:
+    from simstudy.mechanisms.mechanism import Mechanism
+
+_CHANGEABLE = ("covariates", "correlation", "causes", "frailty", "censoring", "reporting", "follow_up")
+
+
+def apply_changes(mechanism: "Mechanism", changes: Mapping[str, Any]) -> tuple["Mechanism", list[int]]:
+    """The changed mechanism, and the positions of the hazards whose solved scales it is to inherit.
+
+    Their stated rates no longer hold, so it has a placeholder for a scale there.
+    """
+    _check_keys(changes, _CHANGEABLE, "key")
+    names = [cause.name for cause in mechanism.causes]
+    covariates = _check_keys(changes.get("covariates", {}), mechanism.covariates, "covariate")
+    causes = _check_keys(changes.get("causes", {}), names, "cause")
+    wanted = [*(causes.get(name, {}) for name in names), changes.get("censoring", {})]
+    hazards, inherited = [], []
+    for k, (hazard, change) in enumerate(zip(mechanism.hazards, wanted, strict=True)):
+        table = _merged(hazard, change, dropped=hazard.rates)
+        if _is_edit(hazard, change) and not change.keys() & set(hazard.rates):
+            inherited.append(k)
+            key, value = hazard.rate
+            table |= {key: 0} if value == 0 else {"scale": 1e300}
+        hazards.append(table)
+    table = _fields(mechanism) | dict(changes)
+    table["covariates"] = {
+        key: _merged(old, covariates.get(key, {})) for key, old in mechanism.covariates.items()
+    }
+    table["causes"], table["censoring"] = hazards[:-1], hazards[-1]
+    if mechanism.reporting is not None:
+        table["reporting"] = _merged(mechanism.reporting, changes.get("reporting", {}))
+    for name, cause in zip(names, table["causes"], strict=True):
+        if isinstance(cause, dict):
+            cause["name"] = name
+    changed = type(mechanism).parse(table)
+    if changed.columns != mechanism.columns:
+        raise InputError(
+            f"the columns must stay {list(mechanism.columns.names)}; found {list(changed.columns.names)}"
+        )
+    return changed, inherited
+
+
+def _check_keys(table: Any, allowed: Any, what: str) -> Mapping[str, Any]:
+    if not isinstance(table, Mapping):
+        raise InputError(f"found {table!r}; allowed: a table by {what}")
+    for key in table:
+        if key not in allowed:
+            raise InputError(unknown(what, key, allowed))
+    return table
+
+
+def _fields(spec: Spec) -> dict[str, Any]:
+    return {"kind": spec.kind} | {name: getattr(spec, name) for name in spec.model_fields_set}
+
+
+def _is_edit(spec: Spec, change: Any) -> bool:
+    """A table of another kind replaces the old one instead."""
+    return isinstance(change, Mapping) and change.get("kind", spec.kind) == spec.kind
+
+
+def _merged(spec: Spec, change: Any, dropped: tuple[str, ...] = ()) -> Any:
+    if not _is_edit(spec, change):
+        return dict(change) if isinstance(change, Mapping) else change
+    table = {key: value for key, value in _fields(spec).items() if key not in dropped}
+    for key, value in change.items():
+        both_tables = isinstance(value, Mapping) and isinstance(table.get(key), Mapping)
+        table[key] = {**table[key], **value} if both_tables else value
+    return table

@@ -1,0 +1,228 @@
+"""The kinds of covariate. Each is a function of one standard normal variable, its latent."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from simstudy.core.outline import Fraction
+from simstudy.core.spec import Spec
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+Label = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
+
+
+def normal_cdf(z: np.ndarray) -> np.ndarray:
+    """Spares every worker the import of scipy."""
+    tails = map(math.erfc, (z.ravel() * -math.sqrt(0.5)).tolist())
+    return 0.5 * np.fromiter(tails, float, z.size).reshape(z.shape)
+
+
+def normal_cuts(shares: Sequence[float]) -> np.ndarray:
+    """The points that divide a standard normal variable in these proportions."""
+    total = np.cumsum(shares)
+    return np.array(list(map(NormalDist().inv_cdf, total[:-1] / total[-1])))
+
+
+def listed(values: Sequence[float]) -> str:
+    return ", ".join(f"{value:g}" for value in values)
+
+
+class Covariate(Spec):
+    """An entry of `[data.covariates]`."""
+
+    correlated: ClassVar[bool] = True  # whether `correlation` applies to it
+
+    missing: Share = 0.0
+
+    def names(self, key: str) -> tuple[str, ...]:
+        """The covariates that the entry `key` stands for."""
+        return (key,)
+
+    def categories(self, key: str) -> dict[str, tuple[str, ...]]:
+        """The levels of those that are categorical."""
+        return {}
+
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        """Its columns at values of the latent: shape (len(z), columns)."""
+        raise NotImplementedError
+
+    def draw(self, z: np.ndarray) -> np.ndarray:
+        """As `transform`, for the latents of one sample."""
+        return self.transform(z)
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+
+class Normal(Covariate):
+    kind = "normal"
+
+    mean: float = 0.0
+    sd: PositiveFloat = 1.0
+
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        return (self.mean + self.sd * z)[:, None]
+
+    def describe(self) -> str:
+        return f"normal with mean {self.mean:g} and standard deviation {self.sd:g}"
+
+
+class LogNormal(Covariate):
+    kind = "lognormal"
+
+    meanlog: float = 0.0
+    sdlog: PositiveFloat = 1.0
+
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        return np.exp(self.meanlog + self.sdlog * z)[:, None]
+
+    def describe(self) -> str:
+        return f"log-normal with mean {self.meanlog:g} and standard deviation {self.sdlog:g} on the log scale"
+
+
+class Uniform(Covariate):
+    kind = "uniform"
+
+    low: float = 0.0
+    high: float = 1.0
+
+    @model_validator(mode="after")
+    def _has_width(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError(f"low must be below high; found {self.low:g} and {self.high:g}")
+        return self
+
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        return (self.low + (self.high - self.low) * normal_cdf(z))[:, None]
+
+    def describe(self) -> str:
+        return f"uniform from {self.low:g} to {self.high:g}"
+
+
+class Discrete(Covariate):
+    """Takes row i of `outcomes()` where the latent lies between cuts i - 1 and i."""
+
+    def outcomes(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def probabilities(self) -> Sequence[float]:
+        raise NotImplementedError
+
+    def cuts(self) -> np.ndarray:
+        return normal_cuts(self.probabilities())
+
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        return self.outcomes()[np.searchsorted(self.cuts(), z)]
+
+
+class Bernoulli(Discrete):
+    kind = "bernoulli"
+
+    p: Fraction = 0.5
+
+    def outcomes(self) -> np.ndarray:
+        return np.array([[0.0], [1.0]])
+
+    def probabilities(self) -> Sequence[float]:
+        return (1 - self.p, self.p)
+
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        return (z > -NormalDist().inv_cdf(self.p)).astype(float)[:, None]
+
+    def describe(self) -> str:
+        return f"binary with probability {self.p:g}"
+
+
+class Arm(Bernoulli):
+    """Exactly the share `p` of each sample, chosen at random, is in arm 1."""
+
+    kind = "arm"
+    correlated = False
+
+    def draw(self, z: np.ndarray) -> np.ndarray:
+        # The mean of the latents is independent of their ranks, so it can round n p without bias.
+        count = int(round(len(z) * self.p, 9) + NormalDist().cdf(z.sum() / math.sqrt(len(z))))
+        arm = np.zeros((len(z), 1))
+        if count:
+            arm[np.argpartition(z, -count)[-count:]] = 1
+        return arm
+
+    def describe(self) -> str:
+        return f"a randomised arm with a fixed share of {self.p:g} in arm 1"
+
+
+def _check_probabilities(p: Sequence[float], count: int, of: str) -> None:
+    if len(p) != count:
+        raise ValueError(f"p needs one probability for each of the {count} {of}; found {len(p)}")
+    if abs(sum(p) - 1) > 0.002:  # leaves room for rounded shares
+        raise ValueError(f"p must sum to 1; found {sum(p):g}")
+
+
+class Categorical(Discrete):
+    kind = "categorical"
+
+    levels: Annotated[tuple[Label, ...], Field(min_length=2)]
+    p: tuple[Fraction, ...] | None = None  # default: equal
+
+    @model_validator(mode="after")
+    def _matches_levels(self) -> Self:
+        if len(set(self.levels)) < len(self.levels):
+            raise ValueError(f"levels must differ; found {list(self.levels)}")
+        _check_probabilities(self.probabilities(), len(self.levels), "levels")
+        return self
+
+    def categories(self, key: str) -> dict[str, tuple[str, ...]]:
+        return {key: self.levels}
+
+    def outcomes(self) -> np.ndarray:
+        return np.eye(len(self.levels))[:, 1:]
+
+    def probabilities(self) -> Sequence[float]:
+        return [1 / len(self.levels)] * len(self.levels) if self.p is None else self.p
+
+    def describe(self) -> str:
+        return f"categorical with levels {', '.join(self.levels)} in shares {listed(self.probabilities())}"
+
+
+class Ordinal(Discrete):
+    """One column of scores."""
+
+    kind = "ordinal"
+
+    p: Annotated[tuple[Fraction, ...], Field(min_length=2)]
+    values: tuple[float, ...] | None = None  # default: 0, 1, ...
+
+    @model_validator(mode="after")
+    def _matches_values(self) -> Self:
+        _check_probabilities(self.p, len(self.outcomes()), "values")
+        if np.any(np.diff(self.outcomes()[:, 0]) <= 0):
+            raise ValueError(f"values must increase; found {self.values}")
+        return self
+
+    def outcomes(self) -> np.ndarray:
+        return np.array(range(len(self.p)) if self.values is None else self.values, float)[:, None]
+
+    def probabilities(self) -> Sequence[float]:
+        return self.p
+
+    def describe(self) -> str:
+        return f"ordinal with scores {listed(self.outcomes()[:, 0].tolist())} in shares {listed(self.p)}"
+
+
+class Noise(Covariate):
+    """Independent standard normal covariates with no effect, numbered from 1. They have no latent."""
+
+    kind = "noise"
+    correlated = False
+
+    count: PositiveInt
+
+    def names(self, key: str) -> tuple[str, ...]:
+        return tuple(f"{key}{number}" for number in range(1, self.count + 1))
+
+    def describe(self) -> str:
+        return f"a block of {self.count} independent standard normal variables with no effect"

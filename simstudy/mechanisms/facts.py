@@ -1,0 +1,70 @@
+"""What a scenario amounts to: its scales, its rates and the large-sample answers."""
+
+import numpy as np
+
+from simstudy.mechanisms.marginals import grid_for, mean_curves, shares
+from simstudy.mechanisms.timegrid import TimeGrid
+from simstudy.mechanisms.truths import Truths
+
+
+def facts(truths: Truths, n: int) -> dict[str, float]:
+    """NaN stands for what does not exist, such as the scale of a cause that is off."""
+    mechanism, process, nodes = truths.mechanism, truths.process, truths.integrals.nodes()
+    grid = grid_for(process, nodes, mechanism.horizon, censored=True)
+    found = shares(process, nodes, grid, mechanism.horizon)
+    limits, dated = _as_recorded(truths, grid)
+    if found.at_risk == 0:
+        limits[:] = np.nan
+    with np.errstate(over="ignore"):
+        scales = np.exp([np.nan if value is None else value for value in truths.log_scales])
+    table = {}
+    for k, cause in enumerate(mechanism.causes):
+        table |= {
+            f"scale[{cause.name}]": scales[k],
+            f"risk[{cause.name}]": found.risk[k],
+            f"net_risk[{cause.name}]": found.net_risk[k],
+            f"observed[{cause.name}]": found.observed[k],
+            f"events[{cause.name}]": n * found.observed[k],
+            f"km_limit[{cause.name}]": limits[k],
+            f"km_gap[{cause.name}]": limits[k] - found.risk[k],
+        }
+    table |= {
+        "censoring_scale": scales[-1] + mechanism.loss.origin,
+        "censoring_share": found.share,
+        "censoring_by_horizon": found.by_horizon,
+        "at_risk": n * (found.at_risk + dated),
+    }
+    for column in truths.joint.columns.names:
+        cox = fine_gray = np.nan
+        if 0 in process.live:
+            cox, fine_gray = (
+                truths.limit("hazard", 1, column).value,
+                truths.limit("incidence", 1, column).value,
+            )
+        table |= {
+            f"log_hazard_ratio[{column}]": cox,
+            f"log_subhazard_ratio[{column}]": fine_gray,
+            f"log_ratio_gap[{column}]": fine_gray - cox,
+        }
+    return {name: float(value) for name, value in table.items()}
+
+
+def _as_recorded(truths: Truths, grid: TimeGrid) -> tuple[np.ndarray, float]:
+    """Each cause's limit of 1 - KM at the horizon, and the share whose earlier event is dated to it."""
+    process, nodes, reporting = truths.process, truths.integrals.nodes(), truths.mechanism.reporting
+    _, seen = mean_curves(process, nodes, grid.times)
+    at_risk, densities = np.maximum(seen[0], 1e-300), seen[1:]
+    if reporting is None or process.visits is None:
+        return -np.expm1(-(densities / at_risk) @ grid.weights), 0.0
+
+    # Someone whose event is not reported stays at risk until the next visit.
+    visits, late = process.visits[process.visits <= truths.mechanism.horizon], 1 - reporting.between
+    events = densities @ grid.until(visits)
+    since_visit = (
+        grid.running(densities).sum(axis=0) - events.sum(axis=0)[np.searchsorted(visits, grid.times) - 1]
+    )
+    exact = reporting.between * (densities / (at_risk + late * since_visit)) @ grid.weights
+    dated = late * np.diff(events)
+    attending = mean_curves(process, nodes, visits[1:])[1][0] + dated.sum(axis=0)
+    limits = 1 - np.exp(-exact) * np.prod(1 - dated / np.maximum(attending, 1e-300), axis=1)
+    return limits, dated[:, -1].sum()

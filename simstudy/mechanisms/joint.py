@@ -1,0 +1,107 @@
+"""The joint distribution of the covariates, and the linear predictors that they give."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.errors import InputError
+from simstudy.mechanisms.causes import Hazard
+from simstudy.mechanisms.covariates import Covariate, Noise, Normal
+from simstudy.mechanisms.terms import Term, parse_term
+from simstudy.survival.sample import Columns
+
+
+def columns_of(entries: Mapping[str, Covariate]) -> Columns:
+    names = tuple(name for key, entry in entries.items() for name in entry.names(key))
+    return Columns(names, {k: v for key, entry in entries.items() for k, v in entry.categories(key).items()})
+
+
+class Joint:
+    """A Gaussian copula with one latent for each entry. Noise blocks are left out, and so cost nothing."""
+
+    def __init__(self, covariates: Mapping[str, Covariate], correlation: Any) -> None:
+        kept = {key: entry for key, entry in covariates.items() if not isinstance(entry, Noise)}
+        self.entries = list(kept.values())
+        self.columns = columns_of(kept)
+        self.places = [self.columns.positions(*entry.names(key)) for key, entry in kept.items()]
+        self.latent_of = [latent for latent, place in enumerate(self.places) for _ in place]
+        linked = [latent for latent, entry in enumerate(self.entries) if entry.correlated]
+        self.correlation = np.eye(len(kept))
+        if linked:
+            self.correlation[np.ix_(linked, linked)] = correlation
+        np.fill_diagonal(self.correlation, 1)
+        self._root = np.linalg.cholesky(self.correlation).T.copy() if np.any(correlation) else None
+        self._standard = all(isinstance(e, Normal) and (e.mean, e.sd) == (0, 1) for e in self.entries)
+
+    def matrix(self, z: np.ndarray, sample: bool = False) -> np.ndarray:
+        """The columns at the latents `z`, which are quadrature nodes or one `sample`."""
+        if self._standard:
+            return z
+        X = np.empty((len(z), len(self.latent_of)))
+        for entry, place, latent in zip(self.entries, self.places, z.T, strict=True):
+            X[:, place[0] : place[-1] + 1] = entry.draw(latent) if sample else entry.transform(latent)
+        return X
+
+    def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        z = rng.standard_normal((n, len(self.entries)))
+        return self.matrix(z if self._root is None else z @ self._root, sample=True)
+
+    def positions(self, covariates: Iterable[str]) -> list[int]:
+        """The columns of those that are not noise."""
+        known = {*self.columns.covariates, *self.columns.names}
+        return self.columns.positions(*(name for name in covariates if name in known))
+
+    def latents(self, columns: Iterable[int]) -> set[int]:
+        return {self.latent_of[column] for column in columns}
+
+
+def connected(links: np.ndarray, start: Iterable[int]) -> set[int]:
+    """The vertices that can be reached from `start` in the graph with this adjacency matrix."""
+    reached = set(start)
+    while more := set(np.flatnonzero(links[sorted(reached)].any(axis=0)).tolist()) - reached:
+        reached |= more
+    return reached
+
+
+class Effects:
+    """One linear predictor for each period of each hazard: those of the causes, then that of censoring."""
+
+    def __init__(self, hazards: Sequence[Hazard], names: tuple[str, ...]) -> None:
+        periods = [(k, start, effects) for k, h in enumerate(hazards) for start, effects in h.periods()]
+        self.owner = np.array([k for k, _, _ in periods])
+        self.start = np.array([start for _, start, _ in periods])
+        self.linear = np.zeros((len(names), len(periods)))
+        self.curved: dict[str, tuple[Term, np.ndarray]] = {}  # by text, with a coefficient for each predictor
+        for predictor, (k, _, effects) in enumerate(periods):
+            for text, coefficient in effects.items():
+                if coefficient == 0 or hazards[k].rate[1] == 0:
+                    continue
+                term = parse_term(text, names)
+                if term.column is None:
+                    self.curved.setdefault(text, (term, np.zeros(len(periods))))[1][predictor] = coefficient
+                else:
+                    self.linear[term.column, predictor] += coefficient
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """Shape (rows, predictors)."""
+        predictors = X @ self.linear
+        for text, (term, coefficients) in self.curved.items():
+            with np.errstate(all="ignore"):
+                values = term.evaluate(X)
+            if not np.isfinite(values).all():
+                raise InputError(
+                    f"the term {text!r} is not finite for some values of its covariates. "
+                    "A normal covariate can be negative; a lognormal one cannot."
+                )
+            predictors += values[:, None] * coefficients
+        return predictors
+
+    def curved_columns(self, predictors: Any = slice(None)) -> set[int]:
+        """The columns that enter these predictors through a transform or an interaction."""
+        return {c for term, values in self.curved.values() if values[predictors].any() for c in term.columns}
+
+    def columns(self, predictors: Any = slice(None)) -> set[int]:
+        """All the columns that these predictors depend on."""
+        linear = np.flatnonzero(self.linear[:, predictors].any(axis=1))
+        return set(linear.tolist()) | self.curved_columns(predictors)

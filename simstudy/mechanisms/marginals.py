@@ -1,0 +1,53 @@
+"""Curves averaged over the covariates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.mechanisms.nodes import Nodes
+from simstudy.mechanisms.process import Process, chunks
+from simstudy.mechanisms.timegrid import TimeGrid
+
+
+def grid_for(process: Process, nodes: Nodes, end: float, censored: bool) -> TimeGrid:
+    return process.grid(process.rates(nodes.pilot.predictors), nodes.pilot.weights, end, censored)
+
+
+def mean_curves(process: Process, nodes: Nodes, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows: the chance of no event yet, then each cause's density. Also the same among those still followed."""
+    rates, baselines = process.rates(nodes.predictors), process.baselines(times)
+    whole, seen = np.zeros((2, 1 + len(process.causes), len(times)))
+    for rows in chunks(len(rates), len(times)):
+        survival, densities = process.curves(rates[rows], baselines, process.live)
+        followed = None if process.censors_alike else process.followed(rates[rows], times)
+        for place, curve in zip([-1, *process.live], [survival, *densities], strict=True):
+            whole[place + 1] += nodes.weights[rows] @ curve
+            if followed is not None:
+                seen[place + 1] += nodes.weights[rows] @ (curve * followed)
+    return whole, whole * process.followed(rates, times) if process.censors_alike else seen
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Shares of the population by the horizon, named as a study states them. Arrays are by cause."""
+
+    risk: np.ndarray
+    net_risk: np.ndarray
+    observed: np.ndarray
+    share: float
+    by_horizon: float
+    at_risk: float
+
+
+def shares(process: Process, nodes: Nodes, grid: TimeGrid, horizon: float) -> Shares:
+    whole, seen = mean_curves(process, nodes, np.append(grid.times, horizon))
+    risk, observed = whole[1:, :-1] @ grid.weights, seen[1:, :-1] @ grid.weights
+    rates, at = process.rates(nodes.predictors), np.array([horizon])
+    return Shares(
+        risk=risk,
+        net_risk=np.array([nodes.weights @ process.net_risk(rates, k, at)[:, 0] for k in range(len(risk))]),
+        observed=observed,
+        share=(risk - observed).sum() + (whole[0, -1] - seen[0, -1]),
+        by_horizon=(nodes.weights * (1 - process.followed(rates, at)[:, 0])).sum(),
+        at_risk=seen[0, -1],
+    )

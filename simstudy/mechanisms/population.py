@@ -1,0 +1,217 @@
+"""A mechanism with its scales solved: it draws samples and knows each subject's risk."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from simstudy.core.errors import InputError
+from simstudy.core.seeds import digest
+from simstudy.core.spec import plain
+from simstudy.mechanisms.changes import apply_changes
+from simstudy.mechanisms.facts import facts
+from simstudy.mechanisms.marginals import grid_for, mean_curves
+from simstudy.mechanisms.process import chunks
+from simstudy.mechanisms.truths import Integrals, Truths
+from simstudy.survival.sample import Sample
+
+if TYPE_CHECKING:
+    from simstudy.mechanisms.mechanism import Mechanism
+
+_NOISE, _MISSING, _REPORTS = range(3)
+
+
+@dataclass(frozen=True)
+class _AnySize:
+    """A mechanism as a cache key, equal for all sample sizes."""
+
+    identity: str
+    mechanism: "Mechanism" = field(compare=False)
+
+
+def _any_size(mechanism: "Mechanism") -> _AnySize:
+    contents = [external.fingerprint() for external in mechanism.externals()]
+    return _AnySize(digest([mechanism.stated() | {"n": 0}, contents]), mechanism)
+
+
+@lru_cache(maxsize=8)
+def _integrals(key: _AnySize) -> Integrals:
+    return Integrals(key.mechanism)
+
+
+@lru_cache(maxsize=8)
+def _truths(key: _AnySize, log_scales: tuple[float | None, ...]) -> Truths:
+    return Truths(_integrals(key), list(log_scales))
+
+
+@lru_cache(maxsize=4096)
+def _solution(key: _AnySize, known: tuple[tuple[int, float | None], ...]) -> tuple[float | None, ...]:
+    return tuple(_integrals(key).solve(dict(known)))
+
+
+def solved_log_scales(mechanism: "Mechanism", known: Mapping[int, float | None]) -> list[float | None]:
+    return list(_solution(_any_size(mechanism), tuple(known.items())))
+
+
+class Curves(NamedTuple):
+    """One cause in the whole population, at given times."""
+
+    hazard: np.ndarray
+    incidence: np.ndarray
+    net_risk: np.ndarray
+
+
+class Population:
+    def __init__(self, mechanism: "Mechanism", log_scales: list[float | None]) -> None:
+        self.mechanism, self.columns = mechanism, mechanism.columns
+        self.truths = _truths(_any_size(mechanism), tuple(log_scales))
+        self._joint, self._effects, self._process = (
+            self.truths.joint,
+            self.truths.effects,
+            self.truths.process,
+        )
+        self._acting = self.columns.positions(*self._joint.columns.covariates)
+        self._noise = sorted(set(range(len(self.columns.names))) - set(self._acting))
+        self._changed: dict[str, Population] = {}
+        self._risk_rule = lru_cache(maxsize=256)(self._make_risk_rule)
+
+    def facts(self) -> dict[str, float]:
+        return facts(self.truths, self.mechanism.n)
+
+    def draw(self, rng: np.random.Generator, n: int | None = None) -> Sample:
+        """Every mechanism with the same entries uses the same random numbers for the same purposes."""
+        mechanism, process = self.mechanism, self._process
+        n = mechanism.n if n is None else n
+        seed = rng.bit_generator.random_raw()  # of the streams of the parts that only some mechanisms have
+        X = self._joint.draw(rng, n)
+        exponentials = rng.standard_exponential((1 + len(mechanism.causes), n))
+        rates = process.rates(self._effects(X))
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):  # a time may be infinite
+            (first, time), *others = process.event_times(rates, exponentials[1:]).items()
+            lost = process.censoring.times(rates[:, -1], exponentials[0]) if process.is_censored else np.inf
+        event = np.full(n, first + 1)
+        for k, latent in others:
+            event += (latent < time) * (k + 1 - event)
+            time = np.minimum(time, latent)
+        recorded = time
+        if mechanism.reporting is not None:
+            exact = np.random.default_rng([seed, _REPORTS]).random(n) < mechanism.reporting.between
+            recorded, lost = np.where(exact, time, self._next_visit(time)), self._next_visit(lost)
+        if self._noise:
+            acting, X = X, np.empty((n, len(self.columns.names)))
+            X[:, self._acting] = acting
+            X[:, self._noise] = np.random.default_rng([seed, _NOISE]).standard_normal((len(self._noise), n)).T
+        complete = None
+        if self._missing_rates is not None:
+            covariate, chances = self._missing_rates
+            absent = np.random.default_rng([seed, _MISSING]).random((len(chances), n)).T < chances
+            complete, X = X, np.ascontiguousarray(np.where(absent[:, covariate], np.nan, X))
+        subjects = (time, recorded, event, X, complete)
+        sample = self._follow(np.minimum(lost, mechanism.end), *subjects)
+        sample.uncensored = partial(self._uncensored, *subjects)
+        return sample
+
+    def _follow(
+        self,
+        until: Any,
+        time: np.ndarray,
+        recorded: np.ndarray,
+        event: np.ndarray,
+        X: np.ndarray,
+        complete: Any,
+    ) -> Sample:
+        seen = event * (time <= until)
+        return Sample(
+            np.minimum(recorded, until), seen, X, self.columns, self.mechanism.horizon, None, complete
+        )
+
+    def _uncensored(self, *subjects: Any) -> Sample:
+        sample = self._follow(
+            self.mechanism.end, *(None if part is None else part.copy() for part in subjects)
+        )
+        sample.uncensored = partial(self._uncensored, *subjects)
+        return sample
+
+    def _next_visit(self, time: Any) -> np.ndarray:
+        visits = np.append(np.asarray(self._process.visits)[1:], np.inf)
+        return visits[np.searchsorted(visits, time)]
+
+    @cached_property
+    def _missing_rates(self) -> tuple[list[int], np.ndarray] | None:
+        """The covariate of each column, and each covariate's chance of being missing."""
+        if not self.mechanism.has_missing:
+            return None
+        chances = [
+            entry.missing for key, entry in self.mechanism.covariates.items() for _ in entry.names(key)
+        ]
+        owners = [i for i, name in enumerate(self.columns.covariates) for _ in self.columns.of(name)]
+        return owners, np.array(chances)
+
+    def true_risk(self, X: np.ndarray, cause: int, times: Any, net: bool = False) -> np.ndarray:
+        """Shape (rows, times), to within 1e-6. `cause` is an event code; a frailty is averaged over."""
+        X, times, process = np.asarray(X, float), _checked_times(times), self._process
+        if X.ndim != 2 or X.shape[1] != len(self.columns.names) or not np.isfinite(X).all():
+            raise InputError(f"true risks need complete values of the columns {list(self.columns.names)}")
+        if not 1 <= cause <= len(process.causes):
+            raise InputError(f"found the cause {cause}; allowed: event codes 1 to {len(process.causes)}")
+        rates = process.rates(self._effects(X[:, self._acting] if self._noise else X))
+        if net:
+            self.mechanism.check_net_risk()
+            return process.net_risk(rates, cause - 1, times)
+        risk = np.zeros((len(X), len(times)))
+        if times.any() and len(X):
+            ceilings = np.ceil(np.log([column.max() + 1e-300 for column in rates.T]))
+            baselines, weights = self._risk_rule(tuple(times), tuple(ceilings))
+            for rows in chunks(len(X), len(weights)):
+                risk[rows] = process.curves(rates[rows], baselines, [cause - 1])[1][0] @ weights
+        return np.clip(risk, 0, 1, out=risk)
+
+    def _make_risk_rule(
+        self, times: tuple[float, ...], ceilings: tuple[float, ...]
+    ) -> tuple[Any, np.ndarray]:
+        """A time grid for all subjects whose log rates are under `ceilings`."""
+        highest = np.exp(ceilings)
+        directions = np.vstack([highest, np.diag(highest)[:-1]])
+        depth = np.clip(
+            max(ceilings) + np.log(self._process.baselines(np.array([max(times)]))[0].max() + 1e-300), 0, 60
+        )
+        rates = np.vstack([directions * np.exp(-fall) for fall in np.arange(depth + 6)])
+        grid = self._process.grid(rates, None, max(times), censored=False)
+        return self._process.baselines(grid.times), grid.until(np.array(times))
+
+    def curves(self, times: Any) -> dict[str, Curves]:
+        """By the name of the cause. The hazard is that among the event-free; at time 0 it is NaN."""
+        times, process, nodes = _checked_times(times), self._process, self.truths.integrals.nodes()
+        grid = grid_for(process, nodes, times.max() or 1.0, censored=False)
+        incidence = mean_curves(process, nodes, grid.times)[0][1:] @ grid.until(times)
+        survival, *densities = mean_curves(process, nodes, np.where(times > 0, times, np.nan))[0]
+        rates = process.rates(nodes.predictors)
+        return {
+            cause.name: Curves(
+                densities[k] / np.where(survival > 0, survival, np.nan),
+                incidence[k].clip(0, 1),
+                sum(
+                    nodes.weights[rows] @ process.net_risk(rates[rows], k, times)
+                    for rows in chunks(len(rates), len(times))
+                ),
+            )
+            for k, cause in enumerate(process.causes)
+        }
+
+    def changed(self, changes: Mapping[str, Any]) -> "Population":
+        """Another population with these scales. A rate that `changes` states is solved for, the rest fixed."""
+        key = digest(plain(changes))
+        if key not in self._changed:
+            mechanism, inherited = apply_changes(self.mechanism, changes)
+            known = {k: self.truths.log_scales[k] for k in inherited}
+            self._changed[key] = Population(mechanism, solved_log_scales(mechanism, known))
+        return self._changed[key]
+
+
+def _checked_times(times: Any) -> np.ndarray:
+    times = np.atleast_1d(np.asarray(times, float))
+    if times.ndim != 1 or not len(times) or not np.all((times >= 0) & (times < np.inf)):
+        raise InputError(f"found the times {times}; allowed: one or more finite numbers, none negative")
+    return times

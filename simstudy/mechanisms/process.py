@@ -1,0 +1,189 @@
+"""Events and censoring given the covariates. All that truths know of a hazard family is in here.
+
+`rates` has a row for each subject and a column for each predictor of `Effects`: the factors on the baselines
+at scale 1. Curves have a row for each subject and a column for each time. Causes count from 0.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simstudy.mechanisms.causes import FineGray
+from simstudy.mechanisms.joint import Effects
+from simstudy.mechanisms.timegrid import TimeGrid, resolve
+
+if TYPE_CHECKING:
+    from simstudy.mechanisms.mechanism import Mechanism
+
+_LARGEST_LOG_RATE = 300.0  # the event is then immediate, and products stay finite
+
+
+def chunks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices of the rows whose curves stay in the processor's cache."""
+    step = max(16_000 // max(columns, 1), 16)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+class Process:
+    """Cause-specific hazards, proportional within periods, with a shared gamma frailty."""
+
+    def __init__(
+        self, mechanism: "Mechanism", effects: Effects, levels: np.ndarray, boosts: np.ndarray
+    ) -> None:
+        """For each cause and for censoring: the log of the factor that its scale gives, and its multiplier's."""
+        self.causes, self.censoring = mechanism.causes, mechanism.loss
+        self.frailty = mechanism.frailty
+        self.visits = None if mechanism.reporting is None else mechanism.reporting.visits(mechanism.end)
+        self.owner, self.start = effects.owner, effects.start
+        self.offsets = (levels + boosts)[self.owner]
+        self.live = [k for k in range(len(self.causes)) if levels[k] + boosts[k] > -np.inf]
+        self.is_censored = bool(self.offsets[-1] > -np.inf)
+        self.censors_alike = not effects.columns([-1])
+        self._periods = [np.flatnonzero(self.owner == k).tolist() for k in range(len(self.causes))]
+        self._proportional = self.live
+
+    def rates(self, predictors: np.ndarray) -> np.ndarray:
+        return np.exp(np.minimum(predictors + self.offsets, _LARGEST_LOG_RATE))
+
+    def baselines(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What `curves` needs of the times: each predictor's cumulative hazard, and by cause its hazard."""
+        cumulative = np.zeros((len(self.owner), len(times)))
+        hazard = np.zeros((len(self.causes), *cumulative.shape))
+        for k in self._proportional:
+            cause, periods = self.causes[k], self._periods[k]
+            for j, stop in zip(periods, [*self.start[periods[1:]], np.inf], strict=True):
+                start = self.start[j : j + 1]
+                cumulative[j] = cause.cumulative(np.clip(times, start, stop)) - cause.cumulative(start)
+                hazard[k, j] = cause.hazard(times) * ((times > start) & (times <= stop))
+        return cumulative, hazard
+
+    def curves(
+        self, rates: np.ndarray, baselines: tuple[np.ndarray, np.ndarray], causes: Iterable[int]
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The chance of no event yet, and the density of the incidence of each of `causes`."""
+        cumulative, hazard = baselines
+        log_survival = self._log_survival(rates @ -cumulative)
+        survival = np.exp(log_survival)
+        # The survivors' mean frailty is survival ** variance.
+        exposed = np.exp((1 + self.frailty) * log_survival) if self.frailty else survival
+        return survival, [exposed * (rates @ hazard[k]) for k in causes]
+
+    def net_risk(self, rates: np.ndarray, cause: int, times: np.ndarray) -> np.ndarray:
+        periods = self._periods[cause]
+        with np.errstate(divide="ignore", invalid="ignore"):  # the hazard at time 0, which is not used
+            cumulative = self.baselines(times)[0]
+        return -np.expm1(self._log_survival(rates[:, periods] @ -cumulative[periods]))
+
+    def _log_survival(self, without_frailty: np.ndarray) -> np.ndarray:
+        return np.log1p(-self.frailty * without_frailty) / -self.frailty if self.frailty else without_frailty
+
+    def followed(self, rates: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The chance of not being lost before each time. One row serves all if covariates play no part."""
+        if self.visits is not None:
+            times = self.visits[np.searchsorted(self.visits, times) - 1]
+        return self.censoring.survival(rates[: 1 if self.censors_alike else None, -1:], times)
+
+    def grid(self, rates: np.ndarray, weights: np.ndarray | None, end: float, censored: bool) -> TimeGrid:
+        """A grid from 0 to `end` for subjects like these; if `censored`, it also resolves `followed`."""
+        knots = [*self.start, *(knot for cause in self.causes for knot in cause.knots)]
+        smooth_loss = censored and self.is_censored and self.visits is None
+        if smooth_loss:
+            knots += self.censoring.corners(rates[0, -1])
+        elif censored and self.visits is not None:
+            knots += self.visits.tolist()
+
+        def curves(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            survival, densities = self.curves(rates, self.baselines(times), self.live)
+            density = sum(densities, np.zeros_like(survival))
+            if not smooth_loss:
+                return survival, density
+            followed, lost = self.followed(rates, times), self.censoring.density(rates[:, -1:], times)
+            return np.vstack([survival, survival * followed]), np.vstack(
+                [density, density * followed + survival * lost]
+            )
+
+        return resolve(
+            curves, end, knots, np.tile(weights, 2) if smooth_loss and weights is not None else weights
+        )
+
+    def event_times(self, rates: np.ndarray, exponentials: np.ndarray) -> dict[int, np.ndarray]:
+        """A latent time for each live cause, by inversion of its row of unit exponentials."""
+        if self.frailty:
+            exponentials = _divided_by_frailty(exponentials, self.frailty)
+        return {k: self._invert(k, rates, exponentials[k]) for k in self._proportional}
+
+    def _invert(self, k: int, rates: np.ndarray, remaining: np.ndarray) -> np.ndarray:
+        cause, (first, *later) = self.causes[k], self._periods[k]
+        baseline = remaining / rates[:, first]
+        for j in later:
+            reached = cause.cumulative(self.start[j : j + 1])
+            beyond = reached + (baseline - reached) * rates[:, j - 1] / rates[:, j]
+            baseline = np.where(baseline > reached, beyond, baseline)
+        return cause.inverse(baseline)
+
+
+def _divided_by_frailty(exponentials: Sequence[np.ndarray] | np.ndarray, variance: float) -> np.ndarray:
+    """The law of unit exponentials over one gamma variable, by inverting each given those before it.
+
+    It takes no further random numbers, and is smooth in the variance.
+    """
+    rows, total = [], 1.0
+    for earlier, exponential in enumerate(exponentials):
+        rows.append(total * np.expm1(variance * exponential / (1 + earlier * variance)) / variance)
+        total = total + variance * rows[-1]
+    return np.array(rows)
+
+
+class MixtureProcess(Process):
+    """Fine and Gray's: one cause has proportional subdistribution hazards, and those it spares face the rest."""
+
+    def __init__(
+        self, mechanism: "Mechanism", effects: Effects, levels: np.ndarray, boosts: np.ndarray
+    ) -> None:
+        super().__init__(mechanism, effects, levels, boosts)
+        self._k, self._cause = next((k, c) for k, c in enumerate(self.causes) if isinstance(c, FineGray))
+        self._j = self._periods[self._k][0]
+        self._proportional = [k for k in self.live if k != self._k]
+        self._level = np.exp(min(levels[self._k], _LARGEST_LOG_RATE))
+        self._total = -np.log1p(-self._cause.p)
+        self.offsets[self._j] = boosts[self._k] if self._k in self.live else -np.inf
+
+    def baselines(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cumulative, hazard = super().baselines(times)
+        p, weibull = self._cause.p, self._level * self._cause.cumulative(times)
+        spared = p * np.expm1(-weibull)
+        cumulative[self._j] = -np.log1p(spared)
+        hazard[self._k, self._j] = (
+            p * np.exp(-weibull) * self._level * self._cause.hazard(times) / (1 + spared)
+        )
+        return cumulative, hazard
+
+    def curves(
+        self, rates: np.ndarray, baselines: tuple[np.ndarray, np.ndarray], causes: Iterable[int]
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        cumulative, hazard = baselines
+        own, others = rates[:, self._j, None], self.owner != self._k
+        not_yet, never = np.exp(-own * cumulative[self._j]), np.exp(-own * self._total)
+        waiting = never * np.exp(rates[:, others] @ -cumulative[others])
+        densities = [(not_yet if k == self._k else waiting) * (rates @ hazard[k]) for k in causes]
+        return np.maximum(not_yet - never, 0) + waiting, densities
+
+    def net_risk(self, rates: np.ndarray, cause: int, times: np.ndarray) -> np.ndarray:
+        """Undefined: the mixture has no hazard that acts alone."""
+        return np.full((len(rates), len(times)), np.nan)
+
+    def event_times(self, rates: np.ndarray, exponentials: np.ndarray) -> dict[int, np.ndarray]:
+        times = super().event_times(rates, exponentials)
+        if self._k not in self.live:
+            return times
+        spared = np.expm1(-exponentials[self._k] / rates[:, self._j]) / self._cause.p
+        own = self._cause.inverse(-np.log1p(np.maximum(spared, -1)) / self._level)
+        return {k: np.where(spared > -1, np.inf, time) for k, time in times.items()} | {self._k: own}
+
+
+def make_process(mechanism: "Mechanism", effects: Effects, levels: np.ndarray, multiplied: bool) -> Process:
+    """Rates are solved for before the multipliers apply."""
+    with np.errstate(divide="ignore"):
+        boosts = np.log([hazard.multiplier if multiplied else 1.0 for hazard in mechanism.hazards])
+    return (MixtureProcess if mechanism.is_mixture else Process)(mechanism, effects, levels, boosts)

@@ -1,0 +1,111 @@
+"""A mechanism in the words of a methods section."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from simstudy.mechanisms.causes import Cause, FineGray, Hazard
+
+if TYPE_CHECKING:
+    from simstudy.mechanisms.mechanism import Mechanism
+
+_RATES = {
+    "risk": "a cumulative incidence of {share} at time {horizon:g}",
+    "net_risk": "a net risk of {share} at time {horizon:g}",
+    "observed": "an observed event in {share} of subjects by time {horizon:g}",
+    "share": "censoring of {share} of subjects before time {horizon:g} and before any event",
+    "by_horizon": "censoring of {share} of subjects before time {horizon:g} in the absence of events",
+}
+
+
+def in_words(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def describe(mechanism: "Mechanism") -> str:
+    sentences = [
+        f"Each data set had {mechanism.n:,} subjects, followed until time {mechanism.end:g} at most."
+    ]
+    sentences += _covariates(mechanism)
+    for cause in mechanism.causes:
+        sentences += _cause(cause, mechanism.horizon)
+    if mechanism.is_mixture and len(mechanism.causes) > 1:
+        spared = next(cause.name for cause in mechanism.causes if isinstance(cause, FineGray))
+        sentences.append(f"The other causes acted only on subjects who would never have {spared}.")
+    if mechanism.frailty:
+        sentences.append(
+            f"An unobserved gamma frailty with mean 1 and variance {mechanism.frailty:g} multiplied the hazards "
+            "of all causes."
+        )
+    loss = mechanism.loss
+    if loss.is_off:
+        sentences.append("Nobody was censored before the end of follow-up.")
+    else:
+        effects = _effects(loss.effects)
+        link = f"with log hazard ratios of {effects}" if effects else "independent of covariates and events"
+        sentences += [f"Censoring times were {loss.describe()}, {link}.", _rate(loss, mechanism.horizon)]
+    if reporting := mechanism.reporting:
+        exact = f", except for {_percent(reporting.between)} that were reported when they occurred"
+        sentences.append(
+            f"Visits took place at intervals of {reporting.every:g}. Subjects were lost only at visits, and "
+            f"events were dated to the next visit{exact if reporting.between else ''}."
+        )
+    return " ".join(sentences)
+
+
+def _covariates(mechanism: "Mechanism") -> list[str]:
+    groups: dict[str, list[str]] = {}
+    for key, entry in mechanism.covariates.items():
+        missing = f", and missing completely at random in {_percent(entry.missing)}" if entry.missing else ""
+        groups.setdefault(entry.describe() + missing, []).append(key)
+    if not groups:
+        return ["There were no covariates."]
+    parts = [f"{in_words(keys)} ({'each ' * (len(keys) > 1)}{text})" for text, keys in groups.items()]
+    several = len(mechanism.columns.covariates) > 1
+    sentences = [f"The {'covariates were' if several else 'covariate was'} {in_words(parts)}."]
+    linked = [key for key, entry in mechanism.covariates.items() if entry.correlated]
+    correlation = mechanism.correlation
+    if len(linked) > 1 and correlation:
+        strength = (
+            f"correlation {correlation:g}"
+            if isinstance(correlation, float)
+            else "a stated correlation matrix"
+        )
+        sentences.append(f"A Gaussian copula with {strength} joined {in_words(linked)}.")
+    elif len(mechanism.covariates) > 1:
+        sentences.append("They were independent.")
+    return sentences
+
+
+def _cause(cause: Cause, horizon: float) -> list[str]:
+    if cause.is_off:
+        return [f"The cause {cause.name} did not occur."]
+    ratios = "log subdistribution hazard ratios" if isinstance(cause, FineGray) else "log hazard ratios"
+    effects = _effects(cause.effects)
+    sentences = [
+        f"The cause {cause.name} had {cause.describe()}, and "
+        + (
+            f"{ratios} of {effects}."
+            if effects
+            else f"{'at first ' * bool(cause.later)}no covariate effects."
+        )
+    ]
+    for period in cause.later:
+        changed = in_words([f"{value:g} for {term}" for term, value in period.effects.items()])
+        sentences.append(f"After time {period.after:g} the log hazard ratio became {changed}.")
+    return [*sentences, _rate(cause, horizon)]
+
+
+def _rate(hazard: Hazard, horizon: float) -> str:
+    key, value = hazard.rate
+    then = f", and the hazard was then multiplied by {hazard.multiplier:g}" if hazard.multiplier != 1 else ""
+    if key == "scale":
+        return f"The scale was {value:g}{then}."
+    return f"The scale was chosen to give {_RATES[key].format(share=_percent(value), horizon=horizon)}{then}."
+
+
+def _effects(effects: Mapping[str, float]) -> str:
+    return in_words([f"{value:g} for {term}" for term, value in effects.items() if value])
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:g}%"

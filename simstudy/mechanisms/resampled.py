@@ -1,0 +1,129 @@
+"""Covariates drawn, a whole row at a time, from the user's file."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, ValidationInfo, field_validator
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.spec import External, study_path
+from simstudy.mechanisms.covariates import Discrete, Label, normal_cuts
+
+_MOST_LEVELS = 50
+
+
+@dataclass(eq=False)
+class Rows(External):
+    """The distinct rows of some columns of a file, coded as numbers. They travel with the study."""
+
+    name: str
+    values: np.ndarray
+    counts: np.ndarray
+    levels: dict[str, tuple[str, ...]]
+
+    def stated(self) -> str:
+        return self.name
+
+    def fingerprint(self) -> dict[str, str]:
+        contents = self.values.tobytes() + self.counts.tobytes() + repr(self.levels).encode()
+        return {f"file {self.name}": hashlib.sha256(contents).hexdigest()[:32]}
+
+    @cached_property
+    def cuts(self) -> np.ndarray:
+        return normal_cuts(self.counts.tolist())
+
+
+class Resampled(Discrete):
+    """Each of `columns` becomes a covariate. A column of text, or one with `levels`, is categorical."""
+
+    kind = "resampled"
+    correlated = False
+
+    columns: Annotated[tuple[str, ...], Field(min_length=1)]
+    levels: dict[str, Annotated[tuple[Label, ...], Field(min_length=2)]] = {}
+    file: Rows
+
+    @field_validator("file", mode="plain")
+    @classmethod
+    def _read(cls, file: Any, info: ValidationInfo) -> Any:
+        if isinstance(file, Rows) or not {"columns", "levels"} <= info.data.keys():
+            return file
+        if not isinstance(file, str | Path):
+            raise ValueError(f"found {file!r}; allowed: the name of a file")
+        path = study_path(file)
+        if not path.is_file():
+            raise ValueError(f"there is no file {path}")
+        contents = hashlib.sha256(path.read_bytes()).digest()
+        return _read_rows(str(file), path, contents, info.data["columns"], tuple(info.data["levels"].items()))
+
+    def names(self, key: str) -> tuple[str, ...]:
+        return self.columns
+
+    def categories(self, key: str) -> dict[str, tuple[str, ...]]:
+        return self.file.levels
+
+    def outcomes(self) -> np.ndarray:
+        return self.file.values
+
+    def cuts(self) -> np.ndarray:
+        return self.file.cuts
+
+    def describe(self) -> str:
+        return (
+            f"{', '.join(self.columns)}, drawn together and with replacement from the "
+            f"{self.file.counts.sum():,} rows of {self.file.name}"
+        )
+
+
+@lru_cache(maxsize=8)  # every scenario validates its own table
+def _read_rows(
+    name: str, path: Path, contents: bytes, columns: tuple[str, ...], stated: tuple[Any, ...]
+) -> Rows:
+    from simstudy import reading
+
+    table, wanted = reading.read_table(path), dict(stated)
+    for column in wanted.keys() - set(columns):
+        raise InputError("levels: " + unknown("column", column, columns))
+    blocks, levels = [], {}
+    for column in columns:
+        values: Any = (reading.labels if column in wanted else reading.numbers_or_labels)(table, column)
+        numeric = isinstance(values, np.ndarray)
+        if (absent := ~np.isfinite(values) if numeric else values.isna()).any():
+            raise InputError(
+                f"column {column!r} of {name} has no finite value in {reading.rows_text(table.index[absent])}. "
+                "Fill or remove those rows; `missing` makes values go missing in the samples."
+            )
+        if len(set(values)) < 2:
+            raise InputError(f"column {column!r} of {name} is constant; leave it out")
+        if not numeric:
+            found = {
+                reading.folded(label): str(label) for label in values.categories[np.unique(values.codes)]
+            }
+            levels[column] = _levels(column, found, wanted.get(column), reading.folded)
+            codes = np.array([reading.folded(label) for label in values.categories])[values.codes]
+            values = codes[:, None] == [reading.folded(level) for level in levels[column][1:]]
+        blocks.append(values)
+    rows, counts = np.unique(np.column_stack(blocks).astype(float), axis=0, return_counts=True)
+    return Rows(name, rows, counts, levels)
+
+
+def _levels(
+    column: str, found: Mapping[str, str], stated: Sequence[str] | None, fold: Any
+) -> tuple[str, ...]:
+    """Sorted unless stated, so that the order of the rows does not choose the baseline."""
+    if len(found) > _MOST_LEVELS:
+        raise InputError(
+            f"column {column!r} has {len(found)} different labels; allowed: up to {_MOST_LEVELS}"
+        )
+    if stated is None:
+        return tuple(found[key] for key in sorted(found))
+    if sorted(map(fold, stated)) != sorted(found):
+        raise InputError(
+            f"levels of {column!r}: found {list(stated)}, but the file has {sorted(found.values())}"
+        )
+    return tuple(stated)

@@ -1,0 +1,117 @@
+"""Finds, jointly, the scales that give the stated rates."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simstudy.core.errors import InputError
+from simstudy.mechanisms.joint import Effects
+from simstudy.mechanisms.marginals import grid_for, shares
+from simstudy.mechanisms.nodes import Nodes
+from simstudy.mechanisms.process import make_process
+from simstudy.mechanisms.timegrid import TimeGrid
+
+if TYPE_CHECKING:
+    from simstudy.mechanisms.mechanism import Mechanism
+
+LogScales = list[float | None]
+"""For each cause, then censoring; None if it is off. Logs, as uncentred covariates can make a scale overflow."""
+
+
+def levels_of(mechanism: "Mechanism", log_scales: LogScales) -> np.ndarray:
+    """The log of the factor by which each scale multiplies its baseline."""
+    pairs = zip(mechanism.hazards, log_scales, strict=True)
+    return np.array([-np.inf if value is None else -hazard.power * value for hazard, value in pairs])
+
+
+def solve(
+    mechanism: "Mechanism", effects: Effects, nodes: Nodes, known: Mapping[int, float | None]
+) -> LogScales:
+    """`known` holds log scales, by position, that take the place of what the mechanism states."""
+    hazards = mechanism.hazards
+    fixed = {k: None for k, hazard in enumerate(hazards) if hazard.rate[1] == 0} | dict(known)
+    for k, hazard in enumerate(hazards):
+        if hazard.scale is not None:
+            origin = mechanism.loss.origin if hazard is hazards[-1] else 0
+            fixed.setdefault(k, float(np.log(hazard.scale - origin)))
+    log_scales = [fixed.get(k) for k in range(len(hazards))]
+    if free := [k for k in range(len(hazards)) if k not in fixed]:
+        levels = _Equations(mechanism, effects, levels_of(mechanism, log_scales), free).solve(nodes)
+        for k, level in zip(free, levels, strict=True):
+            log_scales[k] = float(-level / hazards[k].power)
+    return log_scales
+
+
+def _cloglog(share: np.ndarray) -> np.ndarray:
+    """The scale on which a rate is nearly linear in its own level."""
+    return np.log(-np.log1p(-np.clip(share, 1e-300, 1 - 1e-15)))
+
+
+class _Equations:
+    def __init__(self, mechanism: "Mechanism", effects: Effects, levels: np.ndarray, free: list[int]) -> None:
+        self.mechanism, self.effects, self.levels, self.free = mechanism, effects, levels, free
+        self.stated = [mechanism.hazards[k].rate for k in free]
+        self.targets = np.array([value for _, value in self.stated])
+        self.jacobian: np.ndarray | None = None
+
+    def solve(self, nodes: Nodes) -> np.ndarray:
+        # A few nodes get close, and their Jacobian then serves for all.
+        levels = self._newton(nodes, self._newton(nodes.thinned(500), self._guess(nodes))[0])
+        found, achieved = levels
+        if not np.all(np.abs(achieved / self.targets - 1) < 1e-7):
+            names = [cause.name for cause in self.mechanism.causes] + ["censoring"]
+            wanted = ", ".join(
+                f"{key} = {value:g} for {names[k]} (the search ended at {got:.3g})"
+                for k, (key, value), got in zip(self.free, self.stated, achieved, strict=True)
+            )
+            raise InputError(f"no scales give these rates together: {wanted}. Lower one of them.")
+        return found
+
+    def _guess(self, nodes: Nodes) -> np.ndarray:
+        guess = _cloglog(self.targets)
+        for place, k in enumerate(self.free):
+            hazard = self.mechanism.hazards[k]
+            guess[place] -= np.log(hazard.cumulative(np.array(self.mechanism.horizon)))
+            guess[place] -= nodes.weights @ nodes.predictors[:, np.argmax(self.effects.owner == k)]
+        return guess
+
+    def _achieved(
+        self, nodes: Nodes, values: np.ndarray, grid: TimeGrid | None = None
+    ) -> tuple[np.ndarray, TimeGrid]:
+        levels = self.levels.copy()
+        levels[self.free] = values
+        process = make_process(self.mechanism, self.effects, levels, multiplied=False)
+        grid = grid or grid_for(process, nodes, self.mechanism.horizon, censored=True)
+        found = shares(process, nodes, grid, self.mechanism.horizon)
+        rates = [getattr(found, key) for key, _ in self.stated]
+        return np.array(
+            [rate[k] if np.ndim(rate) else rate for k, rate in zip(self.free, rates, strict=True)]
+        ), grid
+
+    def _newton(self, nodes: Nodes, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Damped steps, keeping a Jacobian while it works. Gives the best levels and their rates."""
+        goal = _cloglog(self.targets)
+        achieved, grid = self._achieved(nodes, levels)
+        for _ in range(60):
+            gap = _cloglog(achieved) - goal
+            if np.abs(gap).max() < 1e-10:
+                break
+            fresh = self.jacobian is None
+            if self.jacobian is None:
+                nudged = [self._achieved(nodes, levels + h, grid)[0] for h in 1e-5 * np.eye(len(levels))]
+                self.jacobian = (_cloglog(np.array(nudged)) - _cloglog(achieved)).T / 1e-5
+            step = -np.linalg.lstsq(self.jacobian, gap)[0]
+            step *= 3 / max(np.abs(step).max(), 3)
+            for _ in range(12 if fresh else 1):
+                trial, trial_grid = self._achieved(nodes, levels + step)
+                shrinkage = np.linalg.norm(_cloglog(trial) - goal) / np.linalg.norm(gap)
+                if shrinkage < 1:
+                    levels, achieved, grid = levels + step, trial, trial_grid
+                    break
+                step /= 2
+            if fresh and not shrinkage < 1 - 1e-6:
+                break
+            if not shrinkage < 0.15:
+                self.jacobian = None
+        return levels, achieved

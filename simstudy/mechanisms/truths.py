@@ -1,0 +1,177 @@
+"""The true values of one scenario. None depends on the sample size."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from simstudy.core.errors import InputError
+from simstudy.core.protocols import Truth
+from simstudy.mechanisms.causes import FineGray
+from simstudy.mechanisms.joint import Effects, Joint, connected
+from simstudy.mechanisms.least_false import least_false
+from simstudy.mechanisms.marginals import grid_for, mean_curves
+from simstudy.mechanisms.nodes import Bounds, Nodes, make_nodes, single_node
+from simstudy.mechanisms.process import make_process
+from simstudy.mechanisms.solving import LogScales, levels_of, solve
+
+if TYPE_CHECKING:
+    from simstudy.mechanisms.mechanism import Mechanism
+
+Quantity = Literal["risk", "net_risk", "time_lost"]
+Model = Literal["hazard", "incidence"]  # Cox's, or Fine and Gray's
+
+_ROUNDING = 1e-9  # what the time grid and the solvers leave
+_WORST_COEFFICIENT_ERROR = 0.02  # per standard deviation of the covariate
+
+
+class Integrals:
+    """A mechanism's covariates and effects, with the quadrature nodes made for them so far."""
+
+    def __init__(self, mechanism: "Mechanism") -> None:
+        self.mechanism = mechanism
+        self.joint = Joint(mechanism.covariates, mechanism.correlation)
+        self.effects = Effects(mechanism.hazards, self.joint.columns.names)
+        self.acting = self.joint.latents(self.effects.columns())
+        self._nodes: dict[tuple[frozenset[int], Bounds], Nodes] = {}
+
+    def nodes(self, latents: frozenset[int] = frozenset(), within: Bounds = ()) -> Nodes:
+        key = (latents | self.acting, within)
+        if key not in self._nodes:
+            self._nodes[key] = make_nodes(self.joint, self.effects, *key)
+        return self._nodes[key]
+
+    def solve(self, known: Mapping[int, float | None]) -> LogScales:
+        return solve(self.mechanism, self.effects, self.nodes(), known)
+
+
+class Truths:
+    """Causes are event codes, and covariates are named as in the study."""
+
+    def __init__(self, integrals: Integrals, log_scales: LogScales) -> None:
+        self.integrals, self.log_scales = integrals, log_scales
+        self.mechanism, self.joint, self.effects = integrals.mechanism, integrals.joint, integrals.effects
+        self.process = make_process(self.mechanism, self.effects, levels_of(self.mechanism, log_scales), True)
+        self._limits: dict[tuple[object, ...], dict[int, Truth]] = {}
+
+    def risk(
+        self,
+        quantity: Quantity,
+        cause: int,
+        time: float,
+        subgroup: tuple[tuple[str, float, float], ...] = (),
+        at: tuple[float, ...] | None = None,
+    ) -> Truth:
+        """`subgroup` and `at` are as in `RiskQuestion`."""
+        names = self.joint.columns.names
+        if at is None:
+            within = tuple((names.index(name), low, high) for name, low, high in subgroup if name in names)
+            nodes = self.integrals.nodes(within=within)
+        else:
+            nodes = single_node(self.effects, np.array(at)[self.mechanism.columns.positions(*names)])
+        process, grid = self.process, grid_for(self.process, nodes, time, censored=False)
+        weights = grid.weights * (time - grid.times if quantity == "time_lost" else 1)
+
+        def compute(rule: Nodes) -> np.ndarray:
+            """The value, and the probability that the time grid misses."""
+            if quantity == "net_risk":
+                net = process.net_risk(process.rates(rule.predictors), cause - 1, np.array([time]))
+                return np.array([rule.weights @ net[:, 0], 0])
+            curves, _ = mean_curves(process, rule, np.append(grid.times, time))
+            return np.array(
+                [curves[cause, :-1] @ weights, 1 - curves[0, -1] - curves[1:, :-1].sum(0) @ grid.weights]
+            )
+
+        (value, missed), (error, _) = nodes.integrate(compute)
+        missed = abs(missed) * (time if quantity == "time_lost" else 1)
+        return Truth(float(value), float(error + missed + _ROUNDING * value) if value else 0.0)
+
+    def coefficient(
+        self, model: Model, cause: int, column: str, covariates: tuple[str, ...] | None, censored: bool
+    ) -> Truth:
+        """The mechanism's own log hazard ratio where it has one, and otherwise `limit`."""
+        names, own = self.joint.columns.names, self._own_predictor(model, cause)
+        if (
+            model == "hazard"
+            and own is not None
+            and self.effects.columns([own]) <= set(self._terms(covariates))
+        ):
+            covariate = next(
+                c for c in self.mechanism.columns.covariates if column in self.mechanism.columns.of(c)
+            )
+            if self.effects.curved_columns([own]).isdisjoint(self.joint.positions([covariate])):
+                return Truth(float(self.effects.linear[names.index(column), own]) if column in names else 0.0)
+        truth = self.limit(model, cause, column, covariates, censored)
+        if np.isnan(truth.value):
+            raise InputError(
+                f"the least-false coefficient of {column} cannot be computed here: it is infinite, or rests on "
+                "the far tail of a covariate, as with a linear effect of a lognormal one. Try a log() term."
+            )
+        return truth
+
+    def limit(
+        self,
+        model: Model,
+        cause: int,
+        column: str,
+        covariates: tuple[str, ...] | None = None,
+        censored: bool = True,
+    ) -> Truth:
+        """What the model, linear in `covariates`, converges to. NaN if that cannot be computed."""
+        names, terms, own = (
+            self.joint.columns.names,
+            self._terms(covariates),
+            self._own_predictor(model, cause),
+        )
+        if (
+            own is not None
+            and not self.effects.curved_columns([own])
+            and self.effects.columns([own]) <= set(terms)
+        ):
+            return Truth(float(self.effects.linear[names.index(column), own]) if column in names else 0.0)
+        # A covariate that is independent of all that act has the coefficient 0, and moves no other.
+        related = connected(self.joint.correlation != 0, self.integrals.acting)
+        terms = [term for term in terms if self.joint.latent_of[term] in related]
+        if column not in names or names.index(column) not in terms:
+            return Truth(0.0, note="least-false value")
+        key = (model, cause, tuple(terms), censored)
+        if key not in self._limits:
+            self._limits[key] = self._least_false(model, cause, terms, censored)
+        return self._limits[key][names.index(column)]
+
+    def _least_false(self, model: Model, cause: int, terms: list[int], censored: bool) -> dict[int, Truth]:
+        nodes = self.integrals.nodes(frozenset(self.joint.latents(terms)))
+        grid = grid_for(self.process, nodes, self.mechanism.end, censored)
+        values, errors, sds = least_false(
+            self.process, nodes, grid, model == "incidence", cause - 1, terms, censored
+        )
+        note = "least-false value"
+        if model == "incidence" and censored and self.process.is_censored and not self.process.censors_alike:
+            note += ", under censoring weights that allow for the covariates"
+        errors = errors + _ROUNDING / sds
+        values = np.where(errors * sds < _WORST_COEFFICIENT_ERROR, values, np.nan)
+        return {
+            term: Truth(float(v), float(e), note) for term, v, e in zip(terms, values, errors, strict=True)
+        }
+
+    def _terms(self, covariates: tuple[str, ...] | None) -> list[int]:
+        return sorted(
+            set(self.joint.positions(self.joint.columns.covariates if covariates is None else covariates))
+        )
+
+    def _own_predictor(self, model: Model, cause: int) -> int | None:
+        """The cause's predictor, if the hazard that `model` describes is proportional in it."""
+        periods = np.flatnonzero(
+            (self.effects.owner == cause - 1) & (self.effects.start < self.mechanism.end)
+        )
+        coefficients = np.vstack(
+            [self.effects.linear, *(values for _, values in self.effects.curved.values())]
+        )
+        if self.mechanism.frailty or np.ptp(coefficients[:, periods], axis=1).any():
+            return None
+        alone = self.process.live == [cause - 1]
+        if isinstance(self.mechanism.causes[cause - 1], FineGray):
+            proportional = alone or model == "incidence"
+        else:
+            proportional = alone or (model == "hazard" and not self.mechanism.is_mixture)
+        return int(periods[0]) if proportional else None
