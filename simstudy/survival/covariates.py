@@ -1,6 +1,7 @@
 """Matrices of covariates as the array-level fits take them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from simstudy.core.errors import InputError
 
 
+@lru_cache
 def default_names(count: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(count))
 
@@ -30,7 +32,7 @@ def as_matrix(X: Any, rows: int | None = None, columns: int | None = None) -> np
 def require_finite(X: np.ndarray, names: Sequence[str] | None = None) -> None:
     """Raises `InputError` naming each column that has a missing or infinite value."""
     finite = np.isfinite(X)
-    if not finite.all():
+    if np.count_nonzero(finite) < finite.size:
         names = names or default_names(X.shape[1])
         found = ", ".join(
             f"{names[j]} ({np.sum(~finite[:, j])} of {len(X)} rows, "

@@ -47,29 +47,36 @@ class Comparisons(NamedTuple):
 @kernel
 def risk_sums(Z: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarray:
     """The sums of Z * risk over each case's risk set: shape (columns, cases)."""
-    n, count = len(risk), len(sets.cases)
-    sums, running = np.empty((len(Z), count)), np.empty(n + 1)
-    first, after, share = sets.first, sets.after, sets.share
-    for j in range(len(Z)):
-        z, out = Z[j], sums[j]
-        for i in range(n):
-            running[i] = z[i] * risk[i]
-        running[n] = total = 0.0
-        for i in range(n - 1, -1, -1):
-            total += running[np.uint64(i)]
-            running[np.uint64(i)] = total
+    n, count, last = len(risk), len(sets.cases), len(Z) - 1
+    sums, running = np.empty((len(Z) + 2, count)), np.empty((n + 1, 3))
+    # Three columns a pass, since a lone running sum waits for each of its own additions.
+    for j in range(0, len(Z), 3):
+        x, y, z, out = Z[j], Z[min(j + 1, last)], Z[min(j + 2, last)], sums[j:]
+        a = b = c = 0.0
+        running[n] = 0.0
+        for back in range(n):
+            i = np.uint64(n - 1 - back)
+            a, b, c = a + x[i] * risk[i], b + y[i] * risk[i], c + z[i] * risk[i]
+            running[i, 0], running[i, 1], running[i, 2] = a, b, c
         for k in range(count):
-            out[k] = (1 - share[k]) * running[first[k]] + share[k] * running[after[k]]
+            first, after, share = sets.first[k], sets.after[k], sets.share[k]
+            for lane in range(3):
+                out[lane, k] = (1 - share) * running[first, lane] + share * running[after, lane]
         for g in range(len(sets.upto)):
             carried = sets.carried[sets.bounds[g] : sets.bounds[g + 1]]
-            inverse, upto, weight = sets.inverse[sets.bounds[g] :], sets.upto[g], sets.weight[g]
-            running[0] = total = 0.0
-            for c in range(len(carried)):
-                total += z[carried[c]] * risk[carried[c]] * inverse[c]
-                running[c + 1] = total
+            inverse = sets.inverse[sets.bounds[g] :]
+            a = b = c = 0.0
+            running[0] = 0.0
+            for m in range(len(carried)):
+                i = carried[m]
+                weight = risk[i] * inverse[m]
+                a, b, c = a + x[i] * weight, b + y[i] * weight, c + z[i] * weight
+                running[m + 1, 0], running[m + 1, 1], running[m + 1, 2] = a, b, c
             for k in range(count):
-                out[k] += weight[k] * running[upto[k]]
-    return sums
+                upto, weight = sets.upto[g, k], sets.weight[g, k]
+                for lane in range(3):
+                    out[lane, k] += weight * running[upto, lane]
+    return sums[: len(Z)]
 
 
 @kernel
@@ -100,18 +107,21 @@ def exposure(jumps: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarr
 def cross_product(Z: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Z diag(weight) Z'."""
     p = len(Z)
-    result, weighted = np.zeros((p, p)), np.empty(_BLOCK)
+    result, weighted = np.zeros((p, p)), np.empty(min(len(weight), _BLOCK))
     for start in range(0, len(weight), _BLOCK):
         w = weight[start : start + _BLOCK]
         for a in range(p):
             z = Z[a][start:]
             for i in range(len(w)):
                 weighted[i] = z[i] * w[i]
-            for b in range(a + 1):
-                z, total = Z[b][start:], 0.0
+            for b in range(a, -1, -2):  # two columns a pass, as loading the weights is half the work
+                z, other, total, other_total = Z[b][start:], Z[max(b - 1, 0)][start:], 0.0, 0.0
                 for i in range(len(w)):
                     total += weighted[i] * z[i]
+                    other_total += weighted[i] * other[i]
                 result[a, b] = result[b, a] = result[a, b] + total
+                if b:
+                    result[a, b - 1] = result[b - 1, a] = result[a, b - 1] + other_total
     return result
 
 

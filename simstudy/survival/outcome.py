@@ -49,7 +49,8 @@ def check_cause(cause: Any) -> int:
 def check_times(times: Any, name: str = "times") -> np.ndarray:
     """One time or several, in any order, as a new float64 vector."""
     values = _numbers(times, name, ndmin=1)
-    if len(values) and not 0 <= values.min() <= values.max() < np.inf:
+    # argmin finds NaN too, and has a fraction of the overhead of min.
+    if len(values) and not 0 <= values[values.argmin()] <= values[values.argmax()] < np.inf:
         raise _bad_rows(name, "finite and not negative", values, ~np.isfinite(values) | (values < 0))
     return values
 
@@ -76,7 +77,7 @@ def group_codes(groups: Any, count: int, name: str = "group") -> tuple[np.ndarra
 
 def _checked(time: Any, event: Any) -> tuple[np.ndarray, np.ndarray]:
     time, codes = check_times(time, "time"), np.asarray(event)
-    if codes.dtype.kind not in "ib" or codes.ndim != 1 or codes.min(initial=0) < 0:
+    if codes.dtype.kind not in "ib" or codes.ndim != 1 or (len(codes) and codes[codes.argmin()] < 0):
         codes = _numbers(event, "event (0 for censored; 1, 2, ... for the causes)")
         bad = ~np.isfinite(codes) | (codes < 0) | (codes != np.floor(codes))
         if bad.any():
