@@ -1,0 +1,92 @@
+"""What the prediction and validation estimands share: new subjects, on whom a fitted model is judged."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field
+
+from simstudy.core.errors import InputError
+from simstudy.core.protocols import Goal, Replicate, Setting
+from simstudy.core.seeds import digest
+from simstudy.core.spec import mistakes_at, plain
+from simstudy.estimands.base import AtTimes, mechanism_of
+from simstudy.survival.questions import PredictionQuestion
+
+if TYPE_CHECKING:
+    from simstudy.estimands.subjects import Subjects
+
+TestSize = Annotated[int, Field(ge=20)]
+
+
+class HeldOut(AtTimes):
+    packages: ClassVar = (*AtTimes.packages, "metrics", "survival")
+    libraries = ("numpy", "numba", "scipy")
+
+    target: Literal["cumulative_incidence", "net_risk"] = "cumulative_incidence"
+    test_n: TestSize = 2000
+    population: dict[str, Any] = {}
+    threshold: Annotated[float, Field(ge=0, lt=1)] | None = None
+    smoother: Literal["spline", "loess"] = "spline"
+    censoring_groups: str | None = None
+
+    def with_measures(self, names: Iterable[str]) -> Self:
+        """A copy that also computes those of `names` that it can record as measures."""
+        return self
+
+    def risk_phrase(self) -> str:
+        return f"{self.target.replace('_', ' ')} of {self.cause_phrase()} by {self.time_phrase()}"
+
+    def test_phrase(self) -> str:
+        changes = ", ".join(_settings(plain(self.population)))
+        return f"test sample of {self.test_n:,} subjects" + f" from a population with {changes}" * bool(
+            changes
+        )
+
+
+class HeldOutGoal(Goal):
+    question: PredictionQuestion
+    measures: tuple[str, ...] = ()  # besides those that its `summary` always gives
+
+    def __init__(self, name: str, spec: HeldOut, setting: Setting, fixed: bool = False) -> None:
+        mechanism = mechanism_of(setting, spec.kind)
+        super().__init__(name, PredictionQuestion(spec.live_cause(mechanism), spec.time_in(mechanism)))
+        if spec.target == "net_risk":
+            mechanism.check_net_risk()
+        if spec.population:
+            with mistakes_at("population"):
+                mechanism.check_changes(spec.population)
+        if spec.censoring_groups is not None:
+            with mistakes_at("censoring_groups"):
+                if mechanism.values_of(mechanism.columns.of(spec.censoring_groups)[0]) is None:
+                    raise InputError(f"found {spec.censoring_groups!r}; allowed: a discrete covariate")
+        self.spec, self.fixed = spec, fixed
+        self._changes = digest(plain(spec.population))
+        self._fixed_subjects: dict[Any, Subjects] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_fixed_subjects": {}}
+
+    def test_subjects(self, replicate: Replicate) -> "Subjects":
+        """Estimands of one size and population get the same subjects, whatever their times and metrics."""
+        from simstudy.estimands.subjects import Subjects
+
+        size, changes = self.spec.test_n, self.spec.population
+        population = replicate.population.changed(changes) if changes else replicate.population
+        if self.fixed:
+            key = population, replicate.streams
+            if key not in self._fixed_subjects:
+                sample = population.draw(replicate.streams.rng("test sample"), size)
+                self._fixed_subjects = {key: Subjects(sample, self, population)}
+            return self._fixed_subjects[key]
+        sample = replicate.shared(
+            ("test sample", size, self._changes), lambda: population.draw(replicate.rng("test sample"), size)
+        )
+        return Subjects(sample, self, population)
+
+
+def _settings(table: Mapping[str, Any], within: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _settings(value, f"{within}{key}.")
+        else:
+            yield f"{within}{key} = {value}"
