@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
@@ -153,8 +154,13 @@ class _Rows:
         levels = {name: _plain(found[rows[0]]) for name, found in self.factors.items()}
         codes, places = np.unique(self.replicates.codes[rows], return_inverse=True)
         present = self.replicates.categories[codes]
+        where = levels_text(levels) or "the table"
+        if len(present) == len(rows) > 2 * len(np.unique(self.methods.codes[rows])) > 2:
+            raise InputError(
+                f"in {where}, no two methods share a label in column {self.columns['replicate']!r}. "
+                "Fits to the same data set need the same replicate label."
+            )
         if planned is not None and planned < len(present):
-            where = levels_text(levels) or "the table"
             raise InputError(f"--replicates is {planned}, but {where} has {len(present)}")
         labels = _with_absent(present, planned)
         outline = ScenarioOutline(levels, len(labels), replicate_labels=labels.tolist())
@@ -194,10 +200,9 @@ class _Rows:
     def _numbers(self, role: str) -> np.ndarray:
         column = self.columns[role]
         if role in ("true", "df") and not reading.has_column(self.table, column):
-            try:
-                return np.full(len(self.table), float(column))
-            except ValueError:
-                pass  # so it was meant as a column
+            with suppress(ValueError):  # then it was meant as a column
+                if not np.isnan(float(column)):
+                    return np.full(len(self.table), float(column))
         return reading.numbers(self.table, column)
 
     def _get(self, role: str) -> np.ndarray:

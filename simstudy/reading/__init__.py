@@ -4,6 +4,7 @@ The index of a table that `read_table` gives is the row number that the user see
 name rows by index label, so the column functions also serve a user's own DataFrame.
 """
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
@@ -45,7 +46,7 @@ def as_table(data: str | Path | pd.DataFrame) -> pd.DataFrame:
 
 def folded(text: object) -> str:
     """What is left of a name once case and stray spaces are ignored."""
-    return cells.tidy(str(text)).casefold()
+    return cells.tidy(unicodedata.normalize("NFKC", str(text))).casefold()
 
 
 def find_name(name: Hashable, names: Iterable[Any], what: str) -> Any:
@@ -86,8 +87,8 @@ def numbers(table: pd.DataFrame, column: Hashable) -> np.ndarray:
     wrong = ~cells.matches(texts, cells.NUMBER, missing=True)
     advice = "Correct it, or write a missing value as NA or an empty cell."
     if not wrong.any():
-        wrong = cells.matches(texts, r",|\..*\.")
-        advice = "A comma may mark decimals or thousands: write numbers with one decimal point and no commas."
+        wrong = cells.matches(texts, rf",|\..*\.|{cells.GROUPING}")
+        advice = "A mark in it may stand for decimals or thousands: use one decimal point and no other."
     found = texts[int(wrong.argmax())].as_py()
     raise InputError(
         f"column {values.name!r} should hold numbers, but has text in {rows_text(table.index[wrong])}: "
@@ -118,6 +119,11 @@ def labels(table: pd.DataFrame, column: Hashable, keep_na: bool = False) -> pd.C
     for key, text, count in zip(keys, found, counts, strict=True):
         if key and (keep_na or key not in _MISSING_LABELS):
             spellings.setdefault(key, Counter())[cells.tidy(str(text))] += count
+    for key, spelt in spellings.items():
+        if (bare := key.rstrip(".,;")) != key and bare in spellings:
+            rows = rows_text(table.index[codes == keys.index(key)])
+            both = f"{next(iter(spelt))!r} in {rows} and {next(iter(spellings[bare]))!r}"
+            raise InputError(f"column {values.name!r} has both {both}. Make them the same, or more distinct.")
     position = {key: place for place, key in enumerate(spellings)}
     merged = np.array([position.get(key, -1) for key in keys] + [-1])
     names = [spelt.most_common(1)[0][0] for spelt in spellings.values()]

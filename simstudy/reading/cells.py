@@ -11,11 +11,13 @@ _MISSING = pa.array(
     + [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
     + [form for word in ("NA", "NaN", "N/A", "#N/A", "<NA>", "NULL") for form in (word, word.lower())]
 )
-NUMBER = r"(?i)^[+\-−]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$"
+GROUPING = "[ '’\xa0\u202f]"
+# What is meant as a number, whether or not it can be read as one.
+NUMBER = rf"(?i)^[+\-−]?((\d([\d.,]|{GROUPING}\d\d\d)*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 
 def tidy(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
 
 
 def as_texts(values: pd.Series) -> pa.Array:

@@ -23,7 +23,7 @@ _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 def read_text(path: Path) -> pd.DataFrame:
     text = path.read_bytes().decode("utf-8-sig")
     if "\0" in text:
-        raise UnicodeDecodeError("utf-8", b"", 0, 0, "UTF-16 or not text")
+        raise InputError("the file holds NUL bytes, so it is damaged or not UTF-8. Save it again as UTF-8.")
     heads = {
         mark: list(islice(csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=mark), 50))
         for mark in ",;\t|"
@@ -95,10 +95,15 @@ def _refuse_swallowed_rows(table: pd.DataFrame, delimiter: str, width: int) -> N
 
 
 def read_workbook(path: Path) -> pd.DataFrame:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+    sheets = pd.read_excel(
+        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+    )
     filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
     if len(filled) != 1:
-        raise InputError(f"the workbook needs exactly one sheet with data; found {list(filled)}")
+        raise InputError(
+            f"the workbook needs exactly one sheet with data; found {list(filled)}. "
+            "Save the one you need as a file of its own."
+        )
     (sheet,) = filled.values()
     columns = [cells.as_texts(values).fill_null("") for _, values in sheet.items()]
     return _from_cells(columns, np.arange(len(sheet)) + 1, ",")
@@ -121,7 +126,8 @@ def _from_cells(columns: list[pa.Array], rows: np.ndarray, delimiter: str) -> pd
 
 def _typed(texts: dict[str, pa.Array], rows: np.ndarray, delimiter: str) -> dict[str, np.ndarray]:
     """Columns of numbers as numbers. A number such as 0,25 shows which mark the file uses for decimals."""
-    typed, doubtful, shown = {}, {}, set()
+    typed, marks, shown = {}, {}, set()
+    doubtful = {}  # the first cell such as 1.234, of each column that has no plainer one
     for name, column in texts.items():
         column = cells.without_missing(column)
         mark = "," if pc.any(pc.match_substring(column, ",")).as_py() else "."
@@ -133,23 +139,23 @@ def _typed(texts: dict[str, pa.Array], rows: np.ndarray, delimiter: str) -> dict
         typed[name] = values
         marked = pc.match_substring(column, mark)
         if pc.any(marked).as_py():
-            examples = column.filter(marked)
-            if cells.matches(examples[:100], _THOUSANDS).all() and cells.matches(examples, _THOUSANDS).all():
-                doubtful[name] = mark, pc.index(marked, True).as_py()
+            marks[name], examples = mark, column.filter(marked)
+            if all(cells.matches(some, _THOUSANDS).all() for some in (examples[:100], examples)):
+                doubtful[name] = pc.index(marked, True).as_py()
             else:
                 shown.add(mark)
-    for name, (mark, first) in doubtful.items():
-        point_is_usual = delimiter == "," or (delimiter != ";" and not shown)
-        if shown == {mark} or (mark == "." and point_is_usual):
+    for name, mark in marks.items():
+        if shown == {mark} or (delimiter == ";" and name not in doubtful):
             continue
         if mark == ",":  # `numbers` refuses it, if anyone asks for this column
             del typed[name]
-            continue
-        raise InputError(
-            f"column {name!r}, row {rows[first]}: in a file with semicolons or decimal commas, the point in "
-            f"{texts[name][first].as_py()!r} may mark decimals or thousands. Save the file without "
-            "thousands separators, or with commas between cells and points for decimals."
-        )
+        elif name in doubtful and (delimiter == ";" or shown == {","}):
+            first = doubtful[name]
+            raise InputError(
+                f"column {name!r}, row {rows[first]}: in a file with semicolons or decimal commas, the point "
+                f"in {texts[name][first].as_py()!r} may mark decimals or thousands. Save the file without "
+                "thousands separators, or with commas between cells and points for decimals."
+            )
     return {name: typed[name] if name in typed else _as_text(column) for name, column in texts.items()}
 
 
