@@ -1,7 +1,7 @@
 """What the prediction and validation estimands share: new subjects, on whom a fitted model is judged."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field
 
@@ -19,7 +19,7 @@ TestSize = Annotated[int, Field(ge=20)]
 
 
 class HeldOut(AtTimes):
-    packages: ClassVar = (*AtTimes.packages, "metrics", "survival")
+    packages = ("estimands", "mechanisms", "metrics", "survival")  # type: ignore[assignment]
     libraries = ("numpy", "numba", "scipy")
 
     target: Literal["cumulative_incidence", "net_risk"] = "cumulative_incidence"

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from math import inf
 from typing import Any, Literal
 
+import numpy as np
+
 from simstudy.core.errors import InputError, unknown
 from simstudy.lazy import locate
 
@@ -84,9 +86,9 @@ def check_names(names: str | Iterable[str], known: Collection[str] = METRICS) ->
 
 
 def check_threshold(threshold: float | None) -> float:
-    if not isinstance(threshold, int | float) or not 0 <= threshold < 1:
+    if not isinstance(threshold, int | float | np.number) or not 0 <= threshold < 1:
         raise InputError(
             f"net benefit needs a threshold, the risk above which one would act; found {threshold!r}; "
             "allowed: a number from 0 to below 1"
         )
-    return threshold
+    return float(threshold)

@@ -24,11 +24,16 @@ def expected_events(model: Any, X: Any, y: Any, horizon: Any) -> np.ndarray:
             raise InputError("a predicted risk is 1 or missing, so its cumulative hazard cannot be recovered")
         return -np.log1p(-risk)
 
-    columns = []
-    for end, total in zip(horizons, hazard(slice(None), horizons).T, strict=True):
-        quartiles = total.argsort()[[len(total) // 4, 3 * len(total) // 4]]
-        low, high = hazard(quartiles, np.minimum(time, end))
-        if not np.allclose(low * total[quartiles[1]], high * total[quartiles[0]], rtol=1e-6, atol=0):
+    ends = np.minimum(time[:, None], horizons)
+    by_risk = np.asarray(model.predict_risk(X, [ends.max()]))[:, 0].argsort()
+    low, high = hazard(by_risk[[len(time) // 4, len(time) // 2]], ends.ravel())
+    if high.any():
+        # Early on, no risk has yet been rounded to 1.
+        early = np.where(high > 1e-3 * high.max(), high, np.inf).argmin()
+        if not np.allclose(low * high[early], high * low[early], rtol=1e-6, atol=0):
             raise InputError(f"the hazards of this {type(model).__name__} are not proportional")
-        columns.append(total * high / total[quartiles[1]] if high.any() else np.zeros(len(total)))
-    return np.column_stack(columns) if np.ndim(horizon) else columns[0]
+        relative = hazard(slice(None), [ends.flat[early]]) / high[early]
+        expected = relative * high.reshape(ends.shape)
+    else:
+        expected = np.zeros(ends.shape)
+    return expected if np.ndim(horizon) else expected[:, 0]

@@ -25,7 +25,9 @@ def least_squares(index: np.ndarray, response: np.ndarray, slope: bool) -> Resul
         hazard = np.exp(np.minimum(a + b * x, 30.0))
         return _least_squares_sums(x, response, hazard, np.exp(-hazard), slope)
 
-    a, b = _minimise(sums, centre, slope)
+    # The loss can have two minima, as when many risks are 0: start from the predictions and from their mean.
+    flat = np.log(-np.log1p(-response.mean())), float(not slope)
+    a, b = _minimise(sums, x, slope, [(centre, 1.0), flat])
 
     def influence() -> np.ndarray:
         hazard = np.exp(np.minimum(a + b * x, 30.0))
@@ -47,7 +49,7 @@ def poisson(index: np.ndarray, events: np.ndarray, expected: np.ndarray, slope: 
         excess = mean - events
         return mean.sum() - events @ shift, excess.sum(), excess @ x, mean.sum(), mean @ x, mean @ (x * x)
 
-    a, b = _minimise(sums, np.log(events.sum() / expected.sum()), slope)
+    a, b = _minimise(sums, x, slope, [(np.log(events.sum() / expected.sum()), 1.0)])
     design, mean = _design(x, slope), expected * np.exp(a + (b - 1) * x)
     covariance = np.linalg.inv(design * mean @ design.T)[-1]
     return Result(
@@ -66,9 +68,20 @@ def _design(x: np.ndarray, slope: bool) -> np.ndarray:
     return np.array([np.ones(len(x)), x][: 1 + slope])
 
 
-def _minimise(sums: Callable[[float, float], Sums], a: float, slope: bool) -> tuple[float, float]:
-    """Newton's method from (a, 1), with step halving."""
-    b = 1.0
+def _minimise(
+    sums: Callable[[float, float], Sums], x: np.ndarray, slope: bool, starts: list[tuple[float, float]]
+) -> tuple[float, ...]:
+    spread = np.sqrt(x @ x / len(x))
+    optima = [found for a, b in starts if (found := _newton(sums, a, b, spread, slope))]
+    if not optima:
+        raise NotConverged("the regression has no finite optimum, as when predictions separate the outcomes")
+    return min(optima)[1:]
+
+
+def _newton(
+    sums: Callable[[float, float], Sums], a: float, b: float, spread: float, slope: bool
+) -> tuple[float, float, float] | None:
+    """The loss, a and b at a minimum. Steps are halved, and measured by their effect on a + b x."""
     here = sums(a, b)
     for _ in range(200):
         loss, ga, gb, haa, hab, hbb = here
@@ -80,14 +93,14 @@ def _minimise(sums: Callable[[float, float], Sums], a: float, slope: bool) -> tu
             if slope
             else (-ga / haa, 0.0)
         )
-        length = max(abs(da), abs(db))
+        length = max(abs(da), abs(db) * spread)
         if length < 1e-5:
-            return a + da, b + db
+            return loss, a + da, b + db
         share, allowed = min(1.0, _LONGEST_STEP / length), loss + 1e-12 * abs(loss)
         while not (here := sums(a + share * da, b + share * db))[0] <= allowed and share > 1e-9:
             share /= 2
         a, b = a + share * da, b + share * db
-    raise NotConverged("the regression has no finite optimum, as when the predictions separate the outcomes")
+    return None
 
 
 @kernel

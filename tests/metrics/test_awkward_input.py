@@ -127,3 +127,25 @@ def test_mistakes_are_named(change, message):
     arguments = {"risk": [0.1, 0.2, 0.3], "y": ss.outcome([1, 2, 3], [1, 2, 0]), "horizon": 2}
     with pytest.raises(ss.InputError, match=message):
         ss.score(**arguments | change)
+
+
+def test_the_slope_of_nearly_constant_predictions_is_the_same_fit_rescaled(cohort):
+    d = cohort(500, 5)
+    wide, narrow = (
+        ss.score(-np.expm1(-np.exp(scale * d.X[:, 0] - 1.5)), d.y, 5, metrics="calibration_slope")
+        for scale in (1, 1e-5)
+    )
+    assert_allclose(narrow * 1e-5, wide, rtol=1e-6)
+
+
+def test_the_slope_is_the_lowest_minimum_of_its_loss():
+    intercepts, slopes = np.meshgrid(np.linspace(-3, 3, 61), np.linspace(-1, 4, 101))
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=100)
+        case = rng.random(100) < 1 / (1 + np.exp(0.3 - 0.8 * x))
+        risk = np.clip(0.2 + 0.3 * x, 1e-4, 1 - 1e-4)
+        hazard = np.exp(intercepts[..., None] + slopes[..., None] * np.log(-np.log1p(-risk)))
+        loss = ((case + np.expm1(-hazard)) ** 2).sum(axis=-1)
+        found = ss.score(risk, ss.outcome(6 - 2 * case, case), 5, metrics="calibration_slope").value.iloc[0]
+        assert abs(found - slopes.flat[loss.argmin()]) < 0.11

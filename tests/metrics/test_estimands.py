@@ -1,6 +1,8 @@
 """The prediction and validation estimands, driven as the engine drives them."""
 
 import pickle
+import subprocess
+import sys
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -266,3 +268,13 @@ def test_a_record_does_not_depend_on_what_else_is_run(world):
 def test_a_fold_without_cases_is_not_estimable(world):
     with pytest.raises(ss.NotEstimable):
         world.record(Validation(scheme="k_fold", folds=100), ORACLE)
+
+
+def test_posing_imports_no_compiler_and_scoring_no_tables():
+    program = """
+import sys, simstudy.estimands.prediction, simstudy.estimands.validation
+assert "numba" not in sys.modules
+import simstudy.estimands.subjects, simstudy.metrics.calibration, simstudy.metrics.overall
+assert not {"pandas", "sklearn", "scipy.special", "scipy.stats"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -93,3 +93,13 @@ def test_expected_events_refuses_hazards_that_are_not_proportional(cohort):
     d = cohort(200, 4)
     with pytest.raises(ss.InputError, match="not proportional"):
         ss.metrics.expected_events(ss.CauseSpecificCox().fit(d.X, d.y), d.X, d.y, 5)
+
+
+def test_expected_events_at_two_horizons_with_a_risk_that_rounds_to_1(cohort):
+    d = cohort(300, 5)
+    model = ss.Cox().fit(d.X, d.y)
+    X = np.vstack([d.X[:-1], [8, 0]])
+    assert model.predict_risk(X[-1:], [5]) == 1
+    baseline = -np.log1p(-model.predict_risk([[0, 0]], np.minimum.outer(d.time, [2, 5]).ravel()))
+    want = np.exp(X @ model.coef_)[:, None] * baseline.reshape(-1, 2)
+    assert_allclose(ss.metrics.expected_events(model, X, d.y, [2, 5]), want)
