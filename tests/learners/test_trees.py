@@ -70,7 +70,7 @@ def test_leaves_are_aalen_johansen(tied, cause):
     time, event, X = small(1, tied, n=600)
     forest = GrownForest(time, event, X, cause, TreeSettings(min_samples_leaf=20), 0)
     leaf, times = leaves_of(forest.trees[0], X), np.array([2.0, 0.0, 0.5, 2.0, 4.0])
-    risk = forest.risk(X, times)
+    risk = forest.predict_risk(X, times)
     assert len(np.unique(leaf)) > 10
     for rows in (leaf == each for each in np.unique(leaf)):
         assert rows.sum() >= 20
@@ -83,17 +83,19 @@ def test_neither_row_order_nor_threads_change_a_forest(bootstrap):
     time, event, X = small(2, tied=True, n=400)
     settings, times = ForestSettings(n_estimators=12, bootstrap=bootstrap), np.array([1.0, 3.0])
     rows = np.random.default_rng(0).permutation(400)
-    risk = GrownForest(time, event, X, 1, settings, 7).risk(X, times)
-    again = GrownForest(time[rows], event[rows], X[rows], 1, settings, 7, threads=3).risk(X, times, threads=3)
+    risk = GrownForest(time, event, X, 1, settings, 7).predict_risk(X, times)
+    again = GrownForest(time[rows], event[rows], X[rows], 1, settings, 7, threads=3).predict_risk(
+        X, times, threads=3
+    )
     assert np.array_equal(risk, again)
-    assert not np.array_equal(risk, GrownForest(time, event, X, 1, settings, 8).risk(X, times))
+    assert not np.array_equal(risk, GrownForest(time, event, X, 1, settings, 8).predict_risk(X, times))
 
 
 def test_rescaling_a_covariate_changes_nothing():
     time, event, X = small(3, tied=False, n=400)
     settings, times = ForestSettings(n_estimators=5), np.array([2.0])
     risks = [
-        GrownForest(time, event, Z, 1, settings, 0).risk(Z, times)
+        GrownForest(time, event, Z, 1, settings, 0).predict_risk(Z, times)
         for Z in (X, X * [1e9, 1, 1] + [0, 2020, 0])
     ]
     assert np.array_equal(*risks)
@@ -119,4 +121,4 @@ def test_a_rare_value_keeps_a_bin_of_its_own():
     time = np.r_[np.full(3, 0.1), np.linspace(1, 2, 2000)]
     X = (time < 1)[:, None] * 1.0
     forest = GrownForest(time, np.ones(2003, int), X, 1, TreeSettings(min_samples_leaf=1), 0)
-    assert forest.risk(np.array([[0.49], [0.51]]), np.array([0.5])).ravel().tolist() == [0, 1]
+    assert forest.predict_risk(np.array([[0.49], [0.51]]), np.array([0.5])).ravel().tolist() == [0, 1]

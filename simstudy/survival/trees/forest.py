@@ -1,14 +1,19 @@
 """A forest from arrays. A single tree is a forest of one that sees every row."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from simstudy.core.errors import NotEstimable
+from simstudy.survival.covariates import require_finite
+from simstudy.survival.outcome import check_times
+from simstudy.survival.risk_sets import RiskSets
 from simstudy.survival.trees import kernels
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
+from simstudy.survival.weights import ipcw_weights
 
 BLOCK = 16384  # subjects predicted at a time, so that their covariates stay in the cache
 
@@ -36,18 +41,23 @@ class GrownForest:
         seed: int,
         threads: int = 1,
     ) -> None:
-        status = np.where(event == cause, 1, 2 * (event > 0)).astype(np.uint8)
+        status = np.where(event == cause, 1, 2 * (event > 0) * (settings.competing == "account")).astype(
+            np.uint8
+        )
         self.order = _canonical_order(time, status, X)
         self.time, self.status = time[self.order], status[self.order]
+        self.sets = RiskSets(self.time, self.status)
         self.XT = np.ascontiguousarray(X[self.order].T)
         self.settings, self.seed = settings, seed
         bins, edges = _bin(self.XT, settings.max_bins)
         count = settings.n_estimators if isinstance(settings, ForestSettings) else 1
         self.trees = _map(lambda number: self._grow(number, bins, edges), range(count), threads)
 
-    def risk(self, X: np.ndarray, times: np.ndarray, threads: int = 1) -> np.ndarray:
+    def predict_risk(self, X: np.ndarray, times: Any, threads: int = 1) -> np.ndarray:
         """The mean over trees of the incidence in each subject's leaf, of shape (rows, times)."""
-        rising, places = np.unique(times, return_inverse=True)
+        rising, places = np.unique(check_times(times), return_inverse=True)
+        self.sets.follow_up().require(rising.max(initial=0))
+        require_finite(X)
         total = np.zeros((len(X), len(rising)))
         size = max(1, min(BLOCK, -(-len(X) // threads)))
 
@@ -61,24 +71,43 @@ class GrownForest:
         total /= len(self.trees)
         return np.minimum(total, 1, out=total).take(places, axis=1)
 
-    def out_of_bag_risks(self, time: float, columns: Iterable[int] = ()) -> np.ndarray:
-        """Risks from the trees that did not see each subject, in `self.order`; NaN if all did.
+    def out_of_bag_risk(self, time: float) -> np.ndarray:
+        """In the order of the input: the risk from the trees that did not see a subject; NaN if all did."""
+        self.sets.follow_up().require(time)
+        total, trees = np.zeros((len(self.time), 1)), np.zeros(len(self.time))
+        for tree, unseen, _ in self._out_of_bag():
+            tree.add_risks(self.XT, unseen, np.array([time]), total)
+            trees[unseen] += 1
+        return (total[:, 0] / np.where(trees > 0, trees, np.nan))[self.order.argsort()]
 
-        The first row is for the data as they are. Then comes one for each of `columns`, which is shuffled
-        among the subjects that a tree did not see.
+    def importance(self, horizon: float, groups: Sequence[Sequence[int]]) -> np.ndarray:
+        """The mean rise in a tree's out-of-bag Brier score when each group of columns is shuffled.
+
+        Trees are scored one by one, as Breiman did. Scored as a forest, shuffling would average out the
+        splits on a noise column, whose importance would then be negative rather than 0.
         """
-        columns, times, XT = list(columns), np.array([time], np.float64), self.XT.copy()
-        totals, trees = np.zeros((1 + len(columns), len(self.time), 1)), np.zeros(len(self.time))
+        weights, cases = ipcw_weights(self.sets, horizon), (self.status == 1) & (self.time <= horizon)
+        rises = []
+        for tree, unseen, rng in self._out_of_bag():
+            XT, rows = self.XT.take(unseen, axis=1), np.arange(len(unseen))
+            risks = np.zeros((1 + len(groups), len(unseen), 1))
+            for columns, risk in zip([[], *map(list, groups)], risks, strict=True):
+                original = XT[columns]
+                XT[columns] = rng.permutation(original, axis=1)
+                tree.add_risks(XT, rows, np.array([horizon]), risk)
+                XT[columns] = original
+            brier = (cases[unseen] - risks[:, :, 0]) ** 2 @ weights[unseen] / len(unseen)
+            rises.append(brier[1:] - brier[0])
+        if not rises:
+            raise NotEstimable("every tree saw every row, so none is out of bag; lower max_samples")
+        return np.mean(rises, axis=0)
+
+    def _out_of_bag(self) -> Iterator[tuple[GrownTree, np.ndarray, np.random.Generator]]:
         for number, tree in enumerate(self.trees):
             rng, seen = self._draw(number)
             unseen = np.flatnonzero(np.bincount(seen, minlength=len(self.time)) == 0)
-            trees[unseen] += 1
-            tree.add_risks(XT, unseen, times, totals[0])
-            for column, total in zip(columns, totals[1:], strict=True):
-                XT[column, unseen] = rng.permutation(XT[column, unseen])
-                tree.add_risks(XT, unseen, times, total)
-                XT[column] = self.XT[column]
-        return totals[:, :, 0] / np.where(trees > 0, trees, np.nan)
+            if len(unseen):
+                yield tree, unseen, rng
 
     def _draw(self, number: int) -> tuple[np.random.Generator, np.ndarray]:
         """A tree's random stream and its rows, in time order."""

@@ -17,6 +17,7 @@ SUBSAMPLE = 0.632  # the share of distinct rows in a bootstrap sample
 
 
 class TreeSettings(Spec):
+    competing: Literal["account", "censor"] = "account"
     criterion: Literal["subdistribution", "cause_specific"] = "subdistribution"
     max_depth: PositiveInt | None = None
     max_leaf_nodes: AtLeastTwo | None = None

@@ -1,0 +1,197 @@
+"""What the methods that wrap an estimator share: building, checking, seeding and feeding it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from simstudy.core.protocols import Goal
+from simstudy.core.usercode.calling import call_seeded
+from simstudy.methods.base import CovariateMethod, Inputs, SurvivalFit, practice_sample
+from simstudy.methods.recipe import Nested, phrase, resolve
+from simstudy.models.nested import (
+    check_values,
+    has_pipeline,
+    library_of,
+    parts,
+    seed_and_confine,
+    takes_missing,
+)
+from simstudy.models.settings import WorkflowSettings, columns_named
+from simstudy.models.unwrap import as_risk_model
+from simstudy.survival.outcome import outcome
+from simstudy.survival.predictor import Predictor
+from simstudy.survival.questions import PredictionQuestion
+from simstudy.survival.sample import Columns, Sample
+
+_SELECTIONS = {
+    "expert": "an expert list",
+    "pca": "varimax-rotated principal components",
+    "elastic_net": "a cross-validated elastic net",
+}
+
+
+class Workflow(WorkflowSettings):
+    """The options of `ss.workflow.build`."""
+
+    imputer: Nested = "median"
+    tune: dict[str, list[Nested]] = {}
+
+    def describe(self) -> str:
+        steps = ["imputation", "scaling"]
+        steps += [f"a filter on variance inflation factors above {self.vif:g}"] * bool(self.vif)
+        steps += ["selection by " + " or ".join(_SELECTIONS[name] for name in self.select)] * bool(
+            self.select
+        )
+        tuning = f", tuned over {phrase(self.tune)} by {self.metric} in {self.folds}-fold cross-validation"
+        return f", after {', '.join(steps[:-1])} and {steps[-1]}" + tuning * bool(self.tune)
+
+
+@dataclass
+class Context:
+    """Hands out the `cause` and `horizon` of a question, and notes whether a model depends on the horizon."""
+
+    cause: int | None  # None when the estimator is built only to be looked at
+    horizon: float
+    timed: bool = False
+
+    def __call__(self, name: str) -> Any:
+        self.timed |= name == "horizon"
+        return self.horizon if name == "horizon" else self.cause or 1
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What an estimator is like, whatever the data."""
+
+    timed: bool = False  # it is fitted anew for each time
+    takes_missing: bool = False
+    by_name: bool = False  # it gets a DataFrame
+
+
+class Learner(CovariateMethod):
+    """A subclass defines `estimator` and, if it can do without scikit-learn, `is_native` and `native`."""
+
+    random: ClassVar[bool] = True
+    packages: ClassVar[tuple[str, ...]] = ("survival", "methods", "models", "metrics")
+
+    workflow: Workflow | None = None
+    categories: Literal["indicators", "labels"] = "indicators"
+
+    @model_validator(mode="after")
+    def _labels_are_possible(self) -> Self:
+        if self.categories == "labels" and self.formula is not None:
+            raise ValueError('a formula codes categories itself, so it cannot go with categories = "labels"')
+        return self
+
+    @property
+    def libraries(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("numpy", "numba") + (() if self.is_native else ("scipy", "pandas", "sklearn"))
+
+    @property
+    def is_native(self) -> bool:
+        return False
+
+    @property
+    def takes_missing(self) -> bool:
+        return self.formula is None and self.traits.takes_missing
+
+    @cached_property
+    def traits(self) -> Traits:
+        if self.is_native:
+            return Traits()
+        context = Context(None, 1.0)
+        model = self.build(context)
+        by_name = has_pipeline(model) or any("lifelines" in library_of(part) for part in parts(model))
+        return Traits(context.timed, takes_missing(model), by_name)
+
+    def estimator(self, context: Context) -> Any:
+        """A new scikit-learn estimator. Raises `InputError` for a mistake in its options."""
+        raise NotImplementedError
+
+    def native(self, inputs: Inputs, cause: int, time: float, seed: int) -> Any:
+        """An array-level fit."""
+        raise NotImplementedError
+
+    def build(self, context: Context) -> Any:
+        """The estimator inside its workflow."""
+        model = self.estimator(context)
+        if self.workflow is None:
+            return model
+        from simstudy.models.workflow import build
+
+        timed = self.workflow.tune or "elastic_net" in self.workflow.select
+        horizon = context("horizon") if timed else context.horizon
+        return build(model, horizon, context.cause, **resolve(dict(self.workflow), context))
+
+    def check(self, source: Any) -> None:
+        super().check(source)
+        if not self.is_native:
+            check_values(self.build(Context(None, source.horizon)))
+        if self.workflow is not None:
+            self.check_names(self.workflow.expert, source.columns)
+
+    def check_names(self, names: tuple[str, ...], columns: Columns) -> None:
+        """That they are among the model's columns. A formula's are known only from data."""
+        if self.formula is None:
+            columns_named(names, [name for each in self.variables(columns) for name in columns.of(each)])
+
+    def reports(self, goal: Goal) -> bool:
+        return isinstance(goal.question, PredictionQuestion)
+
+    def load(self) -> None:
+        super().load()
+        sample = practice_sample()
+        if self.is_native:
+            inputs = Inputs(sample, sample.X, sample.names, np.asarray, sample.columns.positions, False)
+            type(self)().native(inputs, 1, sample.horizon, 0).predict_risk(sample.X, [sample.horizon])
+        else:
+            self.build(Context(None, sample.horizon))
+
+    def answer(self, fit: SurvivalFit, question: Any) -> Any:
+        inputs, model = self.fitted(fit, question.cause, question.time)
+        present = self._presenter(inputs)
+        return Predictor(as_risk_model(model), lambda subjects: present(inputs(subjects)))
+
+    def fitted(
+        self, fit: SurvivalFit, cause: int, time: float, asked: tuple[str, ...] | None = None
+    ) -> tuple[Inputs, Any]:
+        """One model for each cause, set of covariates and, where that matters, time."""
+        variables, seed = self.variables(fit.view.columns, asked), fit.seed or 0
+
+        def train() -> tuple[Inputs, Any]:
+            inputs = self.design(fit.view, variables)
+            if self.is_native:
+                return inputs, self.native(inputs, cause, time, seed)
+            return inputs, self.train(self.build(Context(cause, time)), inputs, seed)
+
+        return fit.once((cause, variables, time if self.traits.timed else None), train)
+
+    def train(self, model: Any, inputs: Inputs, seed: int) -> Any:
+        X, y = self._presenter(inputs)(inputs.X), outcome_of(inputs.sample)
+        seed_and_confine(model, seed)
+        call_seeded(lambda _: model.fit(X, y), np.random.default_rng([seed, 1]))
+        return model
+
+    def conditions(self) -> str:
+        return ("" if self.workflow is None else self.workflow.describe()) + super().conditions()
+
+    def _presenter(self, inputs: Inputs) -> Callable[[np.ndarray], Any]:
+        """Turns a design matrix into the estimator's X: a copy, since an estimator may change it in place."""
+        if self.is_native:
+            return np.asarray
+        if self.categories == "labels":
+            columns = inputs.sample.columns
+            return Columns(self.variables(columns), columns.levels).frame
+        if not self.traits.by_name:
+            return np.array
+        import pandas as pd
+
+        return lambda X: pd.DataFrame(X, columns=list(inputs.names), copy=True)
+
+
+def outcome_of(sample: Sample) -> np.ndarray:
+    return outcome(sample.time, sample.event)

@@ -1,0 +1,228 @@
+"""Machine-learning methods: trees, classifiers with censoring weights, pseudo-values, and any estimator."""
+
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.estimate import Estimate
+from simstudy.core.protocols import Goal
+from simstudy.core.usercode import Code
+from simstudy.methods.base import Inputs, SurvivalFit, practice_sample
+from simstudy.methods.learner_base import Context, Learner, Traits, outcome_of
+from simstudy.methods.recipe import Params, Recipe, make, phrase, resolve
+from simstudy.methods.regression import Cox
+from simstudy.models.settings import IPCWSettings
+from simstudy.survival.questions import CoefficientQuestion, PredictionQuestion, RiskQuestion
+from simstudy.survival.trees.settings import ForestSettings, TreeSettings
+
+_WEIGHTINGS = {
+    "sample_weight": "inverse probability of censoring weights",
+    "bootstrap": "a bootstrap weighted by the inverse probability of censoring",
+    "drop": "the censored subjects dropped",
+    "ignore": "the censored subjects taken as event-free",
+}
+
+
+class Tree(Learner, TreeSettings):
+    kind = "tree"
+    settings: ClassVar[type[TreeSettings]] = TreeSettings
+
+    @property
+    def is_native(self) -> bool:
+        return self.workflow is None
+
+    def native(self, inputs: Inputs, cause: int, time: float, seed: int) -> Any:
+        from simstudy.survival.trees.forest import GrownForest
+
+        return GrownForest(inputs.sample.time, inputs.sample.event, inputs.X, cause, self, seed)
+
+    def estimator(self, context: Context) -> Any:
+        from simstudy.models import forest
+
+        options = {name: getattr(self, name) for name in self.settings.model_fields}
+        return (forest.Forest if isinstance(self, Forest) else forest.Tree)(context("cause"), **options)
+
+    def check(self, source: Any) -> None:
+        super().check(source)
+        if self.formula is None:
+            self.features_tried(len(source.columns.positions(*self.variables(source.columns))))
+
+    def describe(self) -> str:
+        what = (
+            f"a random survival forest of {self.n_estimators} trees"
+            if isinstance(self, Forest)
+            else "a survival tree"
+        )
+        splits = f"log-rank splits on the {self.criterion.replace('_', '-')} hazard and Aalen-Johansen"
+        if self.competing == "censor":
+            splits = "competing events censored, log-rank splits and Kaplan-Meier"
+        shown = self.settings.model_fields.keys() - {
+            "n_estimators",
+            "min_samples_leaf",
+            "criterion",
+            "competing",
+        }
+        others = phrase({name: value for name, value in self.stated().items() if name in shown})
+        leaves = f"leaves of at least {self.min_samples_leaf} subjects" + (f" ({others})" if others else "")
+        return f"{what} with {splits} {leaves}{self.conditions()}"
+
+
+class Forest(ForestSettings, Tree):
+    kind = "forest"
+    settings = ForestSettings
+
+
+class IPCW(Learner, IPCWSettings):
+    kind = "ipcw"
+
+    classifier: Code
+    params: Params = {}
+
+    @property
+    def takes_missing(self) -> bool:
+        # A Cox model of censoring needs complete rows, unless it leaves out the incomplete columns.
+        complete_only = self.censoring == "cox" and self.censoring_covariates is None and not self.workflow
+        return super().takes_missing and not complete_only
+
+    def estimator(self, context: Context) -> Any:
+        from simstudy.models import ipcw
+
+        options = {name: getattr(self, name) for name in IPCWSettings.model_fields}
+        classifier = make(self.classifier, self.params, context)
+        return ipcw.IPCW(classifier, context("horizon"), context("cause"), **options)
+
+    def check(self, source: Any) -> None:
+        super().check(source)
+        self.check_names(self.censoring_covariates or (), source.columns)
+
+    def load(self) -> None:
+        from sklearn.dummy import DummyClassifier
+
+        from simstudy.models import ipcw
+
+        super().load()
+        sample = practice_sample()
+        ipcw.IPCW(DummyClassifier(), sample.horizon, censoring=self.censoring).fit(
+            sample.X, outcome_of(sample)
+        )
+
+    def describe(self) -> str:
+        weights = _WEIGHTINGS[self.weighting]
+        if self.weighting in ("sample_weight", "bootstrap"):
+            weights += " (from a Cox model)" if self.censoring == "cox" else " (from Kaplan-Meier)"
+        competing = "censored" if self.competing == "censor" else "as non-cases"
+        name = phrase(Recipe(model=self.classifier, params=self.params))
+        return f"the classifier {name}, with {weights} and competing events {competing}{self.conditions()}"
+
+
+class PseudoValue(Learner):
+    """The GEE also gives coefficients and Wald tests at the horizon, and risks at stated covariates."""
+
+    kind = "pseudo_value"
+
+    regressor: Code | None = None
+    params: Params = {}
+
+    @model_validator(mode="after")
+    def _params_have_a_regressor(self) -> Self:
+        if self.params and self.regressor is None:
+            raise ValueError("params are those of a regressor, but none is named")
+        return self
+
+    @property
+    def is_native(self) -> bool:
+        return self.regressor is None and self.workflow is None
+
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits(timed=True) if self.is_native else super().traits
+
+    def native(self, inputs: Inputs, cause: int, time: float, seed: int) -> Any:
+        from simstudy.survival.gee import PseudoFit
+
+        return PseudoFit(inputs.sample.sets, inputs.X, time, cause, inputs.names)
+
+    def estimator(self, context: Context) -> Any:
+        from simstudy.models import pseudo_value
+
+        regressor = None if self.regressor is None else make(self.regressor, self.params, context)
+        return pseudo_value.PseudoValue(context("horizon"), context("cause"), regressor)
+
+    def reports(self, goal: Goal) -> bool:
+        return _cox_reports(self, goal) if self.is_native else super().reports(goal)
+
+    def answer(self, fit: SurvivalFit, question: Any) -> Any:
+        if isinstance(question, PredictionQuestion):
+            return super().answer(fit, question)
+        if isinstance(question, RiskQuestion):
+            inputs, model = self.fitted(fit, question.cause, question.time)
+            x = inputs.encode(np.array([question.at], float))[0]
+            return model.risk_at(x, question.time, question.level)
+        inputs, model = self.fitted(fit, question.cause, fit.view.horizon, question.covariates)
+        if isinstance(question, CoefficientQuestion):
+            return model.coefficient(inputs.names.index(question.column))
+        return Estimate(p_value=model.wald_test(inputs.positions(question.covariate)).p_value)
+
+    def describe(self) -> str:
+        model = "a cloglog GEE with its sandwich variance"
+        if self.regressor is not None:
+            model = phrase(Recipe(model=self.regressor, params=self.params))
+        return f"regression of Aalen-Johansen pseudo-values by {model}{self.conditions()}"
+
+
+class Model(Learner):
+    """Whatever `ss.adapt` takes. lifelines' Cox also gives coefficients, and its univariate fitters risks."""
+
+    kind = "model"
+
+    model: Code
+    params: Params = {}
+    fit_params: Params = {}
+
+    def estimator(self, context: Context) -> Any:
+        from simstudy.models.adapters import adapt
+
+        model = make(self.model, self.params, context)
+        return adapt(model, context.cause, **resolve(self.fit_params, context))
+
+    def reports(self, goal: Goal) -> bool:
+        question = goal.question
+        if isinstance(question, CoefficientQuestion):
+            return self._lifelines_sort == "cox" and _cox_reports(self, goal)
+        if isinstance(question, RiskQuestion):
+            whole = not question.subgroup and question.at is None and question.arm is None
+            return whole and question.quantity == "risk" and self._lifelines_sort == "univariate"
+        return super().reports(goal)
+
+    def answer(self, fit: SurvivalFit, question: Any) -> Any:
+        if isinstance(question, RiskQuestion):
+            model = self.estimator(Context(question.cause, question.time))
+            model.prepare_interval(question.time, question.level)
+            return self.train(model, self.design(fit.view), fit.seed or 0).risk(question.time)
+        if isinstance(question, CoefficientQuestion):
+            table = self.fitted(fit, question.cause, fit.view.horizon, question.covariates)[1].model_.summary
+            table = table.loc["beta_"] if table.index.nlevels > 1 else table  # with a parametric baseline
+            if question.column not in table.index:
+                raise InputError(unknown("coefficient of the lifelines model", question.column, table.index))
+            value, se, p_value = table.loc[question.column, ["coef", "se(coef)", "p"]]
+            return Estimate(value, se, p_value=p_value)
+        return super().answer(fit, question)
+
+    def describe(self) -> str:
+        return f"the model {phrase(Recipe(model=self.model, params=self.params))}{self.conditions()}"
+
+    @cached_property
+    def _lifelines_sort(self) -> str | None:
+        from simstudy.models.lifelines_adapter import Lifelines, LifelinesUnivariate
+
+        model = self.build(Context(None, 1.0))
+        if isinstance(model, LifelinesUnivariate):
+            return "univariate"
+        return "cox" if isinstance(model, Lifelines) and type(model.model).__name__ == "CoxPHFitter" else None
+
+
+def _cox_reports(method: Learner, goal: Goal) -> bool:
+    return Cox(covariates=method.covariates, formula=method.formula).reports(goal)

@@ -1,0 +1,60 @@
+"""Any survival model behind one interface. A library is imported only by the user who names its model."""
+
+from copy import deepcopy
+from typing import Any
+
+from sklearn import clone
+from sklearn.pipeline import Pipeline
+
+from simstudy.core.errors import InputError
+from simstudy.models.lifelines_adapter import adapter_for
+from simstudy.models.nested import library_of, parameters, parts
+from simstudy.models.sksurv_adapter import ScikitSurvival
+from simstudy.survival.outcome import check_cause
+
+
+def adapt(model: Any, cause: int | None = None, **fit_params: Any) -> Any:
+    """An unfitted estimator that takes `ss.outcome` as its `y`, and gives risks or a ranking of `cause`.
+
+    `model` is one of ours, a lifelines fitter, a scikit-survival estimator, a Pipeline or search that ends
+    in one, or a class or function that makes one without arguments. Parameters keep their names.
+    `fit_params` go to the `fit` of a lifelines or scikit-survival model. `cause` defaults to the model's.
+    """
+    if isinstance(model, type) or (callable(model) and not hasattr(model, "fit")):
+        model = model()
+    own = parameters(model)
+    if isinstance(model, Pipeline):
+        *steps, (name, last) = model.steps
+        steps = clone(steps, safe=False)
+        for part in parts(steps):
+            if "cause" in parameters(part):
+                _point_at(cause, part)
+        return Pipeline([*steps, (name, adapt(last, cause, **fit_params))], memory=model.memory)
+    if "param_grid" in own or "param_distributions" in own:
+        return clone(model).set_params(estimator=adapt(model.estimator, cause, **fit_params))
+    if "lifelines" in library_of(model):
+        return adapter_for(model)(
+            deepcopy(model), check_cause(1 if cause is None else cause), fit_params or None
+        )
+    if "sksurv" in library_of(model):
+        return ScikitSurvival(clone(model), check_cause(1 if cause is None else cause), fit_params or None)
+    name = type(model).__name__
+    if not (hasattr(type(model), "predict_risk") or hasattr(type(model), "predict_ranking")):
+        raise InputError(
+            f"found a {name}; allowed: a model with predict_risk(X, times) or predict_ranking(X), "
+            "or one from lifelines or scikit-survival. A classifier goes in IPCW, a regressor in PseudoValue."
+        )
+    if fit_params:
+        raise InputError(f"{name} takes no fit_params; found {', '.join(fit_params)}")
+    return _point_at(cause, clone(model, safe=False))
+
+
+def _point_at(cause: int | None, model: Any) -> Any:
+    """Points a model that has the default cause at `cause`. One that states another is a mistake."""
+    if cause is not None and getattr(model, "cause", cause) != cause:
+        if model.cause != 1:
+            raise InputError(
+                f"{type(model).__name__} has cause={model.cause}, but cause {cause} is asked for"
+            )
+        model.cause = check_cause(cause)
+    return model

@@ -1,0 +1,132 @@
+"""A survival tree and a random survival forest for competing risks, as scikit-learn estimators."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.utils import check_random_state
+
+from simstudy.models.base import SurvivalModel
+from simstudy.survival.horizon import check_horizon
+from simstudy.survival.trees.forest import GrownForest
+from simstudy.survival.trees.settings import ForestSettings, TreeSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class _Trees(SurvivalModel):
+    """`fit_` is the array-level fit. It holds the training rows."""
+
+    _settings: ClassVar[type[TreeSettings]]
+    random_state: Any
+    n_jobs: int | None = None
+
+    def check_options(self) -> TreeSettings:
+        return self._settings(**{name: getattr(self, name) for name in self._settings.model_fields})
+
+    def fit(self, X: Any, y: Any) -> Self:
+        settings = self.check_options()
+        X, time, event = self._fit_inputs(X, y)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        self.fit_ = GrownForest(time, event, X, self.cause, settings, seed, effective_n_jobs(self.n_jobs))
+        return self
+
+    def predict_risk(self, X: Any, times: Any) -> np.ndarray:
+        self._require_fit("fit_")
+        return self.fit_.predict_risk(self._inputs(X), times, effective_n_jobs(self.n_jobs))
+
+
+class Tree(_Trees):
+    """Log-rank splits and Aalen-Johansen leaves. The options are those of `Forest`."""
+
+    _settings = TreeSettings
+
+    def __init__(
+        self,
+        cause: int = 1,
+        *,
+        competing: str = "account",
+        criterion: str = "subdistribution",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: int = 2,
+        min_samples_leaf: int = 15,
+        max_features: str | float | None = None,
+        max_bins: int = 256,
+        max_cuts: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.cause = cause
+        self.competing = competing
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.max_cuts = max_cuts
+        self.random_state = random_state
+
+
+class Forest(_Trees):
+    """The mean incidence over trees, each grown on a subsample and trying some columns at each node.
+
+    `criterion` is the log-rank test of the "subdistribution" hazard, which sees whatever moves the incidence,
+    or of the "cause_specific" hazard. With `competing="censor"` the leaves are 1 - KM, and risks are net.
+    Columns are cut into at most `max_bins` bins, and a node tries `max_cuts` cuts of each. Without
+    `bootstrap`, rows are drawn without replacement, by default 63.2% of them.
+    """
+
+    _settings = ForestSettings
+
+    def __init__(
+        self,
+        cause: int = 1,
+        *,
+        n_estimators: int = 100,
+        competing: str = "account",
+        criterion: str = "subdistribution",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: int = 2,
+        min_samples_leaf: int = 15,
+        max_features: str | float | None = "sqrt",
+        max_bins: int = 256,
+        max_cuts: int | None = 8,
+        bootstrap: bool = False,
+        max_samples: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.cause = cause
+        self.n_estimators = n_estimators
+        self.competing = competing
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.max_cuts = max_cuts
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def out_of_bag_risk(self, time: float) -> np.ndarray:
+        """Each training row's risk from the trees that did not see it, or NaN if all did."""
+        self._require_fit("fit_")
+        return self.fit_.out_of_bag_risk(check_horizon(time))
+
+    def permutation_importance(self, horizon: float) -> "pd.Series":
+        """By column: the rise in a tree's out-of-bag Brier score at `horizon` when it is shuffled."""
+        import pandas as pd
+
+        self._require_fit("fit_")
+        columns = self._columns or list(self.names_)
+        widths = [len(self.levels_[name]) - 1 if name in self.levels_ else 1 for name in columns]
+        groups = [range(stop - width, stop) for width, stop in zip(widths, np.cumsum(widths), strict=True)]
+        return pd.Series(self.fit_.importance(check_horizon(horizon), groups), columns, name="importance")

@@ -1,0 +1,114 @@
+"""Any classifier as a model of the risk at one time, by inverse probability of censoring weights."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn import clone, config_context
+from sklearn.utils import check_random_state
+
+from simstudy.core.errors import InputError
+from simstudy.models.at_horizon import HorizonModel
+from simstudy.models.settings import IPCWSettings, columns_named
+from simstudy.models.weighted import taking_weights
+from simstudy.survival.covariates import require_finite
+from simstudy.survival.cox_weights import cox_ipcw_weights
+from simstudy.survival.horizon import check_horizon
+from simstudy.survival.risk_sets import RiskSets
+from simstudy.survival.weights import ipcw_weights
+
+
+class IPCW(HorizonModel):
+    """Classifies who has had an event of `cause` by `horizon`.
+
+    `weighting` is "sample_weight"; "bootstrap", the mean over `n_resamples` fits to rows drawn in proportion
+    to their weights; or a naive baseline: "drop" the censored, or "ignore" censoring and call them non-cases.
+    Competing events are non-cases, or with `competing="censor"` censorings. `censoring` is "km", or "cox" on
+    the columns `censoring_covariates` (default: all).
+
+    Fitted: `weights_` by row, and `classifiers_`, where a number stands for a sample with only one class.
+    """
+
+    def __init__(
+        self,
+        classifier: Any,
+        horizon: float,
+        cause: int = 1,
+        weighting: str = "sample_weight",
+        *,
+        competing: str = "account",
+        censoring: str = "km",
+        censoring_covariates: Sequence[str] | None = None,
+        n_resamples: int = 10,
+        random_state: Any = None,
+    ) -> None:
+        self.classifier = classifier
+        self.horizon = horizon
+        self.cause = cause
+        self.weighting = weighting
+        self.competing = competing
+        self.censoring = censoring
+        self.censoring_covariates = censoring_covariates
+        self.n_resamples = n_resamples
+        self.random_state = random_state
+
+    def check_options(self) -> Any:
+        """Raises `InputError` for what is wrong whatever the data. Returns a classifier to fit."""
+        IPCWSettings(**{name: getattr(self, name) for name in IPCWSettings.model_fields})
+        if isinstance(self.classifier, type):
+            raise InputError(f"classifier must be an instance, such as {self.classifier.__name__}()")
+        copy = taking_weights if self.weighting == "sample_weight" else clone
+        if not hasattr(self.classifier, "predict_proba"):
+            name = type(self.classifier).__name__
+            raise InputError(f"this {name} has no predict_proba; wrap it in CalibratedClassifierCV")
+        return copy(self.classifier)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        classifier, horizon = self.check_options(), check_horizon(self.horizon)
+        matrix, time, event = self._fit_inputs(X, y)
+        X, cases = self._learner_inputs(classifier, X, matrix), (event == self.cause) & (time <= horizon)
+        sets = RiskSets(time, event == self.cause if self.competing == "censor" else event)
+        self.weights_ = weights = self._weights(sets, horizon, matrix)
+        if self.weighting == "bootstrap":
+            rng, shares = check_random_state(self.random_state), weights / weights.sum()
+            draws = (rng.choice(len(time), len(time), p=shares) for _ in range(self.n_resamples))
+            self.classifiers_ = [_fitted(clone(classifier), X, cases, rows) for rows in draws]
+        else:
+            # Rows of weight 0 would still count towards leaf sizes, bins and folds.
+            given = weights if self.weighting == "sample_weight" else None
+            self.classifiers_ = [_fitted(classifier, X, cases, np.flatnonzero(weights), given)]
+        self.horizon_ = horizon
+        return self
+
+    def _weights(self, sets: RiskSets, horizon: float, matrix: np.ndarray) -> np.ndarray:
+        if self.censoring == "cox":
+            wanted = self.names_ if self.censoring_covariates is None else self.censoring_covariates
+            kept = np.flatnonzero(columns_named(wanted, self.names_))
+            names = [self.names_[j] for j in kept]
+            require_finite(matrix[:, kept], names)
+            return cox_ipcw_weights(sets, horizon, matrix[:, kept], names)
+        weights = ipcw_weights(sets, horizon)
+        if self.weighting == "ignore":
+            return np.ones(len(weights))
+        return np.sign(weights) if self.weighting == "drop" else weights
+
+    def _risk(self, X: Any) -> np.ndarray:
+        total = np.zeros(len(X))
+        for fitted in self.classifiers_:
+            total += fitted if isinstance(fitted, float) else fitted.predict_proba(X)[:, 1]
+        return total / len(self.classifiers_)
+
+
+def _fitted(
+    classifier: Any, X: Any, cases: np.ndarray, rows: np.ndarray, weights: np.ndarray | None = None
+) -> Any:
+    """The fitted classifier or, with one class or no columns, the share of cases."""
+    labels, options = (
+        cases[rows].astype(np.int64),
+        {} if weights is None else {"sample_weight": weights[rows]},
+    )
+    if labels.min() == labels.max() or not X.shape[1]:
+        return float(np.average(labels, weights=options.get("sample_weight")))
+    with config_context(enable_metadata_routing=False):
+        classifier.fit(X.iloc[rows] if hasattr(X, "iloc") else X[rows], labels, **options)
+    return classifier

@@ -1,0 +1,130 @@
+"""lifelines' fitters with our `y` and our predictions. All but Aalen-Johansen censor the other causes."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from simstudy.core.errors import InputError, NotConverged
+from simstudy.core.estimate import Estimate
+from simstudy.models.adapter_base import Adapter, blocks, risks_at
+from simstudy.models.nested import check_parameters, is_a
+from simstudy.survival.covariates import as_matrix, default_names
+from simstudy.survival.outcome import check_outcome, check_times
+from simstudy.survival.risk_sets import RiskSets, Steps
+
+_TIME, _EVENT = "__time__", "__event__"
+
+
+class Lifelines(Adapter):
+    """A regression fitter. Those that are parametric may be asked about times past follow-up."""
+
+    def predict_risk(self, X: Any, times: Any) -> np.ndarray:
+        check_is_fitted(self)
+        times, table = check_times(times), self._table(X)
+        if self.steps_ is None:
+            asked = np.unique(np.append(times[times > 0], 1.0))
+        else:  # lifelines interpolates between the steps of a baseline
+            self.follow_up_.require(times.max(initial=0))
+            asked = np.unique(self.steps_[np.maximum(self.steps_.searchsorted(times, "right") - 1, 0)])
+        # Strata come back out of order, and Aalen's additive model at times of its own.
+        curves = (
+            self.model_.predict_survival_function(rows, times=asked)[rows.index] for rows in blocks(table)
+        )
+        return np.vstack([risks_at(times, curve.index.to_numpy(), curve.to_numpy()) for curve in curves])
+
+    def score(self, X: Any, y: Any) -> float:
+        """lifelines' concordance index."""
+        return self.model_.score(self._rows(X, *check_outcome(y)), scoring_method="concordance_index")
+
+    def parameter_names(self) -> list[str]:
+        return [name for name in vars(self.model) if not name.startswith("_")]
+
+    def _set_on_model(self, params: dict[str, Any]) -> None:
+        check_parameters(self, params)
+        for name, value in params.items():
+            setattr(self.model, name, value)
+
+    def _fit(self, X: Any, time: np.ndarray, event: np.ndarray) -> None:
+        self.columns_ = list(self._table(X).columns)
+        self._call_fit(self._rows(X, time, event), duration_col=_TIME, event_col=_EVENT)
+        breslow = getattr(self.model, "baseline_estimation_method", None) == "breslow"
+        self.steps_ = np.unique(time) if breslow or is_a(self.model, "AalenAdditiveFitter") else None
+
+    def _call_fit(self, *data: Any, **options: Any) -> None:
+        from lifelines.exceptions import ConvergenceError
+
+        try:
+            self.model_.fit(*data, **options, **(self.fit_params or {}))
+        except ConvergenceError as error:
+            raise NotConverged(f"lifelines: {str(error).strip().splitlines()[0]}") from None
+
+    def _table(self, X: Any) -> pd.DataFrame:
+        if isinstance(X, pd.DataFrame):
+            return X.reset_index(drop=True)
+        X = as_matrix(X)
+        return pd.DataFrame(X, columns=getattr(self, "columns_", None) or default_names(X.shape[1]))
+
+    def _rows(self, X: Any, time: np.ndarray, event: np.ndarray) -> pd.DataFrame:
+        return self._table(X).assign(**{_TIME: time, _EVENT: self._cases(event)})
+
+
+class LifelinesUnivariate(Lifelines):
+    """A fitter without covariates, which gives every subject the same risk."""
+
+    def predict_risk(self, X: Any, times: Any) -> np.ndarray:
+        check_is_fitted(self)
+        times = check_times(times)
+        if is_a(self.model, "ParametricUnivariateFitter"):
+            risk = np.zeros(len(times))
+            risk[times > 0] = self.model_.cumulative_density_at_times(times[times > 0])
+        else:
+            self.follow_up_.require(times.max(initial=0))
+            risk = self._curve(times)[0]
+        return np.tile(risk, (len(X), 1))
+
+    def prepare_interval(self, time: float, level: float) -> Self:
+        """Call before `fit`, which is when lifelines computes the intervals that `risk` reads."""
+        self.model.alpha = 1 - level
+        if is_a(self.model, "ParametricUnivariateFitter"):
+            self.fit_params = {**(self.fit_params or {}), "timeline": [time]}
+        return self
+
+    def risk(self, time: float) -> Estimate:
+        """With the fitter's own interval."""
+        value = self.predict_risk([0], time)[0, 0]
+        lower, upper = np.sort(self._curve(np.array([time]))[1:, 0])
+        return Estimate(value, lower=lower, upper=upper)
+
+    def _curve(self, times: np.ndarray) -> np.ndarray:
+        """The risk and its two limits at `times`, as steps."""
+        model = self.model_
+        if is_a(model, "AalenJohansenFitter"):
+            curve = pd.concat([model.cumulative_density_, model.confidence_interval_], axis=1)
+        elif is_a(model, "NelsonAalenFitter"):
+            curve = -np.expm1(-pd.concat([model.cumulative_hazard_, model.confidence_interval_], axis=1))
+        elif is_a(model, "BreslowFlemingHarringtonFitter"):
+            curve = 1 - pd.concat([model.survival_function_, model.confidence_interval_], axis=1)
+        else:
+            curve = pd.concat(
+                [model.cumulative_density_, model.confidence_interval_cumulative_density_], axis=1
+            )
+        values = np.full((len(curve) + 1, 3), np.nan)  # a fitter may give no limits
+        values[0], values[1:, : curve.shape[1]] = 0, curve
+        return Steps(curve.index.to_numpy(), values).at(times).T
+
+    def _fit(self, X: Any, time: np.ndarray, event: np.ndarray) -> None:
+        if is_a(self.model, "AalenJohansenFitter"):
+            self.follow_up_ = RiskSets(time, event).follow_up()
+            self._cases(event)
+            self._call_fit(time, event, event_of_interest=self.cause)
+        else:
+            parametric = is_a(self.model, "ParametricUnivariateFitter")
+            self._call_fit(time, self._cases(event) if parametric else event == self.cause)
+
+
+def adapter_for(fitter: Any) -> type[Lifelines]:
+    if is_a(fitter, "CoxTimeVaryingFitter"):
+        raise InputError("CoxTimeVaryingFitter needs covariates that change over time; use CoxPHFitter")
+    return LifelinesUnivariate if is_a(fitter, "UnivariateFitter") else Lifelines

@@ -1,0 +1,65 @@
+"""Regression on the pseudo-values of the cumulative incidence at one time."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn import clone
+from sklearn.base import is_regressor
+
+from simstudy.core.errors import InputError
+from simstudy.models.at_horizon import HorizonModel
+from simstudy.models.regression import _coefficients
+from simstudy.survival.gee import PseudoFit
+from simstudy.survival.horizon import check_horizon
+from simstudy.survival.pseudo import jackknife
+from simstudy.survival.risk_sets import RiskSets
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class PseudoValue(HorizonModel):
+    """A GEE with a cloglog link or, given a `regressor`, that, with its predictions held within [0, 1].
+
+    The GEE has `coef_`, `se_` and `covariance_` (sandwich), `intercept_` and `summary()`. A regressor is
+    fitted in `regressor_`.
+    """
+
+    def __init__(self, horizon: float, cause: int = 1, regressor: Any = None) -> None:
+        self.horizon = horizon
+        self.cause = cause
+        self.regressor = regressor
+
+    def check_options(self) -> None:
+        if self.regressor is not None and (
+            isinstance(self.regressor, type) or not is_regressor(self.regressor)
+        ):
+            raise InputError(
+                f"regressor must be a scikit-learn regressor, such as Ridge(); found {self.regressor!r}"
+            )
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.check_options()
+        matrix, time, event = self._fit_inputs(X, y)
+        X, horizon = self._learner_inputs(self.regressor, X, matrix), check_horizon(self.horizon)
+        sets = RiskSets(time, event)
+        if self.regressor is None:
+            self.fit_ = fit = PseudoFit(sets, X, horizon, self.cause, self.names_)
+            self.coef_, self.se_, self.covariance_ = fit.coef, fit.se, fit.covariance
+            self.intercept_, self.intercept_se_ = fit.intercept, fit.intercept_se
+        else:
+            self.regressor_ = clone(self.regressor).fit(X, jackknife(sets, horizon, self.cause))
+        self.horizon_ = horizon
+        return self
+
+    def summary(self, level: float = 0.95) -> "pd.DataFrame":
+        """As for `FineGray`. The ratios are of cumulative subdistribution hazards at the horizon."""
+        if self.regressor is not None:
+            raise InputError("only the GEE has a summary; see regressor_")
+        self._require_fit("fit_")
+        return _coefficients(self.fit_, level)
+
+    def _risk(self, X: Any) -> np.ndarray:
+        if self.regressor is None:
+            return self.fit_.predict_risk(X, self.horizon_)[:, 0]
+        return np.clip(self.regressor_.predict(X), 0, 1)

@@ -1,0 +1,70 @@
+"""The options of IPCW and of a workflow, validated without importing scikit-learn."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.spec import Spec
+from simstudy.metrics.catalog import check_names
+
+Selection = Literal["expert", "pca", "elastic_net"]
+
+UNIONS = tuple(
+    "+".join(union) for size in (1, 2, 3) for union in combinations(("expert", "pca", "elastic_net"), size)
+)
+
+
+class WorkflowSettings(Spec):
+    select: tuple[Selection, ...] = ()
+    expert: tuple[str, ...] = ()
+    vif: float | bool = 4.0
+    metric: str = "harrell_c"
+    folds: Annotated[int, Field(ge=2)] = 5
+
+    @field_validator("select", mode="before")
+    @classmethod
+    def _split(cls, select: Any) -> Any:
+        """A union may be one word, such as "expert+pca", so that it can be the level of a factor."""
+        if isinstance(select, str):
+            return [] if select == "none" else select.replace(" ", "").split("+")
+        return select
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        check_names(self.metric)
+        if self.vif is not False and self.vif <= 1:
+            raise ValueError(f"vif must be above 1, or false for no filter; found {self.vif!r}")
+        if "expert" in self.select and not self.expert:
+            raise ValueError('select has "expert", so expert must list the variables')
+        return self
+
+
+class IPCWSettings(Spec):
+    weighting: Literal["sample_weight", "bootstrap", "drop", "ignore"] = "sample_weight"
+    competing: Literal["account", "censor"] = "account"
+    censoring: Literal["km", "cox"] = "km"
+    censoring_covariates: tuple[str, ...] | None = None
+    n_resamples: PositiveInt = 10
+
+    @model_validator(mode="after")
+    def _censoring_model_is_used(self) -> Self:
+        if self.censoring == "cox" and self.weighting in ("drop", "ignore"):
+            raise ValueError(
+                f'weighting = "{self.weighting}" uses no weights, so censoring = "cox" would do nothing'
+            )
+        if self.censoring_covariates is not None and self.censoring != "cox":
+            raise ValueError('censoring_covariates needs censoring = "cox"')
+        return self
+
+
+def columns_named(wanted: Sequence[str], columns: Sequence[str], strict: bool = True) -> list[bool]:
+    """Which columns have these names. A categorical variable stands for its indicators `name[level]`."""
+    variables = [column.partition("[")[0] for column in columns]
+    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+    for name in wanted if strict else ():
+        if name not in columns and name not in variables:
+            raise InputError(unknown("variable", name, dict.fromkeys([*variables, *columns])))
+    return [column in wanted or name in wanted for column, name in zip(columns, variables, strict=True)]

@@ -1,0 +1,124 @@
+"""The modelling workflow of a registry study as a Pipeline: code, impute, scale, filter, select, tune."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn import clone
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted
+
+from simstudy.core.errors import InputError
+from simstudy.metrics.catalog import METRICS
+from simstudy.models.adapters import adapt
+from simstudy.models.nested import check_parameters
+from simstudy.models.scorers import scorer
+from simstudy.models.selection import ElasticNetSelector, ExpertList, Union, VarimaxSelector, VIFFilter
+from simstudy.models.settings import UNIONS, WorkflowSettings
+from simstudy.survival.categories import indicator_names, indicators, levels_of, select
+from simstudy.survival.covariates import as_matrix, default_names
+
+__all__ = [
+    "UNIONS",
+    "DummyCoder",
+    "ElasticNetSelector",
+    "ExpertList",
+    "Union",
+    "VIFFilter",
+    "VarimaxSelector",
+    "build",
+    "selected",
+]
+
+
+class DummyCoder(TransformerMixin, BaseEstimator):
+    """Codes categories as our models do, `name[level]` against the first level, and keeps numbers.
+
+    A missing category becomes the most frequent one. A missing number stays missing.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        table = _table(X)
+        self.columns_, self.levels_ = list(table.columns), levels_of(table)
+        self.modes_ = {name: table[name].mode().iloc[0] for name, found in self.levels_.items() if found}
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        table = select(_table(X, self.columns_), self.columns_)
+        for name, mode in self.modes_.items():
+            table = table.assign(**{name: table[name].astype(object).where(table[name].notna(), mode)})
+        return indicators(table, self.levels_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        return np.array(indicator_names(self.columns_, self.levels_), object)
+
+
+def build(
+    model: Any,
+    horizon: float,
+    cause: int | None = None,
+    *,
+    select: str | Sequence[str] = (),
+    expert: Sequence[str] = (),
+    vif: float | bool = 4.0,
+    imputer: Any = "median",
+    tune: Mapping[str, Sequence[Any]] | None = None,
+    metric: str = "harrell_c",
+    folds: int = 5,
+) -> Pipeline:
+    """An unfitted Pipeline that ends in `model`, which is anything that `adapt` takes.
+
+    `select` is "expert", "pca", "elastic_net" or a union such as "expert+pca"; `UNIONS` lists all seven.
+    `vif` is the filter's threshold, or False. `imputer` is "median", "mean" or a scikit-learn imputer.
+    `tune` is a grid of the model's parameters, searched by `metric` at `horizon` over `folds` folds.
+    """
+    steps = WorkflowSettings(select=select, expert=expert, vif=vif, metric=metric, folds=folds)  # type: ignore[arg-type]
+    model = adapt(model, cause)
+    cause = cause or getattr(model, "cause", 1)
+    if tune:
+        check_parameters(model, tune)
+        only_ranks = hasattr(model, "predict_ranking") and not hasattr(model, "predict_risk")
+        if only_ranks and METRICS[metric].needs != "ranking":
+            raise InputError(f"{metric} needs risks, but this model only ranks; tune it by harrell_c or auc")
+        grid = {name: list(values) for name, values in tune.items()}
+        splits = KFold(folds, shuffle=True, random_state=0)
+        model = GridSearchCV(model, grid, scoring=scorer(metric, horizon), cv=splits, error_score="raise")
+    selectors = {
+        "expert": ExpertList(steps.expert, strict=not vif),  # else the filter has checked the names
+        "pca": VarimaxSelector(),
+        "elastic_net": ElasticNetSelector(horizon, cause, folds=folds),
+    }
+    transformers = [
+        ("code", DummyCoder()),
+        (
+            "impute",
+            SimpleImputer(strategy=imputer, keep_empty_features=True)
+            if isinstance(imputer, str)
+            else imputer,
+        ),
+        ("scale", StandardScaler()),
+    ]
+    if vif:
+        transformers.append(("filter", VIFFilter(vif, prefer=steps.expert)))
+    if steps.select:
+        transformers.append(("select", Union([selectors[name] for name in steps.select])))
+    named = [(name, clone(step).set_output(transform="pandas")) for name, step in transformers]
+    return Pipeline([*named, ("model", model)])
+
+
+def selected(fitted: Pipeline) -> list[str]:
+    """The columns that reach the model of a fitted workflow."""
+    return fitted[-2].get_feature_names_out().tolist()
+
+
+def _table(X: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    X = as_matrix(X, columns=None if columns is None else len(columns))
+    return pd.DataFrame(X, columns=columns or default_names(X.shape[1]))

@@ -1,0 +1,112 @@
+import lifelines
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import chi2
+from sklearn.impute import KNNImputer
+from sklearn.model_selection import cross_val_score
+
+import simstudy as ss
+from simstudy.models.unwrap import as_risk_model
+from simstudy.models.workflow import UNIONS, DummyCoder, VarimaxSelector, VIFFilter, build, selected
+
+
+@pytest.fixture(scope="module")
+def registry(cohort):
+    """`age` predicts; `a` and `b` share a factor; `copy` repeats `age`; `site` is noise."""
+    data = cohort(1200, p=6, competing=0)
+    age, _, shared, a, b, site = data.X.T
+    table = pd.DataFrame(
+        {"age": age, "a": shared + a, "b": shared + b, "copy": age * 1e9 + 2000, "same": 0.1}
+    )
+    table["site"] = np.array(["north", "south", "west"], object)[np.digitize(site, [-1, 1])]
+    table.loc[::9, "a"], table.loc[::11, "site"] = np.nan, None
+    return table, data
+
+
+def test_varimax_matches_r(reference):
+    selector = VarimaxSelector().fit(reference["items"])
+    expected = np.array(reference["loadings"])
+    assert np.abs(selector.loadings_) == pytest.approx(np.abs(expected), abs=1e-5)
+    assert np.array_equal(selector.get_support(), (np.abs(expected) > 0.4).any(axis=1))
+
+
+def test_factorability_of_two_variables(reference):
+    X = np.array(reference["items"])[:, [0, 6]]
+    selector, r = VarimaxSelector().fit(X), np.corrcoef(X.T)[0, 1]
+    assert selector.kmo_ == pytest.approx(0.5)  # the partial correlation is the correlation
+    assert selector.bartlett_p_ == pytest.approx(chi2.sf(-(59 - 9 / 6) * np.log(1 - r * r), 1))
+
+
+def test_vif_matches_r_and_the_largest_goes_first(reference):
+    assert VIFFilter(100).fit(reference["items"]).vif_ == pytest.approx(reference["vif"])
+    kept = VIFFilter(max(reference["vif"]) - 1e-3).fit(reference["items"]).get_support()
+    assert np.flatnonzero(~kept).tolist() == [np.argmax(reference["vif"])]
+
+
+def test_the_filter_drops_constants_and_copies_but_spares_the_experts_choice(registry):
+    table, data = registry
+    rest = ["site[south]", "site[west]"]
+    assert selected(build(ss.Cox, 5).fit(table, data.y)) == ["age", "a", "b", *rest]
+    assert selected(build(ss.Cox, 5, expert=["copy"]).fit(table, data.y)) == ["a", "b", "copy", *rest]
+
+
+def test_the_seven_unions(registry):
+    table, data = registry
+    found = {
+        union: set(selected(build(ss.Cox, 5, select=union, expert=["site"]).fit(table, data.y)))
+        for union in UNIONS
+    }
+    assert len(found) == 7
+    assert found["expert"] == {"site[south]", "site[west]"}
+    assert {"a", "b"} <= found["pca"] and "age" not in found["pca"]
+    assert "age" in found["elastic_net"]
+    for union, names in found.items():
+        assert names == set().union(*(found[part] for part in union.split("+")))
+
+
+@pytest.mark.parametrize(
+    ("model", "tune", "best"),
+    [
+        (ss.Tree, {"min_samples_leaf": [1, 100]}, 100),
+        (lifelines.CoxPHFitter, {"penalizer": [100, 0.01]}, 0.01),
+    ],
+)
+def test_tuning(registry, model, tune, best):
+    table, data = registry
+    fitted = build(model, 5, tune=tune, metric="brier", folds=2, imputer=KNNImputer()).fit(table, data.y)
+    assert list(fitted[-1].best_params_.values()) == [best]
+    assert np.corrcoef(as_risk_model(fitted).predict_risk(table, [5])[:, 0], data.risk(5))[0, 1] > 0.85
+
+
+def test_a_workflow_is_cross_validated_whole_and_follows_its_cause(cohort):
+    data = cohort(1000, competing=1.5)
+    pipeline = ss.adapt(build(ss.FineGray, 5, select="elastic_net"), cause=2)
+    assert pipeline["select"].selectors[0].cause == pipeline["model"].cause == 2
+    assert cross_val_score(pipeline, data.X, data.y, scoring=ss.scorer("auc", 5), cv=2).min() > 0.75
+
+
+def test_the_elastic_net_keeps_what_moves_the_incidence_and_little_noise(cohort):
+    data = cohort(2000, p=40, competing=1)
+    kept = ss.workflow.ElasticNetSelector(5).fit(data.X, data.y).get_support()
+    assert kept[:2].all() and kept[2:].mean() < 0.4
+
+
+def test_a_missing_category_becomes_the_most_frequent():
+    table = pd.DataFrame({"stage": ["I", "II", "III", "III", None], "age": [1, 2, 3, 4, np.nan]})
+    assert DummyCoder().fit_transform(table)[-1] == pytest.approx([0, 1, np.nan], nan_ok=True)
+
+
+def test_mistakes_are_named(registry):
+    table, data = registry
+    for vif in (4, False):
+        with pytest.raises(ss.InputError, match="Did you mean 'site'"):
+            build(ss.Cox, 5, select="expert", expert=["sites", "age"], vif=vif).fit(table, data.y)
+    with pytest.raises(ss.InputError, match="Did you mean 'elastic_net'"):
+        build(ss.Cox, 5, select="pca+elasticnet")
+    with pytest.raises(ss.InputError, match="Did you mean 'max_depth'"):
+        build(ss.Tree, 5, tune={"max_dept": [1]})
+    with pytest.raises(ss.InputError, match="'site'.*'east'"):
+        as_risk_model(build(ss.Cox, 5).fit(table, data.y)).predict_risk(table.assign(site="east"), [5])
+    with pytest.raises(ss.NotEstimable, match="no variable was selected"):
+        build(ss.Cox, 5, select="pca").fit(table[["age"]], data.y)
