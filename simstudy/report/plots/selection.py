@@ -73,13 +73,8 @@ class View:
 
     def where(self, at: At) -> Self:
         """The cells at a level, or at any of a list of levels, of each factor in `at`."""
-        if not isinstance(at, Mapping | None):
-            raise InputError(f"at: found {at!r}; allowed: levels by factor, such as {{'size': 200}}")
         cells = self.cells
-        for dim, given in (at or {}).items():
-            levels = self.order[self.dim(dim)]
-            options = [{dim: level} for level in levels]
-            wanted = [levels[find_scenario({dim: levels}, options, {dim: one})] for one in listed(given)]
+        for dim, wanted in wanted_levels(self.order, at).items():
             cells = [cell for cell in cells if dim not in cell.at or cell.at[dim] in wanted]
         if not cells:
             raise InputError(f"the design has no scenario at {dict(at or {})}")
@@ -186,6 +181,20 @@ def select_fits(results: "Results", of: str, estimand: str | None, methods: Meth
         subject = "the study" if estimand is None else f"the estimand {estimand!r}"
         raise InputError(f"{subject} has no {of!r} by replicate: a test has only 'p', a prediction metrics")
     return select(results, "failure_rate", estimand, methods, at)  # the measure that every fit has
+
+
+def wanted_levels(factors: Mapping[str, list[Any]], at: At) -> dict[str, list[Any]]:
+    """The levels that `at` names, as the study has them."""
+    if not isinstance(at, Mapping | None):
+        raise InputError(f"at: found {at!r}; allowed: levels by factor, such as {{'size': 200}}")
+    wanted = {}
+    for name, given in (at or {}).items():
+        if name not in factors:
+            raise InputError(unknown("factor", name, factors))
+        levels = factors[name]
+        options = [{name: level} for level in levels]
+        wanted[name] = [levels[find_scenario({name: levels}, options, {name: one})] for one in listed(given)]
+    return wanted
 
 
 def chosen_methods(known: list[str], methods: Methods) -> list[str]:
