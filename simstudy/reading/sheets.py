@@ -21,12 +21,12 @@ _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 def read_text(path: Path) -> pd.DataFrame:
-    text = path.read_bytes().decode("utf-8-sig")
-    if "\0" in text:
+    contents = path.read_bytes()
+    start = contents.decode("utf-8-sig")[:100_000]
+    if b"\0" in contents:
         raise InputError("the file holds NUL bytes, so it is damaged or not UTF-8. Save it again as UTF-8.")
     heads = {
-        mark: list(islice(csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=mark), 50))
-        for mark in ",;\t|"
+        mark: list(islice(csv.reader(io.StringIO(start, newline=""), delimiter=mark), 50)) for mark in ",;\t|"
     }
     delimiter = max(heads, key=lambda mark: _regularity(heads[mark]))
     width = len(heads[delimiter][_header_position(heads[delimiter])])
@@ -41,7 +41,7 @@ def read_text(path: Path) -> pd.DataFrame:
     names = [str(position) for position in range(width)]
     try:
         found = pyarrow.csv.read_csv(
-            pa.BufferReader(f"{text}\n".encode()),
+            pa.BufferReader(contents + b"\n"),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,

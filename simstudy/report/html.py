@@ -1,7 +1,7 @@
 """The report of a study and its protocol, each one self-contained HTML file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from simstudy.core.files import Writer, write_new_file
 from simstudy.core.outline import Outline
 from simstudy.performance.results import STATUSES, Results
-from simstudy.report import problems, tables
+from simstudy.report import problems, scenarios, tables
 from simstudy.report.ademp import Ademp
 from simstudy.report.page import Picture, render_page
 from simstudy.report.table import Table
@@ -45,7 +45,18 @@ def write_report(results: Results, path: str | Path, force: bool = False) -> Pat
 
 def protocol_html(outline: Outline) -> str:
     """The report's account of A, D, E, M and P, which needs no run."""
-    return render_page("report/templates/protocol.html", study=Ademp(outline))
+    return _page("protocol", outline)
+
+
+def _page(name: str, outline: Outline, **context: Any) -> str:
+    return render_page(
+        f"report/templates/{name}.html",
+        study=Ademp(outline),
+        truths=scenarios.truths(outline),
+        rates=scenarios.achieved_rates(outline),
+        facts=scenarios.facts(outline),
+        **context,
+    )
 
 
 def _writer(contents: bytes) -> Writer:
@@ -69,12 +80,15 @@ def _tables(results: Results) -> dict[str, Table]:
         found[f"performance-{stem}"] = tables.layout(outline, rows)
         if paired is not None and len(own := tables.matching(paired, rows)):
             found[f"differences-{stem}"] = tables.layout(outline, own)
-    study = Ademp(outline)
-    others = {"failures": tables.failures(results), "truths": study.truths(), "rates": study.rates()}
+    others = {
+        "failures": tables.failures(results),
+        "truths": scenarios.truths(outline),
+        "rates": scenarios.achieved_rates(outline),
+    }
     return found | {stem: table for stem, table in others.items() if table}
 
 
-def _stems(names: Any) -> list[str]:
+def _stems(names: Iterable[str]) -> list[str]:
     """Safe as file names, and distinct even where case does not count."""
     stems: list[str] = []
     for name in names:
@@ -87,9 +101,9 @@ def _stems(names: Any) -> list[str]:
 
 def _report(results: Results, pictures: list[Picture], found: dict[str, Table]) -> str:
     counts = results.summaries[1][STATUSES].to_numpy(int)
-    return render_page(
-        "report/templates/report.html",
-        study=Ademp(results.outline),
+    return _page(
+        "report",
+        results.outline,
         pictures=pictures,
         tables=found,
         fits=int(counts.sum()),

@@ -58,5 +58,12 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", " ".join(plain_text(text).split()))
 
 
+def in_sentence(label: str) -> str:
+    """Lower case, unless it starts with an abbreviation or a person's name."""
+    first = label.partition(" ")[0]
+    common = first[1:].islower() and "'" not in first and first != "Brier"
+    return label[:1].lower() + label[1:] if common else label
+
+
 def _symbol(command: re.Match[str]) -> str:
     return _SYMBOLS.get(command[1], command[1]) if command[1] else ""

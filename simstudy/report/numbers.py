@@ -6,7 +6,7 @@ MISSING = "–"
 
 
 def with_mcse(value: float, mcse: float) -> str:
-    """Such as `0.152 (0.004)`: both are rounded at the MCSE's first digit, or its second if the first is 1 or 2."""
+    """Such as `0.152 (0.004)`: both end at the MCSE's first digit, or at its second after a 1 or 2."""
     if isnan(value):
         return MISSING
     if not (isfinite(value) and isfinite(mcse)):

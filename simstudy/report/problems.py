@@ -49,7 +49,7 @@ def outliers(results: Results) -> Table | None:
     for index in range(len(results.outline.scenarios)):
         for pair, replicates in results.replicates(index).items():
             for name, values, distances in _distances(replicates):
-                total += np.count_nonzero(distances > FAR)
+                total += int((distances > FAR).sum())
                 row = int(np.nanargmax(distances))
                 if distances[row] > FAR:
                     worst.append(

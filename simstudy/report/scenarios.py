@@ -1,0 +1,115 @@
+"""Tables of what is known of each scenario: its truths, its rates and its parameters."""
+
+from collections.abc import Iterable, Mapping
+from math import isnan, nan
+
+from simstudy.core.outline import Outline
+from simstudy.core.protocols import Truth
+from simstudy.report.markup import in_sentence, table_labels
+from simstudy.report.numbers import MISSING, plain
+from simstudy.report.table import Table
+from simstudy.report.tables import varied_factors
+
+_SCENARIOS_AS_COLUMNS = 3
+_RATES = {
+    "risk": "Cumulative incidence of {}",
+    "net_risk": "Net risk of {}",
+    "observed": "Share observed with {}",
+    "events": "Events of {}",
+    "censoring_share": "Share censored",
+    "censoring_by_horizon": "Share censored if there were no events",
+    "at_risk": "Number at risk",
+}
+_SCALES = {"scale": "Scale of {}", "censoring_scale": "Scale of censoring"}
+_LIMITS = {
+    "km_limit": "Limit of 1 − KM for {}",
+    "km_gap": "Limit of 1 − KM minus incidence of {}",
+    "log_hazard_ratio": "Log HR of {}",
+    "log_subhazard_ratio": "Log SHR of {}",
+    "log_ratio_gap": "Log SHR minus log HR of {}",
+}
+
+
+def truths(outline: Outline) -> Table | None:
+    labels, columns = table_labels(outline.labels), {}
+    for name in outline.estimands:
+        found = [scenario.truths.get(name, Truth()) for scenario in outline.scenarios]
+        notes = {truth.note for truth in found} - {"size", "power"}
+        shared = notes.pop() if len(notes) == 1 else ""
+        columns[labels.name(name) + f" ({shared})" * bool(shared)] = [
+            _truth(truth, shared) for truth in found
+        ]
+    return _by_scenario(outline, "True values.", "Estimand", columns)
+
+
+def achieved_rates(outline: Outline) -> Table | None:
+    columns = {
+        _fact_label(outline, name): [
+            f"{plain(scenario.facts.get(name, nan))} / {plain(scenario.achieved.get(name, nan))}"
+            for scenario in outline.scenarios
+        ]
+        for name in _names(scenario.achieved for scenario in outline.scenarios)
+    }
+    caption = "Target / achieved rates at the horizon: as computed, and averaged over the simulated samples."
+    return _by_scenario(outline, caption, "Quantity", columns)
+
+
+def facts(outline: Outline) -> list[Table]:
+    """What `achieved_rates` does not show."""
+    achieved = _names(scenario.achieved for scenario in outline.scenarios)
+    groups = {
+        "Rates at the horizon, computed from the mechanism.": _RATES,
+        "Scale parameters.": _SCALES,
+        "Large-sample values. KM is Kaplan-Meier at the horizon; HR and SHR are the cause-specific and "
+        "subdistribution hazard ratios of the first cause.": _LIMITS,
+    }
+    tables: dict[str, dict[str, list[str]]] = {caption: {} for caption in groups}
+    for name in _names(scenario.facts for scenario in outline.scenarios):
+        if name not in achieved:
+            caption = next(
+                (text for text in groups if name.partition("[")[0] in groups[text]), "Other values."
+            )
+            texts = [plain(scenario.facts.get(name, nan)) for scenario in outline.scenarios]
+            tables.setdefault(caption, {})[_fact_label(outline, name)] = texts
+    found = (_by_scenario(outline, caption, "Quantity", columns) for caption, columns in tables.items())
+    return [table for table in found if table]
+
+
+def _truth(truth: Truth, shared_note: str) -> str:
+    if truth.note in ("size", "power"):
+        return f"null is {'true' if truth.note == 'size' else 'false'}"
+    noted = truth.note not in ("", shared_note) and not isnan(truth.value)
+    return plain(0 if abs(truth.value) <= truth.error else truth.value) + f" ({truth.note})" * noted
+
+
+def _fact_label(outline: Outline, name: str) -> str:
+    labels, (fact, _, subject) = table_labels(outline.labels), name.removesuffix("]").partition("[")
+    wording = (_RATES | _SCALES | _LIMITS).get(fact)
+    return wording.format(labels.name(subject)) if wording else labels.name(name)
+
+
+def _names(mappings: Iterable[Mapping[str, float]]) -> list[str]:
+    return list(dict.fromkeys(name for mapping in mappings for name in mapping))
+
+
+def _by_scenario(outline: Outline, caption: str, what: str, columns: Mapping[str, list[str]]) -> Table | None:
+    """In a table with a row for each scenario, what is the same in all is said once, in the note."""
+    columns = {name: texts for name, texts in columns.items() if set(texts) != {MISSING}}
+    if not columns:
+        return None
+    labels, scenarios, factors = table_labels(outline.labels), outline.scenarios, varied_factors(outline)
+    same = {name: texts[0] for name, texts in columns.items() if len(set(texts)) == 1}
+    if len(same) == len(columns):
+        top = "In every scenario" if len(scenarios) > 1 else "Value"
+        return Table(caption, [what, top], [list(pair) for pair in same.items()])
+    if len(scenarios) <= _SCENARIOS_AS_COLUMNS:
+        tops = [labels.levels({name: found.levels[name] for name in factors}) for found in scenarios]
+        return Table(caption, [what, *tops], [[name, *texts] for name, texts in columns.items()])
+    differing = {name: texts for name, texts in columns.items() if name not in same}
+    rows = [
+        [labels.level(name, scenario.levels[name]) for name in factors] + list(texts)
+        for scenario, texts in zip(scenarios, zip(*differing.values(), strict=True), strict=True)
+    ]
+    note = "; ".join(f"{in_sentence(name)}: {text}" for name, text in same.items())
+    header = [*map(labels.name, factors), *differing]
+    return Table(caption, header, rows, len(factors), note and f"In every scenario, {note}.")
