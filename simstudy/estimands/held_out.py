@@ -1,7 +1,7 @@
 """What the prediction and validation estimands share: new subjects, on whom a fitted model is judged."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -29,10 +29,6 @@ class HeldOut(AtTimes):
     smoother: Literal["spline", "loess"] = "spline"
     censoring_groups: str | None = None
 
-    def with_measures(self, names: Iterable[str]) -> Self:
-        """A copy that also computes those of `names` that it can record as measures."""
-        return self
-
     def risk_phrase(self) -> str:
         return f"{self.target.replace('_', ' ')} of {self.cause_phrase()} by {self.time_phrase()}"
 
@@ -45,7 +41,6 @@ class HeldOut(AtTimes):
 
 class HeldOutGoal(Goal):
     question: PredictionQuestion
-    measures: tuple[str, ...] = ()  # besides those that its `summary` always gives
 
     def __init__(self, name: str, spec: HeldOut, setting: Setting, fixed: bool = False) -> None:
         mechanism = mechanism_of(setting, spec.kind)
