@@ -33,6 +33,8 @@ __getattr__, __dir__ = lazy_names(
         "Cox": "models.regression:Cox",
         "FineGray": "models.regression:FineGray",
         "CauseSpecificCox": "models.regression:CauseSpecificCox",
+        "Weibull": "models.regression:Weibull",
+        "Exponential": "models.regression:Exponential",
         # Learners
         "IPCW": "models.ipcw:IPCW",
         "PseudoValue": "models.pseudo_value:PseudoValue",

@@ -30,7 +30,7 @@ class Kinds:
         return core_schema.no_info_plain_validator_function(self._build)
 
     def _build(self, table: Any) -> Spec:
-        if isinstance(table, Spec) and table.kind in self.places:
+        if isinstance(table, Spec) and (table.kind in self.places or table.is_own_kind):
             return table
         allowed = ", ".join(self.places)
         if not isinstance(table, Mapping):

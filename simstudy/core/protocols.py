@@ -1,6 +1,6 @@
 """What the engine asks of data sources, estimands and methods. None of it is about survival."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import nan
 from typing import Any, ClassVar, Literal, Protocol, Self
@@ -114,6 +114,7 @@ class Goal:
     """An estimand as posed in one scenario, with its defaults filled in. It is pickled to the workers."""
 
     summary: Summary = "estimate"
+    measures: Sequence[str] = ()  # the names that it records, if its summary is "metrics"
 
     def __init__(self, name: str, question: Any = None) -> None:
         self.name = name
@@ -136,6 +137,10 @@ class Goal:
 
 class Estimand(Part):
     """The E of ADEMP."""
+
+    def with_measures(self, names: Sequence[str]) -> Self:
+        """A copy that also records those of these measures that it knows."""
+        return self
 
     def expand(self, name: str) -> Mapping[str, Self]:
         """The plain estimands that this one stands for, such as `risk[time=1]` and `risk[time=5]`."""

@@ -58,6 +58,7 @@ class Spec(BaseModel):
     )
 
     kind: ClassVar[str | None] = None
+    is_own_kind: ClassVar[bool] = False  # a class that no study file can name, so only its instances serve
 
     def __new__(cls, /, **fields: Any) -> Any:
         # A table that refers to a factor can be validated only once the scenario is known.
@@ -128,7 +129,7 @@ def as_given(value: Any) -> Any:
     """`value` with each Spec turned back into the table that a study file would hold."""
     if isinstance(value, External):
         return value.given()
-    if isinstance(value, Spec):
+    if isinstance(value, Spec) and not value.is_own_kind:
         names = [name for name in type(value).model_fields if name in value.model_fields_set]
         kind = {} if value.kind is None else {"kind": value.kind}
         return kind | {name: as_given(getattr(value, name)) for name in names}

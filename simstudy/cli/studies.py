@@ -1,0 +1,168 @@
+"""The commands that make, run and look into studies."""
+
+import csv
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import simstudy
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.files import write_new_file
+
+StudyFile = Annotated[Path, typer.Argument(help="A study file.", metavar="STUDY")]
+Folder = Annotated[Path, typer.Argument(help="The folder of a run.", metavar="DIR")]
+Force = Annotated[bool, typer.Option("--force", help="Replace a file that would change.")]
+Workers = Annotated[int | None, typer.Option(help="Processes on this computer. Default: one a core.")]
+
+
+def run(
+    study: StudyFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Default: outputs/<the file's name>.")
+    ] = None,
+    replicates: Annotated[int | None, typer.Option(help="In place of the study's own number.")] = None,
+    workers: Workers = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Use a running Dask cluster.")
+    ] = None,
+    cluster: Annotated[str | None, typer.Option(help="Start one on slurm, pbs, sge or lsf.")] = None,
+    jobs: Annotated[int | None, typer.Option(help="How many batch jobs that cluster gets.")] = None,
+    report: Annotated[bool, typer.Option(help="Write the figures, tables and report.html.")] = True,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Run again fits that raised, crashed or timed out.")
+    ] = False,
+) -> None:
+    """Compute what the results folder lacks, print the headline table and write the results."""
+    try:
+        results = simstudy.run(
+            study,
+            out,
+            replicates=replicates,
+            workers=workers,
+            scheduler=scheduler,
+            cluster=cluster,
+            jobs=jobs,
+            report=report,
+            retry=retry,
+        )
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Finished work is kept, and the same command goes on.", err=True)
+        raise typer.Exit(130) from None
+    from simstudy.report.terminal import print_headline
+
+    print_headline(results)
+    more = ", report.html, figures/ and tables/" if report else ""
+    typer.echo(f"Results are in {results.folder}: performance.csv, performance.nc, failures.csv{more}")
+
+
+def new(
+    template: Annotated[
+        str, typer.Argument(help="Which study to start from.")
+    ] = "when_competing_risks_matter",
+    show_list: Annotated[bool, typer.Option("--list", help="List the templates.")] = False,
+    force: Force = False,
+) -> None:
+    """Write a commented study file to start from, in the current folder."""
+    from simstudy.study.templates import aim_of, files_of, templates
+
+    available = templates()
+    if show_list:
+        for name, path in available.items():
+            typer.echo(f"{name}\n    {aim_of(path)}")
+        return
+    name = template.removesuffix(".toml")
+    if name not in available:
+        raise InputError(unknown("template", template, available))
+    for source in files_of(available[name]):
+        write_new_file(
+            Path(source.name), lambda draft, source=source: draft.write_bytes(source.read_bytes()), force
+        )  # type: ignore[misc]
+        typer.echo(f"Wrote {source.name}")
+    typer.echo(f"Edit it, then: simstudy check {name}.toml, and simstudy run {name}.toml")
+
+
+def check(
+    study: StudyFile,
+    workers: Workers = None,
+    protocol: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write the study's ADEMP text, to preregister.")
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write every scenario's truths, scales and rates.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Show the scenarios, solved scales and truths, and from a short pilot the time and replicates needed."""
+    from simstudy.engine.clusters import Where
+    from simstudy.report.terminal import print_check
+    from simstudy.writing import check_suffix, write_table
+
+    if table:
+        check_suffix(table)
+    checked = simstudy.check(study, workers=workers)
+    print_check(checked, Where(workers).local_workers)
+    if table:
+        write_new_file(table, lambda draft: write_table(checked.scenarios(), draft), force)
+        typer.echo(f"Wrote {table}")
+    if protocol:
+        from simstudy.report.html import protocol_html
+
+        write_new_file(
+            protocol, lambda draft: draft.write_text(protocol_html(checked.outline), "utf-8"), force
+        )
+        typer.echo(f"Wrote {protocol}")
+
+
+def report(folder: Folder) -> None:
+    """Write the figures, tables and HTML report of a finished run."""
+    from simstudy.study.outputs import write_report
+
+    write_report(folder)
+    typer.echo(f"Wrote {folder / 'report.html'}, with figures/ and tables/ beside it")
+
+
+def export(
+    folder: Folder,
+    file: Annotated[Path, typer.Argument(help="A .csv, .parquet or .dta file.")],
+    force: Force = False,
+) -> None:
+    """Write one row a fit, for rsimsum, siman or your own analysis."""
+    simstudy.open_results(folder).export(file, force)
+    typer.echo(f"Wrote {file}")
+
+
+def replay(
+    folder: Folder,
+    at: Annotated[str, typer.Option(metavar="FACTOR=LEVEL,...", help="The scenario.")] = "",
+    replicate: Annotated[int, typer.Option(help="Replicates count from 0.")] = 0,
+    data: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write the replicate's data.")] = None,
+    method: Annotated[list[str] | None, typer.Option(help="Run only this method. May be repeated.")] = None,
+    force: Force = False,
+) -> None:
+    """Run one replicate again, in this process, with tracebacks."""
+    import faulthandler
+
+    from simstudy.report.terminal import print_replay
+    from simstudy.study.replaying import sample_frame
+    from simstudy.writing import check_suffix, write_table
+
+    def save(sample: Any) -> None:
+        if data:
+            write_new_file(data, lambda draft: write_table(sample_frame(sample), draft), force)
+            typer.echo(f"Wrote {data}")
+
+    if data:
+        check_suffix(data)
+    faulthandler.enable()
+    print_replay(simstudy.replay(folder, _levels(at), replicate, methods=method or (), on_sample=save))
+
+
+def _levels(text: str) -> dict[str, str]:
+    levels = {}
+    for pair in next(csv.reader([text], skipinitialspace=True)):
+        name, equals, level = map(str.strip, pair.partition("="))
+        if not equals or name in levels:
+            raise InputError(f"--at: found {pair!r}; allowed: each factor once, as in size=200,competing=0.5")
+        levels[name] = level
+    return levels

@@ -1,0 +1,160 @@
+"""Runs replicates in this process. Whatever a fit raises becomes its status."""
+
+import traceback
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.errors import NotConverged, NotEstimable, NotReported
+from simstudy.core.fits import Fits, Status
+from simstudy.core.protocols import Record, Replicate
+from simstudy.engine.job import OBSERVED, Block, Cell, Job, Order, Step
+
+_LONGEST_MESSAGE = 500
+
+
+class _Failure:
+    def __init__(self, status: Status, message: str, trace: str = "") -> None:
+        self.status, self.message, self.trace = status, message[:_LONGEST_MESSAGE], trace
+
+    @classmethod
+    def of(cls, error: BaseException) -> "_Failure":
+        for kind, status in _MEANINGS:
+            if isinstance(error, kind):
+                return cls(status, str(error))
+        trace = "".join(traceback.format_exception(type(error), error, error.__traceback__.tb_next))  # type: ignore[union-attr]
+        return cls(Status.ERROR, f"{type(error).__name__}: {error}", trace)
+
+    def during(self, stage: str) -> "_Failure":
+        return _Failure(self.status, f"while {stage}: {self.message}", self.trace)
+
+
+_MEANINGS = (
+    (NotReported, Status.NOT_REPORTED),
+    (NotEstimable, Status.NOT_ESTIMABLE),
+    (NotConverged, Status.NOT_CONVERGED),
+)
+
+
+class _Column:
+    """The outcomes of one cell as they arrive."""
+
+    def __init__(self, keeps_empty: bool) -> None:
+        self.outcomes: list[Record | _Failure] = []
+        self.warnings: dict[int, str] = {}
+        self.keeps_empty = keeps_empty
+
+    def fits(self) -> Fits:
+        fits = Fits(np.zeros(len(self.outcomes), np.int8), warnings=self.warnings)
+        records = {}
+        for row, outcome in enumerate(self.outcomes):
+            if isinstance(outcome, _Failure):
+                fits.status[row], fits.messages[row] = outcome.status, outcome.message
+            else:
+                records[row] = outcome
+        for name in dict.fromkeys(name for record in records.values() for name in record):
+            rows = [row for row, record in records.items() if name in record]
+            given = np.array([records[row][name] for row in rows], np.float64)
+            if self.keeps_empty or not np.isnan(given).all():
+                fits.values[name] = np.full((len(fits), *given.shape[1:]), np.nan)
+                fits.values[name][rows] = given
+        return fits
+
+
+class BlockRunner:
+    """`mark` is told each step before it starts."""
+
+    def __init__(self, job: Job, population: Any, order: Order, mark: Callable[[Step], None]) -> None:
+        self._job, self._population, self._order, self._mark = job, population, order, mark
+        self._columns = {
+            cell: _Column(cell == OBSERVED or job.goals[cell[0]].summary == "metrics") for cell in order.cells
+        }
+        wanted = {goal for goal, _ in order.cells}
+        self._goals = [(g, key, goal) for g, (key, goal) in enumerate(job.goals.items()) if key in wanted]
+        self._methods = [
+            (m, key, method, goals)
+            for m, (key, method) in enumerate(job.methods.items())
+            if (
+                goals := [
+                    (g, goal, self._columns[c])
+                    for g, k, goal in self._goals
+                    if (c := (k, key)) in order.cells
+                ]
+            )
+        ]
+        self._warned: list[str] = []
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._tracebacks: dict[str, str] = {}
+
+    def run(self) -> Block:
+        order = self._order
+        stop, deadline = order.start, perf_counter() + order.budget
+        with warnings.catch_warnings():
+            warnings.simplefilter("always")
+            warnings.showwarning = self._note_warning
+            while stop < order.stop and (stop == order.start or perf_counter() < deadline):
+                self._replicate(stop)
+                stop += 1
+        fits: dict[Cell, Fits] = {cell: column.fits() for cell, column in self._columns.items()}
+        return Block(order.start, stop, fits, dict(self._seconds), self._tracebacks)
+
+    def _replicate(self, number: int) -> None:
+        clock = perf_counter()
+        self._warned.clear()
+        sample = self._attempt((number, -1, -1), self._population.draw, self._job.streams.rng("data", number))
+        no_data = sample.during("drawing the data") if isinstance(sample, _Failure) else None
+        if OBSERVED in self._columns:
+            self._keep(self._columns[OBSERVED], no_data or self._job.source.observe(sample))
+        replicate = Replicate(number, sample, self._population, self._job.streams)
+        targets = {}
+        for g, _, goal in self._goals:
+            target = no_data or self._attempt((number, -1, g), goal.target, replicate)
+            failed_here = isinstance(target, _Failure) and not no_data
+            targets[g] = target.during("building the target") if failed_here else target
+        clock = self._charge("", clock)
+        for m, key, method, goals in self._methods:
+            self._warned.clear()
+            fit = no_data or self._attempt((number, m, -1), replicate.fit, method)
+            from_fit = len(self._warned)
+            for g, goal, column in goals:
+                del self._warned[from_fit:]
+                if isinstance(fit, _Failure):
+                    outcome = fit
+                elif isinstance(targets[g], _Failure):
+                    outcome = targets[g]
+                else:
+                    outcome = self._attempt((number, m, g), goal.record, fit, targets[g])
+                self._keep(column, outcome)
+                if isinstance(outcome, _Failure) and outcome.trace:
+                    self._tracebacks.setdefault(key, outcome.trace)
+            clock = self._charge(key, clock)
+
+    def _attempt(self, step: Step, work: Callable[..., Any], *arguments: Any) -> Any:
+        if step in self._order.lost:
+            return _Failure(*self._order.lost[step])
+        self._mark(step)
+        try:
+            return work(*arguments)
+        except (Exception, SystemExit) as error:
+            return _Failure.of(error)
+
+    def _keep(self, column: _Column, outcome: Mapping[str, Any] | _Failure) -> None:
+        if self._warned:
+            column.warnings[len(column.outcomes)] = "\n".join(dict.fromkeys(self._warned))[:_LONGEST_MESSAGE]
+        column.outcomes.append(outcome)
+
+    def _charge(self, key: str, since: float) -> float:
+        now = perf_counter()
+        self._seconds[key] += now - since
+        return now
+
+    def _note_warning(self, message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
+        # These come once a process or from the garbage collector, so they belong to no fit.
+        if not issubclass(
+            category, ResourceWarning | ImportWarning | DeprecationWarning | PendingDeprecationWarning
+        ):
+            self._warned.append(f"{category.__name__}: {message}")

@@ -1,0 +1,169 @@
+"""The process that runs a worker's blocks, so that a crash or a hang takes nothing else with it."""
+
+import ctypes
+import os
+import pickle
+import queue
+import signal
+import socket
+import sys
+import threading
+import traceback
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from simstudy.core.errors import InputError, RunStopped
+from simstudy.core.protocols import Part
+from simstudy.core.usercode.importing import relocate
+from simstudy.engine.block import BlockRunner
+from simstudy.engine.job import Block, Job, Order, Prepared, Step, Surroundings
+from simstudy.engine.keys import owners_of, version_of
+from simstudy.engine.marks import Marks, Numba
+from simstudy.engine.reads import ReadWatcher
+
+_IDLE_SECONDS = 600  # its driver may have been killed
+_PR_SET_PDEATHSIG = 1
+
+
+class _Worker:
+    def __init__(self, scratch: Path, surroundings: Surroundings) -> None:
+        _check_versions(surroundings.versions)
+        self._marks = Marks(str(scratch / "marks"))
+        self._watcher = ReadWatcher(_enter(surroundings, scratch / "study"))
+        self._watches_numba = False
+        self._open = lru_cache(maxsize=2)(self._load)
+        sys.addaudithook(self._audit)
+
+    def carry_out(self, order: Order) -> Block | Prepared:
+        try:
+            job, population, owners = self._open(order.job)
+            reply = self._block(job, population, owners, order) if order.cells else _prepared(job, population)
+        finally:
+            self._marks.rest()
+            self._watcher.owners = ()
+        reply.reads = self._watcher.reads()
+        return reply
+
+    def _load(self, pickled: bytes) -> tuple[Job, Any, list[set[str]]]:
+        job: Job = pickle.loads(pickled)
+        parts: list[Part] = [*job.methods.values(), job.source]
+        owners = [owners_of(part) for part in parts]
+        self._watcher.owners = owners[-1]
+        if job.prepared is None:
+            job.prepared = job.source.prepare()
+        return job, job.source.population(job.prepared), owners
+
+    def _block(self, job: Job, population: Any, owners: list[set[str]], order: Order) -> Block:
+        wanted = {method for _, method in order.cells}
+        for position, (key, method) in enumerate(job.methods.items()):
+            if key in wanted:
+                self._watcher.owners = owners[position]
+                method.load()
+        self._watch_numba()
+
+        def mark(step: Step) -> None:
+            self._watcher.owners = owners[step[1]]
+            self._marks.begin(step)
+
+        return BlockRunner(job, population, order, mark).run()
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            self._watcher.opened(*arguments)
+        elif event == "import":
+            self._marks.note_import()
+            self._watch_numba()
+
+    def _watch_numba(self) -> None:
+        """Compiling must not count against a fit's timeout."""
+        events = sys.modules.get("numba.core.event")
+        if self._watches_numba or not hasattr(events, "trigger_event"):
+            return
+        self._watches_numba = True
+        for kind, state in (("numba:compiler_lock", Numba.LOADING), ("numba:compile", Numba.COMPILING)):
+            events.register(kind, _listener(events, self._marks, state))  # type: ignore[union-attr]
+
+
+def _listener(events: Any, marks: Marks, state: Numba) -> Any:
+    outer: list[Numba] = []
+
+    class Listener(events.Listener):
+        def on_start(self, event: Any) -> None:
+            outer.append(marks.numba)
+            marks.numba = max(state, marks.numba)
+
+        def on_end(self, event: Any) -> None:
+            marks.numba = outer.pop()
+
+    return Listener()
+
+
+def _prepared(job: Job, population: Any) -> Prepared:
+    truths = {}
+    for key, goal in job.goals.items():
+        try:
+            truths[key] = goal.truth(population)
+        except InputError as error:
+            raise InputError(f"estimands.{goal.name}: {error}") from None
+    return Prepared(job.prepared or {}, {k: float(v) for k, v in population.facts().items()}, truths)
+
+
+def _check_versions(versions: dict[str, str]) -> None:
+    for name, wanted in versions.items():
+        if (found := version_of(name)) != wanted:
+            raise RunStopped(
+                f"The worker on {socket.gethostname()} is refused: it has {name} {found}, and this run has "
+                f"{wanted}. Install the same versions everywhere, and restart Python if they just changed."
+            )
+
+
+def _enter(surroundings: Surroundings, copy: Path) -> Path:
+    """Moves to the study's folder or, if its files are not on this machine, to a copy of them."""
+    folder, files = surroundings.folder, surroundings.files
+    present = all((folder / name).is_file() and (folder / name).read_bytes() == files[name] for name in files)
+    if not (present and folder.is_dir()):
+        copy.mkdir()
+        for name, contents in files.items():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (copy / name).write_bytes(contents)
+        relocate(folder, copy)
+        folder = copy
+    os.chdir(folder)
+    return Path.cwd()
+
+
+def _receive(pipe: BinaryIO, orders: queue.SimpleQueue[Any]) -> None:
+    try:
+        while True:
+            orders.put(pickle.load(pipe))
+    finally:
+        os._exit(0)  # the supervisor has gone
+
+
+def main(scratch: str) -> None:
+    if sys.platform == "linux":  # a fit that hangs in C would keep `_receive` from running
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # The user's code may print or read, so the pipes move off the standard streams.
+    pipe, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    orders: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=(pipe, orders), daemon=True).start()
+    worker = None
+    while True:
+        try:
+            surroundings, order = orders.get(timeout=_IDLE_SECONDS)
+        except queue.Empty:
+            os._exit(0)
+        reply: Any
+        try:
+            worker = worker or _Worker(Path(scratch), surroundings)
+            reply = worker.carry_out(order)
+        except (InputError, RunStopped) as error:
+            reply = error
+        except (Exception, SystemExit):
+            reply = RunStopped(f"A worker could not set up the study:\n{traceback.format_exc()}")
+        sys.stdout.flush()
+        pickle.dump(reply, replies)
+        replies.flush()

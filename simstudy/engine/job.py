@@ -1,0 +1,72 @@
+"""What the driver and the workers send each other."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from simstudy.core.fits import Fits, Status
+from simstudy.core.protocols import Goal, Method, Source, Truth
+from simstudy.core.seeds import Streams
+
+Cell = tuple[str, str]  # the keys of an estimand and a method
+OBSERVED: Cell = ("", "")  # holds what `Source.observe` saw in each sample
+
+Step = tuple[int, int, int]
+"""A replicate, and the positions in the job of a method and a goal.
+
+Position -1 is none: so (r, -1, -1) draws the data, (r, -1, g) builds a target and (r, m, -1) calls `fit`.
+"""
+
+Reads = dict[str, dict[str, str]]  # by piece of the user's code, the hash of each file that it read
+CHANGED = "changed"  # in place of the hash of a file that changed between two reads
+
+
+@dataclass
+class Job:
+    """All that is fitted to one series of data sets. Methods and goals are by key."""
+
+    source: Source
+    streams: Streams
+    methods: dict[str, Method]
+    goals: dict[str, Goal]
+    prepared: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What is the same for every order of a run."""
+
+    run: str
+    folder: Path  # the user's code runs in it
+    files: dict[str, bytes]  # for workers that do not have them
+    versions: dict[str, str]  # which a worker must match
+
+
+@dataclass(frozen=True)
+class Order:
+    """Replicates `start` to `stop` of some cells or, without cells, the job's preparation."""
+
+    job: bytes
+    cells: tuple[Cell, ...] = ()
+    start: int = 0
+    stop: int = 0
+    budget: float = float("inf")  # seconds after which the block ends at the next whole replicate
+    lost: dict[Step, tuple[Status, str]] = field(default_factory=dict)  # steps that must not run again
+
+
+@dataclass
+class Prepared:
+    prepared: dict[str, Any]
+    facts: dict[str, float]
+    truths: dict[str, Truth]
+    reads: Reads = field(default_factory=dict)
+
+
+@dataclass
+class Block:
+    start: int
+    stop: int
+    fits: dict[Cell, Fits]
+    seconds: dict[str, float]  # by method key; "" for data and targets
+    tracebacks: dict[str, str]  # the first of each method's
+    reads: Reads = field(default_factory=dict)

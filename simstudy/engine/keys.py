@@ -1,0 +1,103 @@
+"""Cache keys: hashes of everything that produced a stored number, and how two of them differ."""
+
+import hashlib
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import simstudy
+from simstudy.core.protocols import Part
+from simstudy.core.usercode import Code
+
+Ingredients = dict[str, Any]
+"""`settings` as stated, `contents` (hashes of the user's code and files) and `versions`."""
+
+_DISTRIBUTIONS = {"sklearn": "scikit-learn", "sksurv": "scikit-survival"}
+_NUMERICAL = ("numpy", "scipy", "pandas", "numba", "scikit-learn")
+_FOR_USERS_CODE = ("survival", "models", "metrics")
+
+
+def ingredients_of(part: Part) -> Ingredients:
+    externals = part.externals()
+    theirs = {name for external in externals for name in external.libraries()}
+    packages = {"core", *part.packages, *(_FOR_USERS_CODE if "simstudy" in theirs else ())}
+    if "simstudy" in theirs:
+        theirs = theirs - {"simstudy"} | {"numba", "sklearn"}
+    libraries = set(map(_distribution, part.libraries)).union(*map(_with_numerical_base, theirs))
+    contents: dict[str, str] = {}
+    for external in externals:
+        for name, digest in external.fingerprint().items():
+            contents[name] = contents.get(name, "") + digest
+    names = sorted(libraries) + sorted(f"simstudy.{package}" for package in packages)
+    return {"settings": part.stated(), "contents": contents, "versions": {n: version_of(n) for n in names}}
+
+
+def owners_of(part: Part) -> set[str]:
+    return {owner for code in part.externals() if isinstance(code, Code) for owner in code.owners()}
+
+
+@cache
+def version_of(name: str) -> str:
+    """Of a distribution, or the hash of a part of simstudy, since a checkout changes under one version."""
+    if name == "python":
+        return "{}.{}".format(*sys.version_info)
+    if name.startswith("simstudy."):
+        files = sorted(Path(simstudy.__file__).with_name(name.partition(".")[2]).rglob("*.py"))
+        return hashlib.sha256("".join(file.read_text("utf-8") for file in files).encode()).hexdigest()[:12]
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+@cache
+def _distribution(module: str) -> str:
+    name = _DISTRIBUTIONS.get(module, module)
+    if version_of(name) != "not installed":
+        return name
+    return metadata.packages_distributions().get(module, [name])[0]
+
+
+@cache
+def _with_numerical_base(module: str) -> frozenset[str]:
+    name = _distribution(module)
+    required = (metadata.requires(name) or []) if version_of(name) != "not installed" else []
+    always = [requirement for requirement in required if "extra" not in requirement]
+    return frozenset([name, *(base for base in _NUMERICAL if any(line.startswith(base) for line in always))])
+
+
+def changes(old: Ingredients, new: Ingredients) -> str:
+    """Why two keys differ, in words."""
+    found = [f"{name} changed" for name, *_ in _differing(old["contents"], new["contents"])]
+    before, after = dict(_flat(old["settings"])), dict(_flat(new["settings"]))
+    settings = [f"{key} went from {a} to {b}" for key, a, b in _differing(before, after, "its default")]
+    versions = [
+        "simstudy changed" if name.startswith("simstudy.") else f"{name} went from {a} to {b}"
+        for name, a, b in _differing(old["versions"], new["versions"])
+        if a and b
+    ]
+    reasons = list(dict.fromkeys(found + settings + versions)) or ["its settings are in another order"]
+    return ", ".join(reasons[:3]) + (", and more" if len(reasons) > 3 else "")
+
+
+def _differing(
+    old: Mapping[str, Any], new: Mapping[str, Any], absent: Any = None
+) -> list[tuple[str, Any, Any]]:
+    pairs = ((key, old.get(key, absent), new.get(key, absent)) for key in {**old, **new})
+    return [(key, a, b) for key, a, b in pairs if a != b]
+
+
+def _flat(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            yield from _flat(item, f"{key}.{name}".lstrip("."))
+    elif isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
+        for position, item in enumerate(value, 1):
+            yield from _flat(
+                item, f"{key}[{item.get('name', position) if isinstance(item, Mapping) else position}]"
+            )
+    else:
+        yield key, value

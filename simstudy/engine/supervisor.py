@@ -1,0 +1,177 @@
+"""Runs orders in child processes. A fit that kills its child or overruns is recorded, and left out."""
+
+import atexit
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from simstudy.core.errors import RunStopped
+from simstudy.core.fits import Status
+from simstudy.engine import marks
+from simstudy.engine.job import Order, Step, Surroundings
+
+_THREAD_LIMITS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
+_START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from simstudy.engine.child import main; main(sys.argv[2])"
+
+
+class _Lost(Exception):
+    def __init__(self, step: Step | None, status: Status, message: str) -> None:
+        self.step, self.status, self.message = step, status, message
+
+
+class _Child:
+    def __init__(self, run: str) -> None:
+        self.run = run
+        self.busy = False
+        self._scratch = tempfile.TemporaryDirectory(prefix="simstudy-", ignore_cleanup_errors=True)
+        page = Path(self._scratch.name, "marks")
+        page.write_bytes(bytes(marks.SIZE))
+        self.marks = marks.Marks(str(page))
+        environment = (
+            os.environ | {f"{name}_THREADS": "1" for name in _THREAD_LIMITS} | {"PYTHONHASHSEED": "0"}
+        )
+        environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask sets it, and it slows the kernels by a third
+        self.process = subprocess.Popen(
+            [
+                sys.executable,
+                "-c",
+                _START,
+                json.dumps([os.path.abspath(p) for p in sys.path]),
+                self._scratch.name,
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment,
+            start_new_session=True,  # Ctrl-C is for the driver, and must not look like a crash
+        )
+        self._overrun: _Lost | None = None
+
+    def call(self, surroundings: Surroundings, order: Order, timeouts: list[float | None]) -> Any:
+        """`timeouts` are by method, with the one for data and targets last."""
+        assert self.process.stdin and self.process.stdout
+        finished = threading.Event()
+        watchdog = threading.Thread(target=self._watch, args=(timeouts, finished), daemon=True)
+        watchdog.start()
+        try:
+            pickle.dump((surroundings, order), self.process.stdin)
+            self.process.stdin.flush()
+            return pickle.load(self.process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            code = self.process.wait()
+            how = (
+                f"was killed by signal {-code} ({signal.strsignal(-code)})"
+                if code < 0
+                else f"exited with {code}"
+            )
+            raise self._overrun or _Lost(self.marks.step, Status.CRASHED, f"the process {how}") from None
+        finally:
+            finished.set()
+            watchdog.join()
+
+    def _watch(self, timeouts: list[float | None], finished: threading.Event) -> None:
+        seen, since = None, monotonic()
+        while any(timeouts) and not finished.wait(0.02):
+            step = self.marks.step
+            # Imports and compilation restart the clock, as only a process's first fit pays for them.
+            if step is None or (step, self.marks.imports) != seen or self.marks.numba:
+                seen, since = (step, self.marks.imports), monotonic()
+            elif (limit := timeouts[step[1]]) and monotonic() - since > limit:
+                self._overrun = _Lost(step, Status.TIMED_OUT, f"no result within {limit:g} s")
+                self.kill()
+                return
+
+    def kill(self) -> None:
+        with suppress(OSError):
+            if os.name == "posix" and self.process.returncode is None:
+                os.killpg(self.process.pid, signal.SIGKILL)  # with any program that the user's code started
+            self.process.kill()
+
+    def close(self) -> None:
+        self.kill()
+        self.process.wait()
+        for pipe in filter(None, (self.process.stdin, self.process.stdout)):
+            with suppress(OSError):
+                pipe.close()
+        self._scratch.cleanup()
+
+
+class _Children:
+    """The children of this process. Each serves one run, so none holds code or data from an earlier one."""
+
+    def __init__(self) -> None:
+        self._all: list[_Child] = []
+        self._ended: set[str] = set()
+        self._lock = threading.Lock()
+
+    def start(self, run: str, count: int) -> None:
+        """Lets children start while the caller does something else."""
+        with self._lock:
+            self._all += [_Child(run) for _ in range(count)]
+
+    def take(self, run: str) -> _Child:
+        with self._lock:
+            if run in self._ended:
+                raise RunStopped("the run has ended")
+            self._close([child for child in self._all if not child.busy and child.process.poll() is not None])
+            child = next((child for child in self._all if child.run == run and not child.busy), None)
+            if child is None:
+                self._all.append(child := _Child(run))
+            child.busy = True
+            return child
+
+    def release(self, child: _Child) -> None:
+        with self._lock:
+            child.busy = False
+            if child.run in self._ended or child.process.poll() is not None:
+                self._close([child])
+
+    def end(self, run: str | None = None) -> None:
+        with self._lock:
+            ending = [child for child in self._all if run in (None, child.run)]
+            self._ended.update([run] if run else [child.run for child in ending])
+            for child in ending:
+                child.kill()
+            self._close([child for child in ending if not child.busy])
+
+    def compiling(self) -> bool:
+        return any(child.marks.numba == marks.Numba.COMPILING for child in list(self._all))
+
+    def _close(self, children: list[_Child]) -> None:
+        for child in children:
+            self._all.remove(child)
+            child.close()
+
+
+CHILDREN = _Children()
+atexit.register(CHILDREN.end)
+
+
+def supervise(surroundings: Surroundings, order: Order, timeouts: list[float | None]) -> Any:
+    """The child's reply, which may be an exception. A block that meets a crash ends with that replicate."""
+    crashes: Counter[Step | None] = Counter()
+    while True:
+        child = CHILDREN.take(surroundings.run)
+        try:
+            return child.call(surroundings, order, timeouts)
+        except _Lost as lost:
+            crashes[lost.step] += 1
+            # One death may have come from outside, as when a batch job ends, so a crash must repeat to count.
+            confirmed = lost.status == Status.TIMED_OUT or crashes[lost.step] > 1
+            if lost.step is not None:
+                left_out = order.lost | ({lost.step: (lost.status, lost.message)} if confirmed else {})
+                order = replace(order, stop=lost.step[0] + 1, budget=float("inf"), lost=left_out)
+            elif confirmed:
+                return RunStopped(f"A worker could not set up the study: {lost.message}.")
+        finally:
+            CHILDREN.release(child)

@@ -1,0 +1,168 @@
+"""What the commands print."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from rich.console import Console
+
+from simstudy.core.outline import levels_text
+from simstudy.performance.results import STATUSES, Results
+from simstudy.report.numbers import plain, with_mcse
+
+if TYPE_CHECKING:
+    from simstudy.study.checking import Checked
+    from simstudy.study.replaying import Replayed
+
+_HEADLINE = {"estimate": ("bias", "coverage"), "test": ("rejection",), "metrics": ("bias", "mae", "rmse")}
+_MOST_ROWS = 24
+_MOST_MEASURES = 4
+
+
+def print_headline(results: Results) -> None:
+    """For each estimand, a row a scenario with its main measures by method; then the failures."""
+    outline, measures = results.outline, results.summaries[0]
+    shown = measures[(measures["_scenario"] < _MOST_ROWS) & (measures["n_used"] > 0)]
+    levels = {
+        name: [str(found.levels[name]) for found in outline.scenarios[:_MOST_ROWS]]
+        for name in outline.factors
+    }
+    for estimand, rows in shown.groupby("estimand", sort=False):
+        scenarios = outline.scenarios[:_MOST_ROWS]
+        keys = dict(levels)
+        if len({scenario.replicates for scenario in outline.scenarios}) > 1:
+            keys["replicates"] = [str(scenario.replicates) for scenario in scenarios]
+        truths = [scenario.truths.get(estimand) for scenario in scenarios]
+        if outline.estimands[estimand] == "test":
+            keys["which is"] = [truth.note if truth else "" for truth in truths]
+        elif rows["truth"].notna().any():
+            by_scenario = rows.groupby("_scenario")["truth"].mean().reindex(range(len(scenarios)))
+            keys["truth"] = [plain(value) for value in by_scenario]
+        columns = {}
+        for name in _main_measures(results, estimand, list(rows["measure"].unique())):
+            for method, found in rows[rows["measure"] == name].groupby("method", sort=False):
+                cells = dict(
+                    zip(found["_scenario"], map(with_mcse, found["value"], found["mcse"]), strict=True)
+                )
+                columns[f"{name}\n{method}"] = [cells.get(index, "") for index in range(len(scenarios))]
+        _print_table(f"{estimand}: value (MCSE)", keys, columns)
+    if len(outline.scenarios) > _MOST_ROWS:
+        print(f"\nThese are the first {_MOST_ROWS} of {len(outline.scenarios):,} scenarios.")
+    _print_failures(results)
+
+
+def _main_measures(results: Results, estimand: str, available: list[str]) -> list[str]:
+    asked = results.outline.performance.measures or _HEADLINE[results.outline.estimands[estimand]]
+    main = [name for name in asked if name in available] or [
+        name for name in available if name != "failure_rate"
+    ]
+    return main[:_MOST_MEASURES]
+
+
+def _print_failures(results: Results) -> None:
+    _, counts, messages = results.summaries
+    totals = counts.groupby("method", sort=False)[STATUSES].sum()
+    failed = totals[totals[STATUSES[1:]].sum(axis=1) > 0]
+    print(
+        f"\nFailures: {failed[STATUSES[1:]].to_numpy().sum() or 'none'} of {totals.to_numpy().sum():,} fits."
+    )
+    for method, row in failed.iterrows():
+        listed = ", ".join(f"{row[status]:,} {status}" for status in STATUSES[1:] if row[status])
+        print(f"  {method}: {listed}, of {row.sum():,}")
+        for _, first in (
+            messages[(messages["method"] == method) & (messages["status"] != "warning")].head(1).iterrows()
+        ):
+            place = levels_text(results.outline.scenarios[first["_scenario"]].levels)
+            print(
+                f"    first{f' at {place}' if place else ''}, replicate {first['replicate']}: {first['message']}"
+            )
+    for method, warned in messages[messages["status"] == "warning"].groupby("method", sort=False):
+        print(
+            f"Warnings: {warned['count'].sum():,} fits of {method}, such as {warned['message'].iloc[0].splitlines()[0]}"
+        )
+    for name in [method for method in results.outline.methods if method not in totals.index]:
+        print(f"Method {name} reported no estimand.")
+    for name in [
+        estimand for estimand in results.outline.estimands if not (counts["estimand"] == estimand).any()
+    ]:
+        print(f"No method reported the estimand {name}.")
+
+
+def print_check(checked: "Checked", workers: int) -> None:
+    outline, table = checked.outline, checked.scenarios()
+    print(
+        f"{len(table):,} scenarios; estimands {', '.join(outline.estimands)}; methods {', '.join(outline.methods)}"
+    )
+    table, factors = table.head(_MOST_ROWS).dropna(axis="columns", how="all"), list(outline.factors)
+    columns = {
+        name.replace("[", "\n[", 1).replace(" of ", " of\n", 1): _texts(table[name])
+        for name in table
+        if name not in factors
+    }
+    _print_table(
+        "Truths, solved scales, rates at the horizon and large-sample limits",
+        {name: list(map(str, table[name])) for name in factors},
+        columns,
+    )
+    if len(outline.scenarios) > _MOST_ROWS:
+        print(f"These are the first {_MOST_ROWS} scenarios; --table FILE.csv writes them all.")
+    pilot = checked.pilot.outline.scenarios
+    _print_table(
+        f"Replicates needed, at the worst method of a pilot of {sum(found.replicates for found in pilot):,} "
+        f"replicates in {len(pilot)} scenarios",
+        {name: _texts(checked.needs[name]) for name in ("estimand", "measure")},
+        {name.replace("_", " "): _texts(checked.needs[name], 2) for name in checked.needs.columns[2:]},
+    )
+    _print_failures(checked.pilot)
+    costs = ", ".join(f"{name} {plain(1000 * seconds, 2)} ms" for name, seconds in checked.seconds.items())
+    print(f"\nA replicate takes: {costs}.")
+    print(
+        f"Time for the study: about {_duration(checked.core_seconds / workers)} on {workers} workers, plus start-up."
+    )
+
+
+def print_replay(replayed: "Replayed") -> None:
+    fits = replayed.fits.loc[:, "estimand":].dropna(axis="columns", how="all")
+    numbers = {name: _texts(fits[name], 8) for name in fits.columns[2:-2]}
+    _print_table("Fits", {name: _texts(fits[name]) for name in ("estimand", "method")}, numbers)
+    for fit in fits.itertuples():
+        for text in filter(None, (fit.message, fit.warnings)):
+            print(f"{fit.method} for {fit.estimand}: {text}")
+    for method, trace in replayed.tracebacks.items():
+        print(f"\n{method}:\n{trace}")
+    for note in replayed.notes:
+        print(note)
+
+
+def _texts(column: pd.Series, digits: int = 4) -> list[str]:
+    return [plain(value, digits) if isinstance(value, float) else str(value) for value in column]
+
+
+def _duration(seconds: float) -> str:
+    unit, size = ("h", 3600) if seconds > 5400 else ("min", 60) if seconds > 90 else ("s", 1)
+    return f"{plain(seconds / size, 2)} {unit}"
+
+
+def _print_table(title: str, keys: dict[str, list[str]], columns: dict[str, list[str]]) -> None:
+    """Columns that do not fit the terminal go on below, beside the same keys, so that no number is cut."""
+    if not any(columns.values()):
+        return
+    depth = max(name.count("\n") for name in (*keys, *columns)) + 1
+
+    def laid_out(name: str, cells: Sequence[str]) -> list[str]:
+        lines = [*[""] * (depth - 1 - name.count("\n")), *name.split("\n")]
+        width = max(map(len, [*lines, *cells]))
+        return [text.rjust(width) for text in (*lines, "-" * width, *cells)]
+
+    left = [laid_out(*item) for item in keys.items()]
+    pages: list[list[Any]] = [[]]
+    for column in (laid_out(*item) for item in columns.items()):
+        if pages[-1] and sum(len(found[0]) + 2 for found in (*left, *pages[-1], column)) > max(
+            Console().width, 100
+        ):
+            pages.append([])
+        pages[-1].append(column)
+    print(f"\n{title}")
+    print(
+        "\n\n".join("\n".join("  ".join(line) for line in zip(*left, *page, strict=True)) for page in pages)
+    )

@@ -1,0 +1,1 @@
+"""The study: its specification, its scenarios, and running it."""

@@ -1,0 +1,114 @@
+"""Mistakes that show only when a study's tables are read together, and the limits on its size."""
+
+from collections.abc import Iterator, Mapping
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.spec import as_given, mistakes_at
+from simstudy.performance.measures import ESTIMATE_MEASURES
+
+if TYPE_CHECKING:
+    from simstudy.study.scenarios import Compiled
+
+MOST_CELLS = 2_000_000  # of the results: the full grid x estimands x methods
+MOST_FITS_IN_A_SCENARIO = 50_000_000  # a summary holds them in memory together
+MOST_PARTS = 2000
+
+
+def check_consistency(compiled: "Compiled") -> None:
+    study, scenarios = compiled.study, compiled.scenarios
+    goals = {name: goal for scenario in scenarios for name, goal in scenario.goals.items()}
+    methods = {name: method for scenario in scenarios for name, method in scenario.methods.items()}
+    pairs = {pair for scenario in scenarios for pair in scenario.pairs}
+    estimands = dict.fromkeys([*study.estimands, *goals])
+    measures = dict.fromkeys(name for goal in goals.values() for name in _measures_of(goal))
+
+    for name, method in methods.items():
+        reported = {key for goal, other in pairs if other == name for key in (goal, goal.partition("[")[0])}
+        for estimand in method.estimands or ():
+            _require(f"methods.{name}.estimands", "estimand", estimand, estimands)
+            if estimand not in reported:
+                raise InputError(f"methods.{name}.estimands: {method.kind} cannot report {estimand!r}")
+        if not reported:
+            raise InputError(
+                f"methods.{name}: {method.kind} can report none of the estimands ({', '.join(goals)})"
+            )
+    for name in goals.keys() - {goal for goal, _ in pairs}:
+        raise InputError(f"estimands.{name}: none of the methods ({', '.join(methods)}) reports it")
+
+    settings = study.performance
+    fallback = settings.fallback
+    for key, names in {
+        "reference": [settings.reference],
+        "fallback": [*fallback, *fallback.values()] if isinstance(fallback, dict) else [fallback],
+    }.items():
+        for name in filter(None, names):
+            _require(f"performance.{key}", "method", name, methods)
+    for name in settings.measures or ():
+        _require("performance.measures", "measure", name, measures)
+    for key, target in ({} if isinstance(study.replicates, int) else study.replicates.mcse).items():
+        if isinstance(target, dict):
+            _require("replicates.mcse", "estimand", key, estimands)
+        for name in target if isinstance(target, dict) else [key]:
+            _require("replicates.mcse", "measure", name, measures)
+    for name in compiled.factors.keys() & {name for goal in goals.values() for name in goal.measures}:
+        raise InputError(f"factors.{name}: a metric of the results has this name; choose another")
+
+    levels = [f"{name}={level}" for name, found in compiled.factors.items() for level in found]
+    named = [
+        *compiled.factors,
+        *estimands,
+        *study.methods,
+        *methods,
+        *measures,
+        *levels,
+        *_words(as_given(study)),
+    ]
+    for name in study.labels:
+        _require("labels", "name", name, dict.fromkeys(named))
+    _check_size(compiled, len(goals), len(methods), len(pairs))
+
+
+def _measures_of(goal: Any) -> list[str]:
+    if goal.summary == "estimate":
+        return list(ESTIMATE_MEASURES)
+    recorded = ["instability" if name == "predictions" else name for name in goal.measures]
+    return [*(recorded if goal.summary == "metrics" else ["rejection"]), "failure_rate"]
+
+
+def _require(key: str, what: str, name: str, allowed: Mapping[str, Any]) -> None:
+    if name not in allowed:
+        with mistakes_at(key):
+            raise InputError(unknown(what, name, allowed))
+
+
+def _words(table: Any) -> Iterator[str]:
+    """Causes, covariates and settings can have labels too."""
+    if isinstance(table, str):
+        yield table
+    elif isinstance(table, Mapping):
+        yield from _words([[key, value] for key, value in table.items() if key != "labels"])
+    elif isinstance(table, list | tuple):
+        for item in table:
+            yield from _words(item)
+
+
+def _check_size(compiled: "Compiled", estimands: int, methods: int, pairs: int) -> None:
+    if max(estimands, methods) > MOST_PARTS:
+        raise InputError(
+            f"found {estimands:,} estimands and {methods:,} methods; the limit is {MOST_PARTS:,} each"
+        )
+    grid = prod(map(len, compiled.factors.values()))
+    if grid * estimands * methods > MOST_CELLS:
+        raise InputError(
+            f"the results would have {grid:,} combinations of levels x {estimands} estimands x {methods} methods; "
+            f"the limit is {MOST_CELLS:,} in all. Values that change together can be one factor with named levels."
+        )
+    replicates = compiled.study.replicates
+    most = replicates if isinstance(replicates, int) else replicates.max
+    if most * pairs > MOST_FITS_IN_A_SCENARIO:
+        raise InputError(
+            f"replicates: {most:,} replicates of {pairs} pairs of estimand and method; "
+            f"the limit is {MOST_FITS_IN_A_SCENARIO:,} fits in a scenario"
+        )

@@ -1,0 +1,164 @@
+"""Which combinations of levels a study runs, and what each `"$factor"` stands for in them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import isfinite, prod
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.outline import Level, levels_text
+from simstudy.core.spec import mistakes_at
+
+MOST_SCENARIOS = 100_000
+# These are columns, dimensions or variables of the results.
+RESERVED = (
+    "replicate", "estimand", "method", "reference", "measure", "value", "mcse", "n_used", "truth", "truth_error",
+    "truth_note", "fits", "estimate", "se", "lci", "uci", "p", "true", "status", "message", "count",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Design:
+    values: dict[str, dict[Level, Any]]  # by factor, what each level stands for
+    scenarios: list[dict[str, Level]]
+
+    @property
+    def factors(self) -> dict[str, list[Level]]:
+        return {name: list(values) for name, values in self.values.items()}
+
+    def fill(self, table: Any, levels: Mapping[str, Level]) -> Any:
+        """`table` with each `"$factor"`, or `"$factor.key"` of a named level, replaced."""
+        if isinstance(table, Mapping):
+            return {key: self.fill(value, levels) for key, value in table.items()}
+        if type(table) in (list, tuple):
+            return type(table)(self.fill(value, levels) for value in table)
+        if not (isinstance(table, str) and table.startswith("$")):
+            return table
+        name, *keys = table[1:].split(".")
+        if name not in self.values:
+            raise InputError(f"{table!r}: {unknown('factor', name, self.values)}")
+        value = self.values[name][levels[name]]
+        for key in keys:
+            if not isinstance(value, Mapping) or key not in value:
+                allowed = value if isinstance(value, Mapping) else ()
+                raise InputError(f"{table!r} at the level {levels[name]!r}: {unknown('key', key, allowed)}")
+            value = value[key]
+        return value
+
+
+def design_of(
+    factors: Mapping[str, Any], listed: Sequence[Mapping[str, Any]], excluded: Sequence[Mapping[str, Any]]
+) -> Design:
+    """The listed scenarios, if any, crossed with the other factors, less the excluded ones."""
+    names = list(listed[0]) if listed else []
+    for position, scenario in enumerate(listed, 1):
+        if set(scenario) != set(names):
+            raise InputError(
+                f"scenarios[{position}]: found the keys {list(scenario)}; allowed: {names}, as in the first"
+            )
+    values = {}
+    for name in dict.fromkeys([*factors, *names]):
+        with mistakes_at(f"factors.{name}" if name in factors else f"scenarios.{name}"):
+            _check_name(name)
+            values[name] = _levels(
+                factors[name] if name in factors else _distinct(row[name] for row in listed)
+            )
+    crossed = [name for name in values if name not in names]
+    if (count := prod(len(values[name]) for name in crossed) * max(len(listed), 1)) > MOST_SCENARIOS:
+        raise InputError(f"factors: they give {count:,} scenarios; the limit is {MOST_SCENARIOS:,}")
+    rows: dict[tuple[Level, ...], dict[str, Level]] = {}
+    for position, scenario in enumerate(listed, 1):
+        with mistakes_at(f"scenarios[{position}]"):
+            row = {name: _level(values, name, scenario[name]) for name in names}
+            if rows.setdefault(tuple(row.values()), row) is not row:
+                raise InputError(f"{levels_text(row)} is listed twice")
+    combinations = (
+        row | dict(zip(crossed, levels, strict=True))
+        for row in rows.values() or [{}]
+        for levels in product(*(values[name] for name in crossed))
+    )
+    scenarios = _without([{name: found[name] for name in values} for found in combinations], excluded, values)
+    used = {name: {scenario[name] for scenario in scenarios} for name in values}
+    kept = {name: {k: v for k, v in levels.items() if k in used[name]} for name, levels in values.items()}
+    return Design(kept, scenarios)
+
+
+def _without(
+    scenarios: list[dict[str, Level]],
+    excluded: Sequence[Mapping[str, Any]],
+    values: dict[str, dict[Level, Any]],
+) -> list[dict[str, Level]]:
+    dropped: set[int] = set()
+    for position, rule in enumerate(excluded, 1):
+        with mistakes_at(f"exclude[{position}]"):
+            levels = {
+                name: {
+                    _level(values, name, one)
+                    for one in (given if isinstance(given, list | tuple) else [given])
+                }
+                for name, given in rule.items()
+            }
+            matched = {
+                i for i, found in enumerate(scenarios) if all(found[k] in v for k, v in levels.items())
+            }
+            if not matched:
+                raise InputError(f"{dict(rule)} matches no scenario")
+        dropped |= matched
+    if len(dropped) == len(scenarios):
+        raise InputError("exclude: no scenario is left")
+    return [scenario for index, scenario in enumerate(scenarios) if index not in dropped]
+
+
+def _check_name(name: str) -> None:
+    if name in RESERVED or not name.isidentifier() or name.startswith("_"):
+        raise InputError(
+            f"found the name {name!r}; allowed: letters, digits and underscores, starting with a letter, "
+            f"other than these names of the results: {', '.join(RESERVED)}"
+        )
+
+
+def _distinct(values: Any) -> list[Any]:
+    found: list[Any] = []
+    for value in values:
+        if value not in found:
+            found.append(value)
+    return found
+
+
+def _levels(given: Any) -> dict[Level, Any]:
+    """Labels get one type, as a dimension needs. The values stay as they were written."""
+    if isinstance(given, Mapping) and given:
+        return {str(label): value for label, value in given.items()}
+    values = given.tolist() if isinstance(given, np.ndarray) else given
+    if not isinstance(values, list | tuple | range) or not values:
+        raise InputError(
+            f"found {given!r}; allowed: a list of levels such as [200, 1000], or a table of named levels"
+        )
+    if len(values) > MOST_SCENARIOS:
+        raise InputError(f"found {len(values):,} levels; the limit is {MOST_SCENARIOS:,} scenarios")
+    for value in values:
+        if not isinstance(value, Level) or (isinstance(value, float) and not isfinite(value)):
+            raise InputError(
+                f"found the level {value!r}; allowed: finite numbers, text, true and false. "
+                "Give other levels names, as in { weak = ..., strong = ... }."
+            )
+    types = set(map(type, values))
+    label: Any = types.pop() if len(types) == 1 else float if types == {int, float} else str
+    levels: dict[Level, Any] = {}
+    for value in values:
+        if label(value) in levels:
+            raise InputError(f"the level {value!r} is there twice; levels must differ")
+        levels[label(value)] = value
+    return levels
+
+
+def _level(values: dict[str, dict[Level, Any]], name: str, given: Any) -> Level:
+    if name not in values:
+        raise InputError(unknown("factor", name, values))
+    for label in values[name]:
+        if given == label or str(given) == label:
+            return label
+    raise InputError(f"{name}: {unknown('level', given, values[name])}")

@@ -1,0 +1,137 @@
+"""A results folder: the record of each run in its store, and opening it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+from simstudy.core.errors import InputError
+from simstudy.core.fits import Fits
+from simstudy.core.outline import Outline, Performance, ScenarioOutline, levels_text
+from simstudy.core.protocols import Truth
+from simstudy.core.seeds import digest
+from simstudy.core.spec import files_relative_to
+from simstudy.engine.keys import Ingredients
+from simstudy.engine.store import Store
+from simstudy.performance.replicates import Pair
+from simstudy.performance.results import Results
+from simstudy.study.design import Design, design_of
+from simstudy.study.plan import Keys
+
+
+@dataclass
+class Manifest:
+    """What a run was, and which rows of the store are its results."""
+
+    outline: Outline
+    keys: list[Keys]
+    ingredients: dict[str, Ingredients]
+    study_folder: str
+    finished: bool
+
+    def stored(self) -> dict[str, Any]:
+        scenarios = [
+            vars(scenario) | {"truths": {name: asdict(truth) for name, truth in scenario.truths.items()}}
+            for scenario in self.outline.scenarios
+        ]
+        outline = vars(self.outline) | {
+            "scenarios": scenarios,
+            "performance": self.outline.performance.stated(),
+        }
+        return vars(self) | {"outline": outline, "keys": list(map(vars, self.keys))}
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> Self:
+        outline = stored["outline"]
+        scenarios = [
+            ScenarioOutline(
+                **found | {"truths": {name: Truth(**truth) for name, truth in found["truths"].items()}}
+            )
+            for found in outline["scenarios"]
+        ]
+        outline = Outline(
+            **outline | {"scenarios": scenarios, "performance": Performance(**outline["performance"])}
+        )
+        return cls(**stored | {"outline": outline, "keys": list(map(Keys.of, stored["keys"]))})
+
+    @classmethod
+    def last(cls, store: Store) -> Self | None:
+        found = store.note("run")
+        return cls.of(found) if found else None
+
+    def save(self, store: Store) -> None:
+        stored = self.stored()
+        if digest(stored) != digest(store.note("run")):
+            store.add_note("run", "", stored)
+            store.commit()
+
+    def design(self) -> Design:
+        return design_of(*(self.outline.study.get(key, {}) for key in ("factors", "scenarios", "exclude")))
+
+
+class StoredResults(Results):
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        super().__init__(manifest.outline, self._read, folder)
+        self.manifest, self._path = manifest, folder.resolve()
+
+    def _read(self, index: int) -> dict[Pair, Fits]:
+        scenario = self.outline.scenarios[index]
+        with Store.reading(self._path) as store:
+            fits, complete = read_fits(store, self.manifest.keys[index], scenario.replicates)
+        if complete < scenario.replicates:
+            raise InputError(
+                f"{self.folder}: the stored fits of {levels_text(scenario.levels) or 'the study'} are damaged from "
+                f"replicate {complete} on. Run the study again to recompute them."
+            )
+        return fits
+
+    def population(self, **levels: Any) -> Any:
+        """The population of one scenario, rebuilt from the recorded study."""
+        from simstudy.mechanisms import SOURCES
+
+        chosen = self.outline.scenarios[self.outline.find(levels)].levels
+        with files_relative_to(Path(self.manifest.study_folder)):
+            source = SOURCES.parse(self.manifest.design().fill(self.outline.study["data"], chosen), "data")
+        return source.population(source.prepare())
+
+
+def read_fits(store: Store, keys: Keys, count: int) -> tuple[dict[Pair, Fits], int]:
+    cells = keys.cells
+    fits, complete = store.fits(keys.data, set(cells.values()), count, keys.timeouts)
+    return {pair: fits[cell] for pair, cell in cells.items()}, complete
+
+
+def open_results(folder: str | Path, *, partial: bool = False, earlier: int = 0) -> StoredResults:
+    """The results of the last run in `folder`. Neither the study file nor the user's code is needed.
+
+    `partial` accepts a run that has not finished, with the replicates that each scenario has so far.
+    `earlier=1` gives the finished run before the last one, and so on.
+    """
+    folder = Path(folder)
+    with Store.reading(folder) as store:
+        manifest = Manifest.of(_record(store, earlier))
+        if not manifest.finished and not partial:
+            raise InputError(
+                f"the last run in {folder} has not finished. Run the same command again, or look at what there "
+                "is with ss.open_results(folder, partial=True)."
+            )
+        for scenario, keys in zip(manifest.outline.scenarios, manifest.keys, strict=True) if partial else ():
+            scenario.replicates = read_fits(store, keys, scenario.replicates)[1]
+    return StoredResults(folder, manifest)
+
+
+def _record(store: Store, earlier: int) -> dict[str, Any]:
+    def records() -> Iterator[Any]:
+        for position, found in enumerate(store.notes("run")):
+            if position == 0 or found is None or found["finished"]:
+                yield found
+
+    chosen = list(islice(records(), max(earlier, 0), max(earlier, 0) + 1))
+    if not chosen:
+        raise InputError(f"{store.path.parent} holds no {'such earlier run' if earlier else 'results yet'}")
+    if chosen[0] is None:
+        raise InputError(
+            f"the record of the run in {store.path} is damaged. Run the study again to rewrite it."
+        )
+    return chosen[0]

@@ -1,0 +1,47 @@
+"""What a study's scenarios give in the limit, with no simulation."""
+
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from simstudy.engine.clusters import Where
+from simstudy.engine.inputs import Inputs
+from simstudy.engine.pool import Pool
+from simstudy.performance.datasets import facts_dataset
+from simstudy.performance.results import Results
+from simstudy.report.progress import Progress
+from simstudy.study.plan import Plan
+from simstudy.study.running import as_study, prepare_plan
+from simstudy.study.spec import Study
+
+
+def large_sample(
+    study: Study | Results | str | Path,
+    client: Any = None,
+    *,
+    workers: int | None = None,
+    progress: bool = False,
+) -> xr.Dataset:
+    """Solved scales, rates and large-sample limits over the factors, and `truth` by estimand.
+
+    Results have them stored. For a study they are computed, on `client` or on this computer.
+    """
+    if isinstance(study, Results):
+        outline = study.outline
+    else:
+        study = as_study(study)
+        inputs = Inputs(None, study.folder)
+        plan = Plan(study.compile(), inputs)
+        with (
+            Progress(progress) as display,
+            Pool(Where(workers, client), plan.surroundings(), display.waiting) as pool,
+        ):
+            prepare_plan(plan, pool, None, inputs, display)
+        outline = plan.outline
+    levels = [scenario.levels for scenario in outline.scenarios]
+    truths = [
+        {name: truth.value for name, truth in scenario.truths.items()} for scenario in outline.scenarios
+    ]
+    facts = facts_dataset(outline.factors, levels, [scenario.facts for scenario in outline.scenarios])
+    return facts.assign(truth=facts_dataset(outline.factors, levels, truths).to_dataarray("estimand"))

@@ -1,0 +1,89 @@
+"""The files that a run writes beside its store. One that simstudy did not write is never replaced."""
+
+import json
+import shutil
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from simstudy.core.errors import InputError
+from simstudy.core.files import Writer, file_digest, write_file
+from simstudy.core.seeds import digest
+from simstudy.engine.store import FORMAT, Store
+from simstudy.study.folder import StoredResults, open_results
+from simstudy.writing import write_table
+
+_ALWAYS = ("performance.csv", "performance.nc", "failures.csv", "study.json")
+
+
+def check_free(store: Store, report: bool) -> None:
+    """Before a long run, not after it."""
+    for name in (*_ALWAYS, *(["report.html"] if report else [])):
+        _check_ours(store, name)
+
+
+def write_outputs(store: Store, results: StoredResults, report: bool) -> None:
+    written = []
+    for name, writer in _files(results, report):
+        write_file(store.path.parent / name, writer, partial(_approve, store, name))
+        written.append(name)
+    version = digest(results.manifest.stored())
+    last_version, last_names = store.note("outputs") or (version, [])
+    others = [name for name in last_names if name not in written]
+    if last_version != version:
+        _set_aside(store, others)
+    store.add_note("outputs", "", [version, written + (others if last_version == version else [])])
+    store.commit()
+
+
+def write_report(folder: Path) -> StoredResults:
+    results = open_results(folder)
+    with Store.writing(folder) as store:
+        write_outputs(store, results, report=True)
+    return results
+
+
+def _files(results: StoredResults, report: bool) -> Iterator[tuple[str, Writer]]:
+    record = {"format": FORMAT, "versions": results.outline.versions, "study": results.outline.study}
+    writers: list[Writer] = [
+        lambda path: write_table(results.table(), path),
+        lambda path: path.write_bytes(results.performance.to_netcdf(engine="h5netcdf")),
+        lambda path: write_table(results.failures(), path),
+        lambda path: path.write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8"),
+    ]
+    yield from zip(_ALWAYS, writers, strict=True)
+    if report:
+        from simstudy.report.html import report_files
+
+        yield from report_files(results)
+
+
+def _approve(store: Store, name: str, draft: Path) -> None:
+    # Noted before the rename, so that a kill between the two cannot make our own file look foreign.
+    if (new := file_digest(draft)) not in store.notes("output", name):
+        store.add_note("output", name, new)
+        store.commit()
+    _check_ours(store, name)
+
+
+def _is_ours(store: Store, name: str) -> bool:
+    path = store.path.parent / name
+    return path.is_file() and file_digest(path) in store.notes("output", name)
+
+
+def _check_ours(store: Store, name: str) -> None:
+    path = store.path.parent / name
+    if path.exists() and not _is_ours(store, name):
+        raise InputError(
+            f"{path} is in the way: simstudy did not write it, or it has been edited since. "
+            "Move or delete it, or choose another folder with --out."
+        )
+
+
+def _set_aside(store: Store, names: Iterable[str]) -> None:
+    """A figure of earlier results must not sit beside the new ones."""
+    folder = store.path.parent
+    for name in filter(partial(_is_ours, store), names):
+        target = f"outdated/{name}"
+        write_file(folder / target, partial(shutil.copyfile, folder / name), partial(_approve, store, target))
+        (folder / name).unlink()

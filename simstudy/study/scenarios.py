@@ -1,0 +1,211 @@
+"""Compiles a study to a flat list of scenarios, each with its source, goals and methods."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from simstudy.core.errors import InputError
+from simstudy.core.outline import Level, Outline, ScenarioOutline, levels_text
+from simstudy.core.protocols import Estimand, Goal, Method, Setting, Source
+from simstudy.core.spec import as_given, factors_in, files_relative_to, mistakes_at, plain
+from simstudy.estimands import ESTIMANDS
+from simstudy.mechanisms import SOURCES
+from simstudy.methods import METHODS
+from simstudy.performance.replicates import Pair, reference_among
+from simstudy.study.consistency import check_consistency
+from simstudy.study.design import Design, design_of
+
+if TYPE_CHECKING:
+    from simstudy.study.spec import Study
+
+MOST_VARIANTS = 1000
+
+
+@dataclass
+class Scenario:
+    levels: dict[str, Level]
+    source: Source
+    estimands: dict[str, Estimand]
+    goals: dict[str, Goal]
+    methods: dict[str, Method]
+    pairs: list[Pair]
+
+
+@dataclass
+class Compiled:
+    study: "Study"
+    factors: dict[str, list[Level]]
+    scenarios: list[Scenario]
+
+    def outline(self) -> Outline:
+        """Without truths and facts, which workers compute."""
+        study, backwards = self.study, self.scenarios[::-1]  # so that each name keeps its first meaning
+        estimands = {name: found for scenario in backwards for name, found in scenario.estimands.items()}
+        methods = {name: found for scenario in backwards for name, found in scenario.methods.items()}
+        count = study.replicates if isinstance(study.replicates, int) else study.replicates.next_look()
+        return Outline(
+            factors=self.factors,
+            estimands={
+                name: goal.summary for scenario in self.scenarios for name, goal in scenario.goals.items()
+            },
+            methods=list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.methods)),
+            scenarios=[ScenarioOutline(scenario.levels, count) for scenario in self.scenarios],
+            performance=study.performance,
+            labels=study.labels,
+            study=plain(as_given(study)),
+            descriptions={
+                "data": self.scenarios[0].source.describe(),
+                "estimands": {name: estimand.describe() for name, estimand in estimands.items()},
+                "methods": {name: method.describe() for name, method in methods.items()},
+            },
+        )
+
+
+def compile_study(study: "Study", strict: bool = True) -> Compiled:
+    """Unless `strict`, the study may be a part of one, with factors or estimands that nothing uses."""
+    design = design_of(as_given(study.factors), as_given(study.scenarios), as_given(study.exclude))
+    compiler = _Compiler(study, design)
+    if strict:
+        compiler.check_factors_used(design)
+    with files_relative_to(study.folder):
+        compiled = Compiled(study, design.factors, [compiler.scenario(levels) for levels in design.scenarios])
+    if strict:
+        check_consistency(compiled)
+    return compiled
+
+
+class Table:
+    """A table of the study, parsed once for each combination of the factors that it mentions."""
+
+    def __init__(self, key: str, table: Any, design: Design, parse: Callable[[Any, str], Any]) -> None:
+        self._key, self._table, self._design, self._parse = key, as_given(table), design, parse
+        self.factors = sorted({reference.partition(".")[0] for reference in factors_in(self._table)})
+        self._parsed: dict[tuple[Any, ...], Any] = {}
+
+    def at(self, levels: Mapping[str, Level]) -> Any:
+        relevant = {name: levels[name] for name in self.factors if name in levels}
+        key = tuple(relevant.values())
+        if key not in self._parsed:
+            with mistakes_at(self._key):
+                filled = self._design.fill(self._table, levels)
+            try:
+                self._parsed[key] = self._parse(filled, self._key)
+            except InputError as error:
+                raise InputError(
+                    f"{error}\n(where {levels_text(relevant)})" if relevant else str(error)
+                ) from None
+        return self._parsed[key]
+
+
+class _Compiler:
+    def __init__(self, study: "Study", design: Design) -> None:
+        self._study = study
+        self._data = Table("data", study.data, design, SOURCES.parse)
+        self._estimands = [
+            Table(f"estimands.{k}", v, design, self._estimand) for k, v in study.estimands.items()
+        ]
+        self._methods = [Table(f"methods.{k}", v, design, parse_methods) for k, v in study.methods.items()]
+
+    def check_factors_used(self, design: Design) -> None:
+        used = {name for table in (self._data, *self._estimands, *self._methods) for name in table.factors}
+        # A misspelt reference leaves its factor unused too, but is better reported where it stands.
+        for name in design.values if used <= design.values.keys() else ():
+            if name not in used:
+                raise InputError(
+                    f'factors.{name}: nothing uses it. Write "${name}" where it belongs, or remove it.'
+                )
+
+    def _estimand(self, table: Any, key: str) -> Mapping[str, Estimand]:
+        estimand = ESTIMANDS.parse(table, key)
+        with mistakes_at(key):
+            return estimand.with_measures(measures_named(self._study)).expand(key.partition(".")[2])
+
+    def scenario(self, levels: dict[str, Level]) -> Scenario:
+        source = self._data.at(levels)
+        estimands = _joined("estimands", [table.at(levels) for table in self._estimands])
+        methods = _joined("methods", [table.at(levels) for table in self._methods])
+
+        def reporting(goal: Goal) -> list[str]:
+            return [name for name, method in methods.items() if _is_scored(method, goal)]
+
+        def reference(goal: Goal) -> Method | None:
+            names = reporting(goal)
+            return methods[reference_among(names, self._study.performance.reference)] if names else None
+
+        setting, goals = Setting(source, self._study.performance.level, reference), {}
+        for name, method in methods.items():
+            with mistakes_at(f"methods.{name}"):
+                method.check(source)
+        for name, estimand in estimands.items():
+            with mistakes_at(f"estimands.{name}" + (f" (where {levels_text(levels)})" if levels else "")):
+                goals[name] = estimand.pose(name, setting)
+        pairs = [(name, method) for name, goal in goals.items() for method in reporting(goal)]
+        return Scenario(levels, source, estimands, goals, methods, pairs)
+
+
+def measures_named(study: "Study") -> list[str]:
+    """The measures that the study asks for, or sets a target for."""
+    targets = {} if isinstance(study.replicates, int) else study.replicates.mcse
+    named = [name for key, value in targets.items() for name in (value if isinstance(value, dict) else [key])]
+    return [*(study.performance.measures or ()), *named]
+
+
+def _is_scored(method: Method, goal: Goal) -> bool:
+    wanted = method.estimands is None or not {goal.name, goal.name.partition("[")[0]}.isdisjoint(
+        method.estimands
+    )
+    return wanted and method.reports(goal)
+
+
+def _joined(section: str, parts: list[Mapping[str, Any]]) -> dict[str, Any]:
+    joined: dict[str, Any] = {}
+    for name, value in (item for part in parts for item in part.items()):
+        if name in joined:
+            raise InputError(f"{section}: the name {name!r} is there twice")
+        joined[name] = value
+    return joined
+
+
+def parse_methods(table: Any, key: str) -> dict[str, Method]:
+    """One method or, with `vary`, one for each combination of settings, named as in `forest[leaf=5]`."""
+    name = key.partition(".")[2]
+    if callable(table):
+        table = {"kind": "python", "function": table}
+    if not isinstance(table, Mapping) or not table.get("vary"):
+        return {name: METHODS.parse(table, key)}
+    settings = dict(_varied(table["vary"], f"{key}.vary"))
+    if (count := prod(map(len, settings.values()))) > MOST_VARIANTS:
+        raise InputError(f"{key}.vary: it gives {count:,} methods; the limit is {MOST_VARIANTS:,}")
+    methods = {}
+    for values in product(*settings.values()):
+        variant = {setting: value for setting, value in table.items() if setting != "vary"}
+        for path, value in zip(settings, values, strict=True):
+            variant = _with(variant, path, value)
+        label = ",".join(f"{path[-1]}={value}" for path, value in zip(settings, values, strict=True))
+        if f"{name}[{label}]" in methods:
+            raise InputError(f"{key}.vary: {label} is there twice; values must differ")
+        methods[f"{name}[{label}]"] = METHODS.parse(variant, key)
+    return methods
+
+
+def _varied(table: Any, key: str) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    if isinstance(table, list | tuple) and table and not key.endswith(".vary"):
+        yield (), list(table)
+    elif isinstance(table, Mapping):
+        for name, inner in table.items():
+            yield from (
+                ((*name.split("."), *path), values) for path, values in _varied(inner, f"{key}.{name}")
+            )
+    else:
+        raise InputError(f"{key}: found {table!r}; allowed: lists of values, as in vary = {{ ties = [...] }}")
+
+
+def _with(table: Any, path: tuple[str, ...], value: Any) -> Any:
+    if not path:
+        return value
+    changed = copy(table) if isinstance(table, dict) else {}
+    changed[path[0]] = _with(changed.get(path[0]), path[1:], value)
+    return changed

@@ -1,0 +1,85 @@
+"""A study, as a file states it or as Python builds it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PrivateAttr
+
+from simstudy.core.outline import Performance, find_scenario
+from simstudy.core.spec import Spec, as_given, study_path
+from simstudy.study.stopping import Count, Precision
+
+if TYPE_CHECKING:
+    from simstudy.study.scenarios import Compiled
+
+
+class Study(Spec):
+    """The tables of a study file. Wherever the file has a table, Python may pass a dict or its class.
+
+    Making one checks every scenario, and raises `InputError` for a mistake.
+    """
+
+    aim: str = ""
+    seed: NonNegativeInt
+    replicates: Count | Precision
+    factors: dict[str, Any] = {}
+    scenarios: tuple[dict[str, Any], ...] = ()
+    exclude: tuple[dict[str, Any], ...] = ()
+    data: Any
+    estimands: Annotated[dict[str, Any], Field(min_length=1)]
+    methods: Annotated[dict[str, Any], Field(min_length=1)]
+    performance: Performance = Performance()
+    labels: dict[str, str] = {}
+    timeout: PositiveFloat | None = None  # seconds for one fit, unless its method says otherwise
+    common_random_numbers: bool = False
+    files: tuple[str, ...] = ()  # that the user's code reads, for workers that share no disk
+
+    _folder: Path = PrivateAttr(default_factory=lambda: study_path("."))
+    _name: str = "study"
+
+    def __new__(cls, /, **fields: Any) -> Self:
+        return object.__new__(cls)
+
+    def __init__(self, /, **fields: Any) -> None:
+        super().__init__(**fields)
+        self.compile()
+
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @property
+    def folder(self) -> Path:
+        """What the names of files are relative to."""
+        return self._folder
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def compile(self) -> "Compiled":
+        """The flat list of scenarios, with the user's code and files as they are now."""
+        from simstudy.study.scenarios import compile_study
+
+        return compile_study(self)
+
+    def replace(self, **changes: Any) -> Self:
+        """The same study with other values for some top-level keys, such as `replicates=100`."""
+        return self.from_tables(as_given(self) | changes, self._folder, self._name)
+
+    @classmethod
+    def from_tables(cls, tables: Any, folder: Path, name: str) -> Self:
+        study = cls.parse(tables)
+        study._folder, study._name = folder, name
+        study.compile()
+        return study
+
+    def population(self, **levels: Any) -> Any:
+        """The population of one scenario, with its scales solved: `.draw(rng)` gives a sample."""
+        compiled = self.compile()
+        scenarios = compiled.scenarios
+        source = scenarios[find_scenario(compiled.factors, [one.levels for one in scenarios], levels)].source
+        return source.population(source.prepare())
+
+    def _repr_html_(self) -> str:
+        from simstudy.report.notebook import study_html
+
+        return study_html(self.compile().outline())
