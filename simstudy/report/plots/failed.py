@@ -13,7 +13,7 @@ from simstudy.performance.results import STATUSES
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import Entry
 from simstudy.report.plots.panels import Grid, Panel, borrowed, given_axes, remark, rows_height
-from simstudy.report.plots.selection import METHOD, At, Methods, View, chosen_methods, select
+from simstudy.report.plots.selection import METHOD, At, Methods, View, chosen_methods, select, wanted_levels
 from simstudy.report.plots.theme import Width, inches, new_figure, style
 from simstudy.report.plots.ticks import few_ticks, row_ticks
 
@@ -87,9 +87,16 @@ def _counts(
     if estimand is not None:
         view = select(results, "failure_rate", estimand, methods, at)
         table = table[table["estimand"].isin({cell.estimand for cell in view.cells})]
-    else:  # any one estimand serves to choose the scenarios
+        scenarios = {cell.scenario for cell in view.cells}
+    else:  # the view only names the levels
         view = select(results, "failure_rate", results.summaries[1]["estimand"].iloc[0], None, at)
-    table = table[table["_scenario"].isin({cell.scenario for cell in view.cells})]
+        wanted = wanted_levels(outline.factors, at)
+        scenarios = {
+            index
+            for index, one in enumerate(outline.scenarios)
+            if all(one.levels[k] in wanted[k] for k in wanted)
+        }
+    table = table[table["_scenario"].isin(scenarios)]
     return view, {row[:3]: row[3:] for row in table.itertuples(index=False, name=None)}
 
 

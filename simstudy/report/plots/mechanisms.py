@@ -69,7 +69,7 @@ def mechanism(
         axes = given_axes(ax, len(rows) * len(kinds), "one for each curve" + " of each cause" * bool(by))
         figure = axes[0].figure.figure  # type: ignore[assignment]
     # Shades of one scale, since the distinct colours mean methods.
-    shades = colormaps["viridis"](np.linspace(0, 0.8, len(series)))
+    shades = colormaps["viridis"](np.linspace(0, 0.68, len(series)))
     looks = {name: nth_look(place).line() | {"color": shades[place]} for place, name in enumerate(series)}
     for place, panel in enumerate(axes):
         row, kind = rows[place // len(kinds)], kinds[place % len(kinds)]

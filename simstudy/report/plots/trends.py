@@ -146,7 +146,7 @@ def _level_line(ax: Axes, view: View, cell: Cell) -> None:
     """A method that does not have the setting on x."""
     if np.isfinite(cell.value):
         look = view.looks[cell.method]
-        ax.axhline(cell.value, label=cell.method, **look.both())
+        ax.axhline(cell.value, label=cell.method, clip_on=False, **look.both())
         (lower,), (upper,) = marks.limits(view, [cell])
         if np.isfinite(lower):
             ax.axhspan(lower, upper, color=look.color, alpha=0.15, linewidth=0)
