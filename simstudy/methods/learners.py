@@ -212,7 +212,8 @@ class Model(Learner):
         return super().answer(fit, question)
 
     def describe(self) -> str:
-        return f"the model {phrase(Recipe(model=self.model, params=self.params))}{self.conditions()}"
+        fitting = f", fitted with {phrase(self.fit_params)}" if self.fit_params else ""
+        return f"the model {phrase(Recipe(model=self.model, params=self.params))}{fitting}{self.conditions()}"
 
     @cached_property
     def _lifelines_sort(self) -> str | None:

@@ -43,7 +43,9 @@ class ScikitSurvival(Adapter):
         self.model_.fit(X, self._outcome(time, event), **(self.fit_params or {}))
 
     def _outcome(self, time: np.ndarray, event: np.ndarray) -> np.ndarray:
-        return np.asarray(np.rec.fromarrays([self._cases(event), time], names="event,time"))
+        y = np.empty(len(time), [("event", np.bool_), ("time", np.float64)])
+        y["event"], y["time"] = self._cases(event), time
+        return y
 
 
 def _is_scorer(model: Any) -> bool:

@@ -28,6 +28,8 @@ def taking_weights(classifier: Any) -> Any:
     if is_a(classifier, "BaseSVC"):
         raise InputError(f"{name} ignores sample weights in its probabilities; {_ADVICE}")
     own = parameters(classifier)
+    if is_a(classifier, "BaseBagging") and not classifier.bootstrap:
+        raise InputError(f"{name} applies sample weights only with bootstrap=True; or {_ADVICE}")
     if "estimators" in own:  # voting and stacking
         members = [(label, m if m == "drop" else taking_weights(m)) for label, m in own["estimators"]]
         return classifier.set_params(estimators=members)

@@ -5,7 +5,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -114,6 +114,7 @@ def test_weights_reach_the_classifier_and_the_scorer_of_a_search_without_the_zer
     "classifier",
     [
         KNeighborsClassifier(),
+        BaggingClassifier(LogisticRegression(), 2, bootstrap=False),
         SVC(probability=True),
         make_pipeline(StandardScaler(), KNeighborsClassifier()),
         GridSearchCV(SVC(probability=True), {"C": [1]}, cv=2),

@@ -59,7 +59,8 @@ class GrownForest:
         self.sets.follow_up().require(rising.max(initial=0))
         require_finite(X)
         total = np.zeros((len(X), len(rising)))
-        size = max(1, min(BLOCK, -(-len(X) // threads)))
+        # Each block visits every node, so blocks grow with the trees.
+        size = max(1, min(max(BLOCK, 2 * len(self.trees[0].nodes)), -(-len(X) // threads)))
 
         def add_block(start: int) -> None:
             XT = np.array(X[start : start + size].T, order="C")
