@@ -20,7 +20,10 @@ from simstudy.performance.replicates import Pair
 from simstudy.performance.results import ESTIMATE_FIELDS, STATUSES, Results
 
 _EXPORTED = ("replicate", "estimand", "method", *ESTIMATE_FIELDS, "status")
-_TAKEN = (*_EXPORTED, "measure", "value", "mcse", "n_used", "truth", "reference", "message", "count", "fits")
+_TAKEN = (
+    *_EXPORTED, "measure", "value", "mcse", "n_used", "truth", "truth_error", "truth_note", "reference",
+    "message", "count", "fits",
+)  # fmt: skip
 
 
 def summarize(

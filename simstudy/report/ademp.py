@@ -10,6 +10,7 @@ from simstudy.core.spec import factors_in
 from simstudy.report.markup import in_sentence, table_labels
 from simstudy.report.numbers import plain
 from simstudy.report.plots.labels import split_name
+from simstudy.report.table import Table
 from simstudy.report.tables import varied_factors
 
 _LEVELS_LISTED = 12
@@ -23,24 +24,33 @@ class Item(NamedTuple):
 class Ademp:
     """Descriptions are of the first scenario, so wherever a factor enters one, the text says so."""
 
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, has_run: bool) -> None:
         self.outline = outline
         self.labels = table_labels(outline.labels)
         self.aim: str = outline.study.get("aim", "")
+        stated = outline.study.get("replicates")
+        self._stopping = stated if isinstance(stated, Mapping) else None
+        known = has_run or self._stopping is None
+        self._counts = [scenario.replicates for scenario in outline.scenarios] if known else []
 
     def design(self) -> str:
-        outline, varied = self.outline, varied_factors(self.outline)
-        counts = [scenario.replicates for scenario in outline.scenarios]
-        replicates = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
-        replicates += " replicate" + "s" * (max(counts) > 1)
-        if len(counts) == 1:
-            return f"There was one scenario, with {replicates}."
+        outline, varied, count = self.outline, varied_factors(self.outline), len(self.outline.scenarios)
+        replicates = ""
+        if self._counts:
+            fewest, most = min(self._counts), max(self._counts)
+            replicates = f" with {fewest:,}{f' to {most:,}' * (most > fewest)} replicate{'s' * (most > 1)}"
+            replicates += " each" * (count > 1)
+        if count == 1:
+            return f"There was one scenario{replicates}.{self._stopping_rule()}"
         factors = _listing(f"{self.labels.name(name)} ({self._levels(name)})" for name in varied)
         full = prod(map(len, outline.factors.values()))
         verb = "crossed" if len(varied) > 1 else "varied"
-        if len(counts) < full:
+        if count < full:
             verb = f"took some of the {full:,} combinations of"
-        return f"The design {verb} {factors}, giving {len(counts):,} scenarios with {replicates} each."
+        text = f"The design {verb} {factors}, giving {count:,} scenarios{replicates}.{self._stopping_rule()}"
+        if outline.study.get("common_random_numbers"):
+            text += " The scenarios shared their random numbers, so their Monte Carlo errors are correlated."
+        return text
 
     def data(self) -> list[str]:
         """Paragraphs."""
@@ -49,8 +59,18 @@ class Ademp:
             return [text] if text else []
         return [
             f"The first scenario ({self._first(table)}) was as follows. {text}",
-            f"The other scenarios differed from it in that {self._changes(table)}.",
+            f"In the other scenarios, {self._changes(table)}.",
         ]
+
+    def named_levels(self) -> Table | None:
+        """What each level stands for, of the factors whose levels are names."""
+        rows = [
+            [self.labels.name(factor), self.labels.level(factor, level), ", ".join(_settings(value))]
+            for factor, levels in self.outline.study.get("factors", {}).items()
+            if isinstance(levels, Mapping)
+            for level, value in levels.items()
+        ]
+        return Table("Named levels.", ["Factor", "Level", "Stands for"], rows, 2, texts=1) if rows else None
 
     def parts(self, sort: str) -> list[Item]:
         """The `estimands` or the `methods`."""
@@ -60,8 +80,9 @@ class Ademp:
             tables = self.outline.study.get(sort, {})
             table = tables.get(name) or tables.get(split_name(name)[0])
             if self._varied_in(table):
-                text = f"in the first scenario ({self._first(table)}), {text}"
-                text += f". In the others, {self._changes(table)}"
+                # The names that a table expands to may themselves differ between scenarios.
+                which = f"({self._first(table)})" if name in tables else "that has it"
+                text = f"in the first scenario {which}, {text}. In the others, {self._changes(table)}"
             items.append(Item(self.labels.name(name), f"{text}." if text else ""))
         return items
 
@@ -71,8 +92,20 @@ class Ademp:
 
     def settings(self) -> list[str]:
         """Every stated setting, a line each."""
-        leaves = _leaves(self.outline.study)
-        return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in leaves]
+        return _settings(self.outline.study)
+
+    def _stopping_rule(self) -> str:
+        if self._stopping is None:
+            return ""
+        targets = []
+        for key, target in _leaves(self._stopping["mcse"]):
+            estimand, _, measure = key.rpartition(".")
+            of = f" of {self.labels.name(estimand)}" * bool(estimand)
+            targets.append(f"{plain(target)} for {in_sentence(self.labels.measure(measure))}{of}")
+        return (
+            f" Replicates were added, with looks at fixed counts, until the Monte Carlo standard error was "
+            f"at most {_listing(targets)}, or there were {self._stopping['max']:,}."
+        )
 
     def _measures(self) -> str:
         settings = self.outline.performance
@@ -105,7 +138,7 @@ class Ademp:
         formulas = "the formulas of Morris, White and Crowther (2019)"
         source = "the jackknife" if settings.mcse == "jackknife" else formulas
         text = f"Each measure has a Monte Carlo standard error (MCSE), from {source}."
-        fewest = min(scenario.replicates for scenario in self.outline.scenarios)
+        fewest = min(self._counts, default=0)
         if fewest < 2 or set(self.outline.estimands.values()) == {"metrics"}:
             return text
         nominal = (settings.level * (1 - settings.level) / fewest) ** 0.5
@@ -151,13 +184,18 @@ class Ademp:
             for factor in self._varied_in(value):
                 keys.setdefault(factor, []).append(f"“{key}”" if key else "every setting")
         return "; ".join(
-            f"{_listing(found)} followed {self.labels.name(name)}" for name, found in keys.items()
+            f"the factor {self.labels.name(name)} set {_listing(found)}" for name, found in keys.items()
         )
 
 
 def _listing(texts: Iterable[str]) -> str:
     *others, last = list(texts) or [""]
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def _settings(table: Any) -> list[str]:
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in _leaves(table))
+    return [line.removeprefix(" = ") for line in lines]
 
 
 def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

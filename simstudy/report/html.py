@@ -51,7 +51,7 @@ def protocol_html(outline: Outline) -> str:
 def _page(name: str, outline: Outline, **context: Any) -> str:
     return render_page(
         f"report/templates/{name}.html",
-        study=Ademp(outline),
+        study=Ademp(outline, has_run=name == "report"),
         truths=scenarios.truths(outline),
         rates=scenarios.achieved_rates(outline),
         facts=scenarios.facts(outline),

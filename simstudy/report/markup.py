@@ -1,6 +1,7 @@
 """Users' text in LaTeX, Markdown and plain text. It stays text, but for formulas in `math:` labels."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Mapping
 
@@ -56,6 +57,13 @@ def latex_text(text: str) -> str:
 
 def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", " ".join(plain_text(text).split()))
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Lines of about `width` characters. Text with a formula is never broken."""
+    if not text.strip() or _FORMULA.search(text):
+        return [text]
+    return textwrap.wrap(text, width, break_long_words=False)
 
 
 def in_sentence(label: str) -> str:

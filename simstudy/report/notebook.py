@@ -13,7 +13,7 @@ _ROWS_SHOWN, _TABLES_SHOWN = 30, 6
 
 
 def study_html(outline: Outline) -> str:
-    study = Ademp(outline)
+    study = Ademp(outline, has_run=False)
     rows = [["Aim", "", study.aim]] * bool(study.aim) + [["Design", "", study.design()]]
     rows += [["Data", "", " ".join(study.data())]] * bool(study.data())
     for sort in ("estimands", "methods"):
@@ -24,7 +24,8 @@ def study_html(outline: Outline) -> str:
 
 def results_html(results: Results) -> str:
     counts = results.summaries[1][STATUSES].to_numpy(int)
-    text = f"{Ademp(results.outline).design()} Of {counts.sum():,} fits, {counts[:, 1:].sum():,} failed."
+    text = Ademp(results.outline, has_run=True).design()
+    text += f" Of {counts.sum():,} fits, {counts[:, 1:].sum():,} failed."
     families = list(tables.estimand_families(results).values())
     if len(families) > _TABLES_SHOWN:
         text += f" The first {_TABLES_SHOWN} of {len(families)} estimands are shown."

@@ -36,7 +36,7 @@ class Picture:
         return Markup(
             '<figure><img src="data:image/png;base64,{0}" width="{1}" alt="{2}">'
             "<figcaption>{2}</figcaption></figure>"
-        ).format(b64encode(self.png).decode(), round(self.inches * _PIXELS_AN_INCH), self.caption)
+        ).format(b64encode(self.png).decode(), round(self.inches * _PIXELS_AN_INCH), plain_text(self.caption))
 
 
 def render_page(template: str, **context: Any) -> str:

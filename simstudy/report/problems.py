@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -26,19 +27,18 @@ def reasons(results: Results) -> Table | None:
     messages, labels = results.summaries[2], table_labels(results.outline.labels)
     if messages.empty:
         return None
-    keys = ["method", "estimand", "status", "message"]
-    groups = messages.groupby(keys, sort=False, as_index=False).agg(
+    groups = messages.groupby(["method", "status", "message"], sort=False, as_index=False).agg(
         count=("count", "sum"), scenario=("_scenario", "first"), replicate=("replicate", "first")
     )
     commonest = groups.sort_values("count", ascending=False, kind="stable").head(_LISTED)
     rows = [
-        [labels.name(row["method"]), labels.name(row["estimand"]), row["status"], f"{row['count']:,}"]
-        + [row["message"].strip()[-300:], whereabouts(results, row["scenario"], row["replicate"])]
+        [labels.name(row["method"]), row["status"], f"{row['count']:,}", shorten(row["message"], 300)]
+        + [whereabouts(results, row["scenario"], row["replicate"], row["method"])]
         for row in commonest.to_dict("records")
     ]
-    header = ["Method", "Estimand", "Status", "Fits", "Message", "First case"]
+    header = ["Method", "Status", "Fits", "Message", "First case"]
     note = f"These are the {_LISTED} commonest of {len(groups):,}." * (len(groups) > _LISTED)
-    return Table("Messages of failures and warnings.", header, rows, 3, note, texts=2)
+    return Table("Messages of failures and warnings.", header, rows, 2, note, texts=2)
 
 
 def outliers(results: Results) -> Table | None:
@@ -59,7 +59,7 @@ def outliers(results: Results) -> Table | None:
         return None
     rows = [
         [labels.name(method), labels.name(estimand), labels.measure(name), plain(value), plain(median)]
-        + [whereabouts(results, index, row)]
+        + [whereabouts(results, index, row, method)]
         for _, index, estimand, method, name, row, value, median in sorted(worst)[:_LISTED]
     ]
     note = "The furthest are shown, at most one for each method, quantity and scenario." * (total > len(rows))
@@ -67,8 +67,8 @@ def outliers(results: Results) -> Table | None:
     return Table(f"{total:,} outlier{'s' * (total > 1)}.", header, rows, 3, note, texts=1)
 
 
-def whereabouts(results: Results, index: int, row: int) -> str:
-    """The command that replays a replicate; without a stored study, its scenario and label."""
+def whereabouts(results: Results, index: int, row: int, method: str) -> str:
+    """The command that replays a fit; without a stored study, its scenario and label."""
     scenario = results.outline.scenarios[index]
     levels = {name: scenario.levels[name] for name in varied_factors(results.outline)}
     if results.folder is None:
@@ -80,7 +80,16 @@ def whereabouts(results: Results, index: int, row: int) -> str:
     name = str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
     at = ["--at", levels_text(levels)] if levels else []
     return shlex.join(
-        ["simstudy", "replay", "./" * name.startswith("-") + name, *at, "--replicate", str(row)]
+        [
+            "simstudy",
+            "replay",
+            "./" * name.startswith("-") + name,
+            *at,
+            "--replicate",
+            str(row),
+            "--method",
+            method,
+        ]
     )
 
 
@@ -88,9 +97,9 @@ def _distances(replicates: Replicates) -> Iterator[tuple[str, np.ndarray, np.nda
     if replicates.summary == "metrics":
         quantities = {name: values for name, values in replicates.values.items() if values.ndim == 1}
     elif "true" in replicates.values:
-        quantities = {"error": replicates.error, "SE": replicates.se}
+        quantities = {"Error": replicates.error, "SE": replicates.se}
     else:
-        quantities = {"estimate": replicates.estimate, "SE": replicates.se}
+        quantities = {"Estimate": replicates.estimate, "SE": replicates.se}
     for name, values in quantities.items():
         known = values[np.isfinite(values)]
         if len(known) < _FEWEST:

@@ -45,7 +45,7 @@ def truths(outline: Outline) -> Table | None:
 def achieved_rates(outline: Outline) -> Table | None:
     columns = {
         _fact_label(outline, name): [
-            f"{plain(scenario.facts.get(name, nan))} / {plain(scenario.achieved.get(name, nan))}"
+            f"{_rate(scenario.facts.get(name, nan))} / {_rate(scenario.achieved.get(name, nan))}"
             for scenario in outline.scenarios
         ]
         for name in _names(scenario.achieved for scenario in outline.scenarios)
@@ -73,6 +73,11 @@ def facts(outline: Outline) -> list[Table]:
             tables.setdefault(caption, {})[_fact_label(outline, name)] = texts
     found = (_by_scenario(outline, caption, "Quantity", columns) for caption, columns in tables.items())
     return [table for table in found if table]
+
+
+def _rate(value: float) -> str:
+    """With trailing zeros, so that a pair lines up."""
+    return f"{value:#.3g}".rstrip(".") if 0 < abs(value) < 100 else plain(value, 3)
 
 
 def _truth(truth: Truth, shared_note: str) -> str:

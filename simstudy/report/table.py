@@ -13,7 +13,7 @@ import pandas as pd
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.files import write_new_file
-from simstudy.report.markup import latex_text, markdown_text, plain_text
+from simstudy.report.markup import latex_text, markdown_text, plain_text, wrapped
 from simstudy.writing import _FORMULA
 
 _ROWS_ON_A_PAGE = 36
@@ -54,11 +54,9 @@ class Table:
         rows = [list(map(markdown_text, row)) for row in [self.header, *self.rows]]
         widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
         sides = list(zip(widths, self._right(), strict=True))
+        formats = [f"{'>' if right else '<'}{width}" for width, right in sides]
         rows.insert(1, ["-" * (width - 1) + (":" if right else "-") for width, right in sides])
-        lines = [
-            " | ".join(f"{cell:{'>' if right else '<'}{width}}" for cell, (width, right) in zip(row, sides))  # noqa: B905
-            for row in rows
-        ]
+        lines = [" | ".join(map(format, row, formats)) for row in rows]
         blocks = [markdown_text(self.caption), "\n".join(f"| {line} |" for line in lines)]
         return "\n\n".join(filter(None, [*blocks, markdown_text(self.note)])) + "\n"
 
@@ -73,8 +71,10 @@ class Table:
         if self.texts:
             columns = columns[: -self.texts] + "p{0.3\\linewidth}" * self.texts
         caption = f"\\caption{{{latex_text(f'{self.caption} {self.note}'.strip())}}}"
-        head = ["\\toprule", line(self.header), "\\midrule"]
-        width = sum(max(map(len, column)) + 2 for column in zip(self.header, *self.rows, strict=True))
+        widths = [max(map(len, column)) for column in zip([""] * len(self.header), *self.rows, strict=True)]
+        tops = [wrapped(text, max(width, 9)) for text, width in zip(self.header, widths, strict=True)]
+        head = ["\\toprule", " & ".join(map(_stacked, tops, self._right())) + r" \\", "\\midrule"]
+        width = sum(max(width, *map(len, top)) + 2 for width, top in zip(widths, tops, strict=True))
         wide = width > _CHARACTERS_ON_A_LINE
         if len(self.rows) > _ROWS_ON_A_PAGE:
             size = "\\scriptsize\\setlength{\\tabcolsep}{3pt}" if wide else "\\small"
@@ -98,7 +98,9 @@ class Table:
                 if not styled:
                     return ' class="number"' * number
                 side = "right;white-space:nowrap" if number else "left"
-                return f' style="{rule}padding:{8 if gap else 2}px 8px 2px;text-align:{side}"'
+                return (
+                    f' style="{rule}padding:{8 if gap else 2}px 8px 2px;vertical-align:top;text-align:{side}"'
+                )
 
             parts = (
                 f"<{tag}{look(number)}>{escape(plain_text(cell))}</{tag}>"
@@ -150,14 +152,15 @@ class Table:
         ]
 
     def _printed(self) -> Iterator[tuple[bool, list[str]]]:
-        """Each row without the keys that repeat those above, and whether it starts a new group."""
+        """Whether each row starts a new group, and its cells. On one page, keys that repeat are left out."""
         above: list[str] = []
         for row in self.rows:
             same = 0
             while above and same < self.keys - 1 and row[same] == above[same]:
                 same += 1
-            gap = bool(above) and self.keys > 1 and same == 0
-            yield gap, [""] * same + self._with_minus(row)[same:]
+            gap = bool(above) and self.keys > 1 and same < max(1, self.keys - 2)
+            blank = same if len(self.rows) <= _ROWS_ON_A_PAGE else 0
+            yield gap, [""] * blank + self._with_minus(row)[blank:]
             above = row
 
     def _repr_html_(self) -> str:
@@ -165,3 +168,10 @@ class Table:
 
     def __repr__(self) -> str:
         return self.to_markdown()
+
+
+def _stacked(lines: list[str], right: bool) -> str:
+    """A LaTeX heading of several lines."""
+    text = r"\\".join(map(latex_text, lines))
+    column = "@{}r@{}" if right else "@{}l@{}"
+    return text if len(lines) == 1 else f"\\begin{{tabular}}[b]{{{column}}}{text}\\end{{tabular}}"

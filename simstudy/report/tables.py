@@ -18,7 +18,8 @@ __all__ = ["Table", "differences", "failures", "performance"]
 
 Names = str | Sequence[str] | None
 _USUAL = ("bias", "empirical_se", "model_se", "rmse", "coverage")
-_MOST_COLUMNS = 5
+_RATES = ("size", "power")
+_MOST_COLUMNS, _MOST_ROWS = 5, 36
 
 
 def performance(
@@ -193,10 +194,12 @@ def _dimensions(outline: Outline, rows: pd.DataFrame) -> dict[str, tuple[str, np
     measures = rows["measure"].to_numpy(object, copy=True)
     for place in np.flatnonzero(measures == "rejection"):
         truth = outline.scenarios[scenarios[place]].truths.get(rows["estimand"].iat[place])
-        if truth and truth.note in ("size", "power"):
+        if truth and truth.note in _RATES:
             measures[place] = truth.note
     codes, names = pd.factorize(measures)
-    return found | {"measure": ("Measure", codes, list(map(labels.measure, names)))}
+    # Not by their labels: a factor is often named size.
+    texts = [name.capitalize() if name in _RATES else labels.measure(name) for name in names]
+    return found | {"measure": ("Measure", codes, texts)}
 
 
 def layout(outline: Outline, rows: pd.DataFrame, across: str | None = None) -> Table:
@@ -204,8 +207,11 @@ def layout(outline: Outline, rows: pd.DataFrame, across: str | None = None) -> T
     dimensions = _dimensions(outline, rows)
     sizes = {name: len(np.unique(codes)) for name, (_, codes, _) in dimensions.items()}
     if across is None:
-        few_methods = 1 < sizes["method"] <= max(_MOST_COLUMNS, sizes["measure"])
-        across = "method" if few_methods or sizes["measure"] > 2 * _MOST_COLUMNS else "measure"
+        # Methods are easiest to compare side by side, unless that makes the table wide or far longer.
+        shorter = sizes["measure"] > sizes["method"] and len(rows) > _MOST_ROWS * sizes["method"]
+        side_by_side = 1 < sizes["method"] <= _MOST_COLUMNS and not shorter
+        too_wide = sizes["measure"] > max(_MOST_COLUMNS, sizes["method"])
+        across = "method" if side_by_side or too_wide else "measure"
     _checked("dimension", across, list(dimensions))
     stub = [name for name in ("estimand", "measure", *outline.factors, "method") if name != across]
     fixed = [name for name in stub if sizes[name] == 1]

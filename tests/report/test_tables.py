@@ -66,7 +66,7 @@ def test_paired_differences(results, estimates):
 
 
 def test_rejection_is_labelled_size_or_power(estimates):
-    results = ss.summarize(estimates, p="se", by="size")
+    results = ss.summarize(estimates, p="se", by="size", labels={"size": "Sample size"})
     for scenario, truth in zip(
         results.outline.scenarios, [Truth(1, 0, "size"), Truth(0, 0, "power")], strict=True
     ):
