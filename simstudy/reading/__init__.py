@@ -4,6 +4,7 @@ The index of a table that `read_table` gives is the row number that the user see
 name rows by index label, so the column functions also serve a user's own DataFrame.
 """
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
@@ -119,6 +120,8 @@ def labels(table: pd.DataFrame, column: Hashable, keep_na: bool = False) -> pd.C
     for key, text, count in zip(keys, found, counts, strict=True):
         if key and (keep_na or key not in _MISSING_LABELS):
             spellings.setdefault(key, Counter())[cells.tidy(str(text))] += count
+    if any(map(str.isdigit, spellings)) and all(re.fullmatch(r"\d+([, ]\d{3})*", key) for key in spellings):
+        numbers(table, column)  # refuses 1,500 beside 200
     for key, spelt in spellings.items():
         if (bare := key.rstrip(".,;")) != key and bare in spellings:
             rows = rows_text(table.index[codes == keys.index(key)])

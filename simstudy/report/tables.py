@@ -65,9 +65,7 @@ def failures(results: Results) -> Table:
     counts = counts.assign(fits=counts[STATUSES].sum(axis=1), failed=counts[STATUSES[1:]].sum(axis=1))
     if counts["failed"].any():
         counts, factors = counts[counts["failed"] > 0], varied_factors(outline)
-        caption = (
-            f"Failed fits, with the MCSE of their share. {_others(counts, results.summaries[1])}".strip()
-        )
+        caption = "Failed fits, with the MCSE of their share. A row is listed only if it has any."
     else:
         counts, factors = counts.groupby(["estimand", "method"], sort=False, as_index=False).sum(), []
         caption = "No fit failed."
@@ -118,10 +116,6 @@ def matching(paired: pd.DataFrame, wanted: pd.DataFrame) -> pd.DataFrame:
     """The paired differences of the measures in `wanted`, in its order."""
     keys = ["_scenario", "estimand", "method", "measure"]
     return wanted[keys].merge(paired, on=keys)
-
-
-def _others(failed: pd.DataFrame, every: pd.DataFrame) -> str:
-    return "No other fit failed." if len(failed) < len(every) else ""
 
 
 def _listed(names: Any) -> list[Any]:

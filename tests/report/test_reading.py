@@ -185,3 +185,9 @@ def test_a_users_own_frame():
     np.testing.assert_array_equal(numbers(frame, "nullable"), [1, np.nan, 3])
     assert labels(frame, "single").tolist() == [0.1, 0.3, 0.1]
     assert numbers_or_labels(frame, "stage").codes.tolist() == [0, 1, 0]
+
+
+def test_grouped_digits_are_not_taken_for_labels(read):
+    with pytest.raises(InputError, match="row 3: '1,500'"):
+        labels(read('i,n\n1,200\n2,"1,500"\n'), "n")
+    assert labels(read('i,n\n1,"100,200"\n2,"150,150"\n'), "n").tolist() == ["100,200", "150,150"]

@@ -95,7 +95,7 @@ def test_seeds_and_running_numbers_are_not_gaps(estimates, relabel):
 @pytest.mark.parametrize(
     ("change", "options", "cause"),
     [
-        ({}, {"by": ()}, "rows 0, 80 all hold replicate 1 of 'A'.*--by"),
+        ({}, {"by": ()}, "rows 0, 80 each hold replicate 1 of 'A'.*--by"),
         ({"se": -1.0}, {}, "'se' is negative in row 3"),
         ({"method": " "}, {}, "'method' is missing in row 3"),
         ({"target": np.nan}, {"truth": "target"}, "'target' is missing in row 3"),
