@@ -234,8 +234,8 @@ class _Rows:
             first = repeats.argmax()
             same = (scenario == scenario[first]) & np.all([key == key[first] for key in keys], axis=0)
             raise InputError(
-                f"{reading.rows_text(self.table.index[same])} each hold replicate {self.replicates[first]} of "
-                f"{self.methods[first]!r}, and {repeats.sum():,} rows repeat an earlier one. Name the "
+                f"{reading.rows_text(self.table.index[same])} each hold replicate {self.replicates[first]} "
+                f"of {self.methods[first]!r}, and {repeats.sum():,} rows are repeats. Name the "
                 "columns that tell them apart (--by, --method, --estimand), or remove the repeats."
             )
 
