@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -32,6 +33,10 @@ def _options(
 
 def main() -> None:
     """Exits with 2 for a mistake in the input, and with 1 if the work could not go on."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a label that the terminal lacks is no reason to stop
     try:
         app()
     except (InputError, NotEstimable, NotConverged) as error:

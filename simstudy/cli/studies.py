@@ -1,6 +1,8 @@
 """The commands that make, run and look into studies."""
 
 import csv
+import shutil
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -75,9 +77,7 @@ def new(
     if name not in available:
         raise InputError(unknown("template", template, available))
     for source in files_of(available[name]):
-        write_new_file(
-            Path(source.name), lambda draft, source=source: draft.write_bytes(source.read_bytes()), force
-        )  # type: ignore[misc]
+        write_new_file(Path(source.name), partial(shutil.copyfile, source), force)
         typer.echo(f"Wrote {source.name}")
     typer.echo(f"Edit it, then: simstudy check {name}.toml, and simstudy run {name}.toml")
 

@@ -25,7 +25,7 @@ class Status(IntEnum):
 
 @dataclass
 class Fits:
-    """Arrays have one row a replicate; a failed fit's values are NaN. Texts are by row, where there are any."""
+    """Arrays have one row a replicate; a failed fit's values are NaN. Texts are by row."""
 
     status: np.ndarray
     values: dict[str, np.ndarray] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from simstudy.core.errors import InputError, unknown
 BATCH_SYSTEMS = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "sge": "SGECluster", "lsf": "LSFCluster"}
 _LOOPBACK = "127.0.0.1:0"
 # Scheduler and workers always listen for HTTP. They get loopback only, and nothing to serve.
-_NO_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+_NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
 
 
 @dataclass(frozen=True)
@@ -141,6 +141,7 @@ def _worker_without_dashboard() -> type:
 
     class PlainWorker(Worker):
         def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"dashboard": False})
+            options["dashboard"] = False
+            super().__init__(*arguments, **options)
 
     return PlainWorker

@@ -31,7 +31,7 @@ class Inputs:
         if not notes:
             return "", {}
         if None not in notes:  # after a damaged note, no edition can be trusted
-            editions = {name: files for name, files in reversed(notes)}
+            editions = dict(reversed(notes))
             self.changed[owner] = self._differing(notes[0][1])
             for name, files in editions.items():
                 if not self._differing(files):

@@ -100,7 +100,8 @@ class Store:
             ):
                 raise store._damage(str(error)) from None
             raise RunStopped(
-                f"Cannot use {path}: {error}. Is the disk full? Finished work is kept, and the same command goes on."
+                f"Cannot use {path}: {error}. Is the disk full? Finished work is kept, and the same "
+                "command goes on."
             ) from None
 
     def _pragma(self, name: str) -> Any:
@@ -116,7 +117,8 @@ class Store:
 
     def _damage(self, finding: str) -> InputError:
         return InputError(
-            f"{self.path} is damaged ({finding}) and was left as it is. Restore it from a backup, or run into "
+            f"{self.path} is damaged ({finding}) and was left as it is. Restore it from a backup, or "
+            "run into "
             "another folder with --out."
         )
 

@@ -22,7 +22,12 @@ from simstudy.engine import marks
 from simstudy.engine.job import Order, Step, Surroundings
 
 _THREAD_LIMITS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
-_START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from simstudy.engine.child import main; main(sys.argv[2])"
+_START = """
+import json, sys
+sys.path[:] = json.loads(sys.argv[1])
+from simstudy.engine.child import main
+main(sys.argv[2])
+"""
 
 
 class _Lost(Exception):

@@ -87,7 +87,7 @@ def estimates_dataset(results: Results) -> xr.Dataset:
         values = np.full(shape, -1, np.int8) if name == "status" else np.full(shape, np.nan)
         index = scenario_at.get(np.ravel_multi_index((0, *block_id[: len(grid)]), (1, *grid)))
         for (estimand, method), found in ({} if index is None else fields(index)).items():
-            position = coords["estimand"].index(estimand), coords["method"].index(method)
+            position = list(outline.estimands).index(estimand), outline.methods.index(method)
             values[position][: len(found[name])] = found[name]
         return values.reshape((1,) * len(grid) + shape)
 

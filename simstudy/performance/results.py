@@ -213,4 +213,4 @@ def _messages(fits: Fits) -> Iterator[tuple[str, str, int, int]]:
         first = {texts[row]: row for row in sorted(texts, reverse=True)}
         counts = Counter(texts.values())
         for key in sorted(first, key=first.__getitem__):
-            yield *key, counts[key], first[key]
+            yield key[0], key[1], counts[key], first[key]

@@ -7,7 +7,7 @@ from rich import progress
 from rich.console import Console
 
 _WAITS = {
-    "compiler": "Compiling numerical kernels. This happens once after an install, and takes under half a minute.",
+    "compiler": "Compiling numerical kernels, which happens once after an install.",
     "workers": "Waiting for workers to join.",
 }
 _LOG_SECONDS = 20

@@ -74,11 +74,13 @@ def _print_failures(results: Results) -> None:
         ):
             place = levels_text(results.outline.scenarios[first["_scenario"]].levels)
             print(
-                f"    first{f' at {place}' if place else ''}, replicate {first['replicate']}: {first['message']}"
+                f"    first{f' at {place}' if place else ''}, replicate {first['replicate']}: "
+                f"{first['message']}"
             )
     for method, warned in messages[messages["status"] == "warning"].groupby("method", sort=False):
         print(
-            f"Warnings: {warned['count'].sum():,} fits of {method}, such as {warned['message'].iloc[0].splitlines()[0]}"
+            f"Warnings: {warned['count'].sum():,} fits of {method}, such as "
+            f"{warned['message'].iloc[0].splitlines()[0]}"
         )
     for name in [method for method in results.outline.methods if method not in totals.index]:
         print(f"Method {name} reported no estimand.")
@@ -91,7 +93,8 @@ def _print_failures(results: Results) -> None:
 def print_check(checked: "Checked", workers: int) -> None:
     outline, table = checked.outline, checked.scenarios()
     print(
-        f"{len(table):,} scenarios; estimands {', '.join(outline.estimands)}; methods {', '.join(outline.methods)}"
+        f"{len(table):,} scenarios; estimands {', '.join(outline.estimands)}; methods "
+        f"{', '.join(outline.methods)}"
     )
     table, factors = table.head(_MOST_ROWS).dropna(axis="columns", how="all"), list(outline.factors)
     columns = {
@@ -117,7 +120,8 @@ def print_check(checked: "Checked", workers: int) -> None:
     costs = ", ".join(f"{name} {plain(1000 * seconds, 2)} ms" for name, seconds in checked.seconds.items())
     print(f"\nA replicate takes: {costs}.")
     print(
-        f"Time for the study: about {_duration(checked.core_seconds / workers)} on {workers} workers, plus start-up."
+        f"Time for the study: about {_duration(checked.core_seconds / workers)} on {workers} workers, "
+        "plus start-up."
     )
 
 

@@ -102,8 +102,10 @@ def _check_size(compiled: "Compiled", estimands: int, methods: int, pairs: int) 
     grid = prod(map(len, compiled.factors.values()))
     if grid * estimands * methods > MOST_CELLS:
         raise InputError(
-            f"the results would have {grid:,} combinations of levels x {estimands} estimands x {methods} methods; "
-            f"the limit is {MOST_CELLS:,} in all. Values that change together can be one factor with named levels."
+            f"the results would have {grid:,} combinations of levels x {estimands} estimands x "
+            f"{methods} methods; "
+            f"the limit is {MOST_CELLS:,} in all. Values that change together can be one factor with "
+            "named levels."
         )
     replicates = compiled.study.replicates
     most = replicates if isinstance(replicates, int) else replicates.max

@@ -15,9 +15,10 @@ from simstudy.core.spec import mistakes_at
 MOST_SCENARIOS = 100_000
 # These are columns, dimensions or variables of the results.
 RESERVED = (
-    "replicate", "estimand", "method", "reference", "measure", "value", "mcse", "n_used", "truth", "truth_error",
-    "truth_note", "fits", "estimate", "se", "lci", "uci", "p", "true", "status", "message", "count",
-)  # fmt: skip
+    *("replicate", "estimand", "method", "reference", "measure", "value", "mcse", "n_used", "fits"),
+    *("truth", "truth_error", "truth_note", "estimate", "se", "lci", "uci", "p", "true"),
+    *("status", "message", "warnings", "count"),
+)
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,13 @@ class Manifest:
         outline = Outline(
             **outline | {"scenarios": scenarios, "performance": Performance(**outline["performance"])}
         )
-        return cls(**stored | {"outline": outline, "keys": list(map(Keys.of, stored["keys"]))})
+        return cls(
+            outline,
+            list(map(Keys.of, stored["keys"])),
+            stored["ingredients"],
+            stored["study_folder"],
+            stored["finished"],
+        )
 
     @classmethod
     def last(cls, store: Store) -> Self | None:
@@ -81,7 +87,8 @@ class StoredResults(Results):
             fits, complete = read_fits(store, self.manifest.keys[index], scenario.replicates)
         if complete < scenario.replicates:
             raise InputError(
-                f"{self.folder}: the stored fits of {levels_text(scenario.levels) or 'the study'} are damaged from "
+                f"{self.folder}: the stored fits of {levels_text(scenario.levels) or 'the study'} are "
+                "damaged from "
                 f"replicate {complete} on. Run the study again to recompute them."
             )
         return fits
@@ -113,7 +120,8 @@ def open_results(folder: str | Path, *, partial: bool = False, earlier: int = 0)
         manifest = Manifest.of(_record(store, earlier))
         if not manifest.finished and not partial:
             raise InputError(
-                f"the last run in {folder} has not finished. Run the same command again, or look at what there "
+                f"the last run in {folder} has not finished. Run the same command again, or look at "
+                "what there "
                 "is with ss.open_results(folder, partial=True)."
             )
         for scenario, keys in zip(manifest.outline.scenarios, manifest.keys, strict=True) if partial else ():

@@ -76,7 +76,8 @@ def check_memory(compiled: Compiled, where: Where) -> None:
     if needed * max(workers, 1) > available:
         fewer = f" Use --workers {available // needed}." if needed <= available else " Make n smaller."
         raise InputError(
-            f"data: one sample needs about {needed / 2**30:,.1f} GB of memory on each worker, and the limit is "
+            f"data: one sample needs about {needed / 2**30:,.1f} GB of memory on each worker, and the "
+            "limit is "
             f"{available / 2**30:,.0f} GB{f' for all {workers}' if workers else ''}.{fewer}"
         )
 

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN = .venv/bin
+PEERS = benchmarks/.peers
+
+.PHONY: run test lint benchmarks peers
+
+run: .venv/installed
+	$(BIN)/simstudy run scenarios/when_competing_risks_matter.toml
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmarks: .venv/installed-dev peers
+	$(BIN)/python benchmarks/run_all.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
+	touch $@ .venv/installed
+
+# The peers need other versions of Python and numba than ours, and most are GPL.
+peers: | $(PEERS)/r $(PEERS)/python
+
+$(PEERS)/r:
+	micromamba create -y -p $(CURDIR)/$@ -c conda-forge r-base=4.5 r-survival r-cmprsk r-riskregression \
+		r-pec r-geepack r-mets r-simdesign r-jsonlite
+
+$(PEERS)/python:
+	micromamba create -y -p $(CURDIR)/$@ -c conda-forge python=3.13 pip
+	$@/bin/python -m pip install pycmprsk survival comprisk

@@ -1,0 +1,30 @@
+name: simstudy
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - cloudpickle>=3
+  - dask-core>=2025.1
+  - distributed>=2025.1
+  - filelock>=3.13
+  - formulaic>=1.1
+  - h5netcdf>=1.7
+  - h5py
+  - jinja2>=3.1
+  - lifelines>=0.30.3
+  - matplotlib-base>=3.9
+  - numba>=0.65
+  - numpy>=2
+  - openpyxl>=3.1
+  - pandas>=2.2
+  - psutil>=6
+  - pyarrow>=17
+  - pydantic>=2.10
+  - rich>=13
+  - scikit-learn>=1.9
+  - scipy>=1.15
+  - typer>=0.16
+  - xarray>=2025.9
+  - pip
+  - pip:
+      - .
