@@ -63,8 +63,8 @@ class AtTimes(OfCause):
         assert not isinstance(time, tuple)
         if time > mechanism.end and not self.extrapolate:
             raise InputError(
-                f"time: found {time:g}; allowed: up to the end of follow-up, {mechanism.end:g}. Raise follow_up, "
-                "or for a method that can extrapolate set extrapolate = true."
+                f"time: found {time:g}; allowed: up to the end of follow-up, {mechanism.end:g}. "
+                "Raise follow_up, or for a method that can extrapolate set extrapolate = true."
             )
         return time
 

@@ -45,7 +45,7 @@ class Coefficient(OfCause):
         covariates = None
         if self.adjust is not None:
             covariates = model_covariates(mechanism, covariate_of(mechanism, self.covariate), self.adjust)
-        question = CoefficientQuestion(self.live_cause(mechanism), columns[0], covariates)
+        question = CoefficientQuestion(mechanism.cause_code(self.cause), columns[0], covariates)
         return CoefficientGoal(name, question, self.model, self.censoring == "scenario")
 
     def describe(self) -> str:

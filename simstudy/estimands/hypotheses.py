@@ -42,10 +42,13 @@ class Test(OfCause):
         values = mechanism.values_of(mechanism.columns.of(self.covariate)[0])
         # The log-rank and Gray tests do not adjust, so they would be judged by the wrong null.
         grouped = len(covariates) == 1 and values is not None and len(values) <= _MOST_GROUPS
-        question = TestQuestion(self.live_cause(mechanism), self.covariate, covariates, grouped)
+        question = TestQuestion(mechanism.cause_code(self.cause), self.covariate, covariates, grouped)
         return TestGoal(name, question, self.of)
 
     def describe(self) -> str:
         what = "cause-specific hazard" if self.of == "hazard" else "cumulative incidence"
         given = f", given {', '.join(self.adjust)}" if self.adjust else ""
-        return f"the null hypothesis that the {what} of {self.cause_phrase()} does not vary with {self.covariate}{given}"
+        return (
+            f"the null hypothesis that the {what} of {self.cause_phrase()} does not vary with "
+            f"{self.covariate}{given}"
+        )

@@ -63,7 +63,7 @@ class RiskGoal(Goal):
         if question.contrast == "difference":
             return Truth(treated.value - control.value, treated.error + control.error)
         if not (control.value > 0 and treated.value > 0):
-            raise InputError("the risk ratio is undefined, as an arm has no risk by that time")
+            return Truth(note="undefined, as an arm has no risk")
         ratio, error = (
             treated.value / control.value,
             treated.error / treated.value + control.error / control.value,
@@ -186,7 +186,6 @@ class RiskRatio(_OfArms):
     scale: Literal["log", "ratio"] = "log"
 
     def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
-        self.live_cause(mechanism)
         return self.contrasted(question, mechanism, self.arm, "log_ratio" if self.scale == "log" else "ratio")
 
     def describe(self) -> str:

@@ -111,7 +111,7 @@ class Weibull(Cause):
 
 
 class FineGray(Weibull):
-    """F(t | x) = 1 - (1 - p (1 - exp(-(t / scale) ** shape))) ** exp(effects . x), as in Fine and Gray 1999."""
+    """F(t | x) = 1 - (1 - p (1 - exp(-(t / scale) ** shape))) ** exp(effects . x)."""
 
     kind = "fine_gray"
 
@@ -164,7 +164,7 @@ class Piecewise(Cause):
         _check_increasing(list(self.breaks), "breaks")
         if len(self.hazards) != len(self.breaks) + 1:
             raise ValueError(
-                f"hazards needs {len(self.breaks) + 1} values, one more than breaks; found {len(self.hazards)}"
+                f"hazards needs {len(self.breaks) + 1} values, one a period; found {len(self.hazards)}"
             )
         return self
 

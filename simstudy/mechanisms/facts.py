@@ -17,7 +17,7 @@ def facts(truths: Truths, n: int) -> dict[str, float]:
         limits[:] = np.nan
     with np.errstate(over="ignore"):
         scales = np.exp([np.nan if value is None else value for value in truths.log_scales])
-    table = {}
+    table: dict[str, float] = {}
     for k, cause in enumerate(mechanism.causes):
         table |= {
             f"scale[{cause.name}]": scales[k],

@@ -1,10 +1,17 @@
 """The coefficients to which a Cox or Fine-Gray model converges, right or not."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from simstudy.mechanisms.nodes import Nodes
 from simstudy.mechanisms.process import Process, chunks
 from simstudy.mechanisms.timegrid import TimeGrid
+
+# These three are per standard deviation of the covariate.
+_ROUNDING = 1e-8
+_WORST_ERROR = 0.02
+_WORST_TAIL_SHIFT = 0.002  # that the most extreme millionth of the population may cause
 
 
 def least_false(
@@ -15,20 +22,20 @@ def least_false(
     cause: int,
     terms: list[int],
     censored: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The coefficients of the columns `terms`, their errors, and the columns' standard deviations."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients of the columns `terms` and their errors. NaN where no sample would come near one."""
     mean = nodes.weights @ nodes.X[:, terms]
     sd = np.sqrt(nodes.weights @ (nodes.X[:, terms] - mean) ** 2 + nodes.spread[terms, terms])
     spread = nodes.spread[np.ix_(terms, terms)] / np.outer(sd, sd)
     baselines = process.baselines(grid.times)
-    solutions = [np.zeros(len(terms))]
+    others = [k for k in process.live if k != cause] if subdistribution else []
+    start = np.zeros(len(terms))
 
     def solve(rule: Nodes) -> np.ndarray:
         rates = process.rates(rule.predictors)
         at_risk = np.empty((len(rates), len(grid.times)))
         by_node, by_time = np.empty(len(rates)), np.zeros(len(grid.times))
         for rows in chunks(*at_risk.shape):
-            others = [k for k in process.live if k != cause] if subdistribution else []
             staying, (density, *competing) = process.curves(rates[rows], baselines, [cause, *others])
             if competing:  # a sum of positive parts keeps its digits where 1 - incidence would not
                 staying += np.maximum(grid.running(sum(competing[1:], competing[0])), 0)
@@ -37,15 +44,22 @@ def least_false(
             density *= followed * grid.weights
             by_node[rows] = density.sum(axis=1) * rule.weights[rows]
             by_time += rule.weights[rows] @ density
-        X = (rule.X[:, terms] - mean) / sd
-        total = by_time.sum()
-        start = np.nan_to_num(solutions[:2][-1])  # the checks start from the first solution
-        solutions.append(
-            _maximise(X, rule.weights, spread, at_risk, by_node @ X / total, by_time / total, start)
-        )
-        return solutions[-1] / sd
+        X, total = (rule.X[:, terms] - mean) / sd, by_time.sum()
+        if total == 0:
+            return np.full(len(terms), np.nan)
+        beta = _maximise(X, rule.weights, spread, at_risk, by_node @ X / total, by_time / total, start)
+        start[:] = np.nan_to_num(beta)  # for the checks
+        return beta
 
-    return *nodes.integrate(solve), sd
+    values, errors = nodes.integrate(solve)
+    extremity = np.abs((nodes.X[:, terms] - mean) / sd).max(axis=1)
+    if extremity.max() > 10:  # beyond any normal covariate
+        order = np.argsort(-extremity)
+        weights = nodes.weights.copy()
+        weights[order[np.cumsum(weights[order]) < 1e-6]] = 0
+        shift = np.abs(solve(replace(nodes, weights=weights)) - values).max()
+        errors = errors + (shift if shift < _WORST_TAIL_SHIFT else np.inf)
+    return np.where(errors < _WORST_ERROR, values, np.nan) / sd, (errors + _ROUNDING) / sd
 
 
 def _maximise(

@@ -10,11 +10,13 @@ from simstudy.mechanisms.timegrid import TimeGrid
 
 
 def grid_for(process: Process, nodes: Nodes, end: float, censored: bool) -> TimeGrid:
-    return process.grid(process.rates(nodes.pilot.predictors), nodes.pilot.weights, end, censored)
+    return process.grid(
+        process.rates(nodes.pilot.predictors), nodes.pilot.weights, end, censored, nodes.tolerance
+    )
 
 
 def mean_curves(process: Process, nodes: Nodes, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows: the chance of no event yet, then each cause's density. Also the same among those still followed."""
+    """Rows: the chance of no event yet, then each cause's density. The second array allows for loss."""
     rates, baselines = process.rates(nodes.predictors), process.baselines(times)
     whole, seen = np.zeros((2, 1 + len(process.causes), len(times)))
     for rows in chunks(len(rates), len(times)):

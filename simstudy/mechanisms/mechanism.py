@@ -107,11 +107,11 @@ class Mechanism(Source):
         events = sample.event * (sample.time <= self.horizon) if self.end > self.horizon else sample.event
         at_risk = len(sample) - np.count_nonzero(early)
         lost = len(sample) - at_risk - np.count_nonzero(sample.event * early)
-        seen = {}
+        seen: dict[str, float] = {}
         for code, cause in enumerate(self.causes, 1):
-            count = np.count_nonzero(events == code)
+            count = int(np.count_nonzero(events == code))
             seen[f"observed[{cause.name}]"], seen[f"events[{cause.name}]"] = count / len(sample), float(count)
-        return seen | {"censoring_share": lost / len(sample), "at_risk": float(at_risk)}
+        return seen | {"censoring_share": float(lost) / len(sample), "at_risk": float(at_risk)}
 
     def sample_bytes(self) -> int:
         return 8 * self.n * (6 * len(self.columns.names) + 4 * len(self.causes) + 30)
@@ -146,7 +146,8 @@ class Mechanism(Source):
             )
         if self.reporting is not None and self.end / self.reporting.every > _MOST_VISITS:
             raise InputError(
-                f"reporting.every: found {self.reporting.every:g}; allowed: up to {_MOST_VISITS} visits in follow-up"
+                f"reporting.every: found {self.reporting.every:g}; "
+                f"allowed: up to {_MOST_VISITS} visits in follow-up"
             )
         if self.reporting is not None and self.horizon not in self.reporting.visits(self.end):
             raise InputError(
@@ -168,8 +169,8 @@ class Mechanism(Source):
             matrix = np.array(self.correlation)
         else:
             raise InputError(
-                f"correlation: the matrix needs {len(names)} rows and columns, for {', '.join(names) or 'nothing'}. "
-                "Arms, noise and resampled rows take no part in it."
+                f"correlation: the matrix needs {len(names)} rows and columns, for "
+                f"{', '.join(names) or 'nothing'}. Arms, noise and resampled rows take no part in it."
             )
         if not names:
             return
@@ -177,7 +178,8 @@ class Mechanism(Source):
             raise InputError("correlation: the matrix must be symmetric, with 1 on its diagonal")
         if np.linalg.eigvalsh(matrix)[0] < 1e-6:
             raise InputError(
-                f"correlation: no {len(names)} variables have these correlations; the matrix must be positive definite"
+                f"correlation: no {len(names)} variables have these correlations; "
+                "the matrix must be positive definite"
             )
 
     def _check_effects(self) -> None:
@@ -208,8 +210,8 @@ class Mechanism(Source):
             first_loss = self.loss.origin if self.reporting is None else self._first_loss(self.reporting)
             if first_loss >= self.horizon:
                 raise InputError(
-                    f"censoring.{self.loss.rate[0]}: nobody can be lost before time {first_loss:g}, so nobody "
-                    f"is before the horizon, {self.horizon:g}; state a scale instead"
+                    f"censoring.{self.loss.rate[0]}: nobody can be lost before time {first_loss:g}, "
+                    f"so nobody is before the horizon, {self.horizon:g}; state a scale instead"
                 )
         mixtures = sum(isinstance(cause, FineGray) for cause in self.causes)
         if mixtures > 1 or (mixtures and self.frailty):

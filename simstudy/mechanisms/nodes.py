@@ -1,17 +1,19 @@
 """Weighted values of the covariates that stand for their distribution in every truth."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from simstudy.core.errors import InputError
+from simstudy.mechanisms.covariates import normal_cdf
 from simstudy.mechanisms.joint import Effects, Joint
-from simstudy.mechanisms.rules import Rule, Space, sobol_rule, tensor_rule, tensor_steps
-
-Bounds = tuple[tuple[int, float, float], ...]  # (column, low, high)
+from simstudy.mechanisms.sobol import calibrated, known_means, sobol_rule
+from simstudy.mechanisms.space import Bounds, Rule, Space, inside
+from simstudy.mechanisms.tensor import suits_tensor, tensor_rule, tensor_steps
+from simstudy.mechanisms.timegrid import TOLERANCE
 
 _SOBOL_PARTS = 8
 
@@ -24,10 +26,11 @@ class Nodes:
     predictors: np.ndarray
     weights: np.ndarray
     spread: np.ndarray
-    checks: Sequence["Nodes"] = field(default=())  # one coarser rule, or the parts of a Sobol rule
+    tolerance: float = TOLERANCE  # of a time grid that is as accurate as they are
+    checks: Sequence["Nodes"] = ()  # one coarser rule, or the parts of a Sobol rule
 
     def integrate(self, compute: Callable[["Nodes"], Any]) -> tuple[Any, Any]:
-        """What `compute` gives on these nodes, and a bound on its error."""
+        """What `compute` gives on these nodes, and an estimate from above of its error."""
         value = compute(self)
         others = np.array([compute(check) for check in self.checks] or [value])
         if len(others) == 1:
@@ -35,19 +38,20 @@ class Nodes:
         return value, 3 * others.std(axis=0, ddof=1) / np.sqrt(len(others))
 
     def thinned(self, count: int) -> "Nodes":
-        """About `count` of them, reaching well into the tails of the predictors."""
+        """At most `count` of them, reaching far into the tails of the predictors."""
         if len(self.weights) <= count:
             return self
-        order = self._order
-        reach = np.cumsum(np.sqrt(self.weights[order]))
-        picked = order[np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])]
-        weights = np.sqrt(self.weights[picked])
-        return Nodes(self.X[picked], self.predictors[picked], weights / weights.sum(), self.spread)
+        scores = np.linspace(-5.6, 5.6, count)
+        reach = np.cumsum(self.weights[self._order])
+        picked = self._order[np.searchsorted(reach, normal_cdf(scores))]
+        weights = np.exp(-(scores**2) / 2)
+        X, predictors = self.X[picked], self.predictors[picked]
+        return Nodes(X, predictors, weights / weights.sum(), self.spread, self.tolerance)
 
     @cached_property
     def pilot(self) -> "Nodes":
         """Enough of them to choose a time grid by."""
-        return self.thinned(64)
+        return self.thinned(96)
 
     @cached_property
     def _order(self) -> np.ndarray:
@@ -60,40 +64,43 @@ def single_node(effects: Effects, row: np.ndarray) -> Nodes:
 
 def make_nodes(joint: Joint, effects: Effects, latents: Iterable[int], within: Bounds = ()) -> Nodes:
     """Nodes for the covariates of these latents and all that have an effect, in the subgroup `within`."""
+    nodes = _by_tensor(Space(joint, effects, set(latents), within, subgroup_first=False))
+    return nodes or _by_sobol(Space(joint, effects, set(latents), within, subgroup_first=True))
 
-    def inside(X: np.ndarray, bounds: Bounds = within) -> np.ndarray:
-        member = np.ones(len(X), bool)
-        for column, low, high in bounds:
-            member &= (X[:, column] >= low) & (X[:, column] <= high)
-        return member
 
-    def nodes(space: Space, rule: Rule) -> Nodes:
-        X = space.matrix(rule.points)
-        keep = inside(X) & (rule.weights > 0)
-        X, weights = X[keep], rule.weights[keep]
-        if weights.sum() < 1e-5:
-            raise InputError("the subgroup is empty, or holds under 1 in 100,000 of the population")
-        return Nodes(X, effects(X), weights / weights.sum(), space.spread)
+def _nodes(space: Space, rule: Rule) -> Nodes:
+    X, weights = space.matrix(rule.points), rule.weights
+    if space.within:
+        keep = inside(X, space.within)
+        X, weights = X[keep], weights[keep]
+    if weights.sum() < 1e-4:
+        raise InputError("the subgroup is empty, or holds under 1 in 10,000 of the population")
+    return Nodes(X, space.effects(X), weights / weights.sum(), space.spread)
 
-    space = Space(joint, effects, set(latents), within, subgroup_first=False)
-    if space.suits_tensor:
-        steps, radius = tensor_steps(space)
-        best, coarse = None, tensor_rule(space, steps * 1.2, radius - 0.5)
-        for _ in range(6):
-            if coarse is None or (fine := tensor_rule(space, steps, radius)) is None:
-                break
-            best = replace(nodes(space, fine), checks=[nodes(space, coarse)])
-            if _probe_error(best) < 2e-7:
-                return best
-            steps, coarse = steps / 1.3, fine
-        if best is not None and _probe_error(best) < 1e-5:
-            return best
-    space = Space(joint, effects, set(latents), within, subgroup_first=True)
-    rule = sobol_rule(space, inside)
-    parts = map(
-        Rule, np.split(rule.points, _SOBOL_PARTS), np.split(rule.weights * _SOBOL_PARTS, _SOBOL_PARTS)
-    )
-    return replace(nodes(space, rule), checks=[nodes(space, part) for part in parts])
+
+def _by_tensor(space: Space) -> Nodes | None:
+    """Refines until a coarser rule agrees."""
+    if not suits_tensor(space):
+        return None
+    steps, radius = tensor_steps(space)
+    best, error, coarse = None, np.inf, tensor_rule(space, steps * 1.2, radius - 0.5)
+    for _ in range(6):
+        if error < 1e-7 or coarse is None or (fine := tensor_rule(space, steps, radius)) is None:
+            break
+        best = replace(_nodes(space, fine), checks=[_nodes(space, coarse)])
+        error, coarse, steps, radius = _probe_error(best), fine, steps / 1.3, radius + 0.15
+    return best if error < 1e-5 else None
+
+
+def _by_sobol(space: Space) -> Nodes:
+    whole, means = _nodes(space, sobol_rule(space)), known_means(space)
+
+    def part(X: np.ndarray, predictors: np.ndarray, weights: np.ndarray) -> Nodes:
+        return Nodes(X, predictors, calibrated(weights / weights.sum(), X, means), space.spread, 1e-4)
+
+    arrays = (whole.X, whole.predictors, whole.weights)
+    parts = map(part, *(np.array_split(array, _SOBOL_PARTS) for array in arrays))
+    return replace(part(*arrays), checks=list(parts))
 
 
 def _probe_error(nodes: Nodes) -> float:

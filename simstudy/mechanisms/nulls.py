@@ -17,7 +17,7 @@ def null_holds(truths: Truths, of: Model, cause: int, covariate: str, adjust: tu
     """
     joint, effects, mechanism = truths.joint, truths.effects, truths.mechanism
     tested = joint.latents(joint.positions([covariate]))
-    if not tested:
+    if not tested or cause - 1 not in truths.process.live:
         return True
     given, count = set(joint.positions(adjust)), len(joint.entries)
     known = sorted(i for i in joint.latents(given) if not isinstance(joint.entries[i], Discrete))
@@ -25,7 +25,9 @@ def null_holds(truths: Truths, of: Model, cause: int, covariate: str, adjust: tu
     # What each predictor depends on, beyond the covariates that are given.
     combinations = np.vstack([np.eye(count), np.zeros((len(effects.owner), count))])
     inputs: dict[int, set[int]] = {k: set() for k in truths.process.live}
-    for j in np.flatnonzero(np.isin(effects.owner, truths.process.live) & (effects.start < mechanism.end)):
+    for j in np.flatnonzero(
+        np.isin(effects.owner, truths.process.live) & (effects.start < mechanism.end)
+    ).tolist():
         for column in effects.columns([j]) - given:
             latent = joint.latent_of[column]
             entry = joint.entries[latent]
@@ -44,7 +46,7 @@ def null_holds(truths: Truths, of: Model, cause: int, covariate: str, adjust: tu
 
     if of == "incidence":
         outcome = inputs[cause - 1] if isinstance(mechanism.causes[cause - 1], FineGray) else everything
-    elif mechanism.frailty or mechanism.is_mixture:
+    elif mechanism.frailty or truths.process.is_mixture:
         outcome = everything
     else:
         outcome = inputs[cause - 1]

@@ -36,12 +36,12 @@ def _any_size(mechanism: "Mechanism") -> _AnySize:
     return _AnySize(digest([mechanism.stated() | {"n": 0}, contents]), mechanism)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _integrals(key: _AnySize) -> Integrals:
     return Integrals(key.mechanism)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _truths(key: _AnySize, log_scales: tuple[float | None, ...]) -> Truths:
     return Truths(_integrals(key), list(log_scales))
 
@@ -106,22 +106,15 @@ class Population:
         complete = None
         if self._missing_rates is not None:
             covariate, chances = self._missing_rates
-            absent = np.random.default_rng([seed, _MISSING]).random((len(chances), n)).T < chances
+            absent = chances > np.random.default_rng([seed, _MISSING]).random((len(chances), n)).T
             complete, X = X, np.ascontiguousarray(np.where(absent[:, covariate], np.nan, X))
         subjects = (time, recorded, event, X, complete)
         sample = self._follow(np.minimum(lost, mechanism.end), *subjects)
         sample.uncensored = partial(self._uncensored, *subjects)
         return sample
 
-    def _follow(
-        self,
-        until: Any,
-        time: np.ndarray,
-        recorded: np.ndarray,
-        event: np.ndarray,
-        X: np.ndarray,
-        complete: Any,
-    ) -> Sample:
+    def _follow(self, until: Any, *subjects: Any) -> Sample:
+        time, recorded, event, X, complete = subjects
         seen = event * (time <= until)
         return Sample(
             np.minimum(recorded, until), seen, X, self.columns, self.mechanism.horizon, None, complete
@@ -188,20 +181,20 @@ class Population:
         incidence = mean_curves(process, nodes, grid.times)[0][1:] @ grid.until(times)
         survival, *densities = mean_curves(process, nodes, np.where(times > 0, times, np.nan))[0]
         rates = process.rates(nodes.predictors)
+        parts = list(chunks(len(rates), len(times)))
         return {
             cause.name: Curves(
                 densities[k] / np.where(survival > 0, survival, np.nan),
                 incidence[k].clip(0, 1),
-                sum(
-                    nodes.weights[rows] @ process.net_risk(rates[rows], k, times)
-                    for rows in chunks(len(rates), len(times))
+                np.sum(
+                    [nodes.weights[rows] @ process.net_risk(rates[rows], k, times) for rows in parts], axis=0
                 ),
             )
             for k, cause in enumerate(process.causes)
         }
 
     def changed(self, changes: Mapping[str, Any]) -> "Population":
-        """Another population with these scales. A rate that `changes` states is solved for, the rest fixed."""
+        """Another population with these scales. Only a rate that `changes` states is solved for."""
         key = digest(plain(changes))
         if key not in self._changed:
             mechanism, inherited = apply_changes(self.mechanism, changes)

@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.mechanisms.causes import FineGray
 from simstudy.mechanisms.joint import Effects
-from simstudy.mechanisms.timegrid import TimeGrid, resolve
+from simstudy.mechanisms.timegrid import TOLERANCE, TimeGrid, resolve
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.mechanism import Mechanism
@@ -31,13 +31,14 @@ class Process:
     def __init__(
         self, mechanism: "Mechanism", effects: Effects, levels: np.ndarray, boosts: np.ndarray
     ) -> None:
-        """For each cause and for censoring: the log of the factor that its scale gives, and its multiplier's."""
+        """The logs of the factors from each hazard's scale (`levels`) and multiplier (`boosts`)."""
         self.causes, self.censoring = mechanism.causes, mechanism.loss
         self.frailty = mechanism.frailty
         self.visits = None if mechanism.reporting is None else mechanism.reporting.visits(mechanism.end)
         self.owner, self.start = effects.owner, effects.start
         self.offsets = (levels + boosts)[self.owner]
         self.live = [k for k in range(len(self.causes)) if levels[k] + boosts[k] > -np.inf]
+        self.is_mixture = any(isinstance(self.causes[k], FineGray) for k in self.live)
         self.is_censored = bool(self.offsets[-1] > -np.inf)
         self.censors_alike = not effects.columns([-1])
         self._periods = [np.flatnonzero(self.owner == k).tolist() for k in range(len(self.causes))]
@@ -84,7 +85,14 @@ class Process:
             times = self.visits[np.searchsorted(self.visits, times) - 1]
         return self.censoring.survival(rates[: 1 if self.censors_alike else None, -1:], times)
 
-    def grid(self, rates: np.ndarray, weights: np.ndarray | None, end: float, censored: bool) -> TimeGrid:
+    def grid(
+        self,
+        rates: np.ndarray,
+        weights: np.ndarray | None,
+        end: float,
+        censored: bool,
+        tolerance: float = TOLERANCE,
+    ) -> TimeGrid:
         """A grid from 0 to `end` for subjects like these; if `censored`, it also resolves `followed`."""
         knots = [*self.start, *(knot for cause in self.causes for knot in cause.knots)]
         smooth_loss = censored and self.is_censored and self.visits is None
@@ -103,9 +111,9 @@ class Process:
                 [density, density * followed + survival * lost]
             )
 
-        return resolve(
-            curves, end, knots, np.tile(weights, 2) if smooth_loss and weights is not None else weights
-        )
+        if smooth_loss and weights is not None:
+            weights = np.tile(weights, 2)
+        return resolve(curves, end, knots, weights, tolerance)
 
     def event_times(self, rates: np.ndarray, exponentials: np.ndarray) -> dict[int, np.ndarray]:
         """A latent time for each live cause, by inversion of its row of unit exponentials."""
@@ -136,7 +144,7 @@ def _divided_by_frailty(exponentials: Sequence[np.ndarray] | np.ndarray, varianc
 
 
 class MixtureProcess(Process):
-    """Fine and Gray's: one cause has proportional subdistribution hazards, and those it spares face the rest."""
+    """One cause has proportional subdistribution hazards, and those whom it spares face the rest."""
 
     def __init__(
         self, mechanism: "Mechanism", effects: Effects, levels: np.ndarray, boosts: np.ndarray

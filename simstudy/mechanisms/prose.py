@@ -33,8 +33,8 @@ def describe(mechanism: "Mechanism") -> str:
         sentences.append(f"The other causes acted only on subjects who would never have {spared}.")
     if mechanism.frailty:
         sentences.append(
-            f"An unobserved gamma frailty with mean 1 and variance {mechanism.frailty:g} multiplied the hazards "
-            "of all causes."
+            f"An unobserved gamma frailty with mean 1 and variance {mechanism.frailty:g} multiplied "
+            "the hazards of all causes."
         )
     loss = mechanism.loss
     if loss.is_off:

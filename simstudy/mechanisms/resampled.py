@@ -95,8 +95,9 @@ def _read_rows(
         numeric = isinstance(values, np.ndarray)
         if (absent := ~np.isfinite(values) if numeric else values.isna()).any():
             raise InputError(
-                f"column {column!r} of {name} has no finite value in {reading.rows_text(table.index[absent])}. "
-                "Fill or remove those rows; `missing` makes values go missing in the samples."
+                f"column {column!r} of {name} has no finite value in "
+                f"{reading.rows_text(table.index[absent])}. Fill or remove those rows; "
+                "`missing` makes values go missing in the samples."
             )
         if len(set(values)) < 2:
             raise InputError(f"column {column!r} of {name} is constant; leave it out")

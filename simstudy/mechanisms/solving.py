@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from simstudy.mechanisms.mechanism import Mechanism
 
 LogScales = list[float | None]
-"""For each cause, then censoring; None if it is off. Logs, as uncentred covariates can make a scale overflow."""
+"""For each cause, then censoring; None if it is off. Logs, as uncentred covariates make huge scales."""
 
 
 def levels_of(mechanism: "Mechanism", log_scales: LogScales) -> np.ndarray:
@@ -43,11 +43,6 @@ def solve(
     return log_scales
 
 
-def _cloglog(share: np.ndarray) -> np.ndarray:
-    """The scale on which a rate is nearly linear in its own level."""
-    return np.log(-np.log1p(-np.clip(share, 1e-300, 1 - 1e-15)))
-
-
 class _Equations:
     def __init__(self, mechanism: "Mechanism", effects: Effects, levels: np.ndarray, free: list[int]) -> None:
         self.mechanism, self.effects, self.levels, self.free = mechanism, effects, levels, free
@@ -57,9 +52,9 @@ class _Equations:
 
     def solve(self, nodes: Nodes) -> np.ndarray:
         # A few nodes get close, and their Jacobian then serves for all.
-        levels = self._newton(nodes, self._newton(nodes.thinned(500), self._guess(nodes))[0])
-        found, achieved = levels
-        if not np.all(np.abs(achieved / self.targets - 1) < 1e-7):
+        rough, _ = self._newton(nodes.thinned(500), self._guess(nodes))
+        found, achieved = self._newton(nodes, rough)
+        if not np.all(np.abs(achieved / self.targets - 1) < nodes.tolerance):
             names = [cause.name for cause in self.mechanism.causes] + ["censoring"]
             wanted = ", ".join(
                 f"{key} = {value:g} for {names[k]} (the search ended at {got:.3g})"
@@ -68,8 +63,14 @@ class _Equations:
             raise InputError(f"no scales give these rates together: {wanted}. Lower one of them.")
         return found
 
+    def _link(self, rates: np.ndarray) -> np.ndarray:
+        """The scale on which a rate is nearly linear in its own level."""
+        rates = np.clip(rates, 1e-300, 1 - 1e-15)
+        uniform = [self.mechanism.hazards[k].kind == "uniform" for k in self.free]
+        return np.log(np.where(uniform, rates, -np.log1p(-rates)))
+
     def _guess(self, nodes: Nodes) -> np.ndarray:
-        guess = _cloglog(self.targets)
+        guess = self._link(self.targets)
         for place, k in enumerate(self.free):
             hazard = self.mechanism.hazards[k]
             guess[place] -= np.log(hazard.cumulative(np.array(self.mechanism.horizon)))
@@ -91,21 +92,21 @@ class _Equations:
 
     def _newton(self, nodes: Nodes, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Damped steps, keeping a Jacobian while it works. Gives the best levels and their rates."""
-        goal = _cloglog(self.targets)
+        goal = self._link(self.targets)
         achieved, grid = self._achieved(nodes, levels)
         for _ in range(60):
-            gap = _cloglog(achieved) - goal
-            if np.abs(gap).max() < 1e-10:
+            gap = self._link(achieved) - goal
+            if np.abs(gap).max() < nodes.tolerance / 1000:
                 break
             fresh = self.jacobian is None
             if self.jacobian is None:
                 nudged = [self._achieved(nodes, levels + h, grid)[0] for h in 1e-5 * np.eye(len(levels))]
-                self.jacobian = (_cloglog(np.array(nudged)) - _cloglog(achieved)).T / 1e-5
+                self.jacobian = (self._link(np.array(nudged)) - self._link(achieved)).T / 1e-5
             step = -np.linalg.lstsq(self.jacobian, gap)[0]
             step *= 3 / max(np.abs(step).max(), 3)
             for _ in range(12 if fresh else 1):
                 trial, trial_grid = self._achieved(nodes, levels + step)
-                shrinkage = np.linalg.norm(_cloglog(trial) - goal) / np.linalg.norm(gap)
+                shrinkage = np.linalg.norm(self._link(trial) - goal) / np.linalg.norm(gap)
                 if shrinkage < 1:
                     levels, achieved, grid = levels + step, trial, trial_grid
                     break

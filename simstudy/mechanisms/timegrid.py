@@ -9,8 +9,8 @@ ORDER = 16
 _NODES, _WEIGHTS = legendre.leggauss(ORDER)
 _PRIMITIVES = legendre.legint(np.linalg.inv(legendre.legvander(_NODES, ORDER - 1)), lbnd=-1)
 _DEPTHS = np.array([0, 1.5, 4.5, 10, 18, 30, 50, 80, 120, 200, 300])  # the first edges, below log(end)
-_TOLERANCE = 2e-7  # of integrals that stop inside a panel; those over whole panels are near its square
-_NEGLIGIBLE = 1e-11
+TOLERANCE = 2e-7  # of integrals that stop inside a panel; those over whole panels are near its square
+
 
 Curves = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """Survival functions and their densities at given times, one row each."""
@@ -53,7 +53,9 @@ class TimeGrid:
         return (scaled @ _RUNNING).reshape(*shape, ORDER), (scaled @ _WEIGHTS).reshape(shape)
 
 
-def resolve(curves: Curves, end: float, knots: Iterable[float], weights: np.ndarray | None) -> TimeGrid:
+def resolve(
+    curves: Curves, end: float, knots: Iterable[float], weights: np.ndarray | None, tolerance: float
+) -> TimeGrid:
     """A grid on which each density integrates to the fall in its survival function.
 
     Errors are averaged with `weights`, or without them bounded for every row.
@@ -64,8 +66,8 @@ def resolve(curves: Curves, end: float, knots: Iterable[float], weights: np.ndar
 
     edges = np.log(end) - _DEPTHS
     fallen = size(1 - curves(np.exp(edges))[0])
-    unit = np.clip(fallen[0], 1e-4, 1)
-    edges = edges[: max(np.count_nonzero(fallen > _NEGLIGIBLE * unit) + 1, 2)]
+    tolerance *= np.clip(fallen[0], 1e-4, 1)
+    edges = edges[: max(np.count_nonzero(fallen > tolerance * 1e-4) + 1, 2)]
     edges = np.unique([*edges, *(np.log(knot) for knot in knots if 0 < knot < end)])
     low, high = edges[:-1], edges[1:]
     for _ in range(40):
@@ -73,7 +75,7 @@ def resolve(curves: Curves, end: float, knots: Iterable[float], weights: np.ndar
         survival, density = curves(np.concatenate([np.exp(low), grid.times]))
         within, _ = grid._by_panel(density[:, len(low) :])
         fall = survival[:, : len(low), None] - survival[:, len(low) :].reshape(within.shape)
-        rough = size(np.abs(within - fall).max(axis=2)) > _TOLERANCE * unit
+        rough = size(np.abs(within - fall).max(axis=2)) > tolerance
         if not rough.any():
             break
         middle = (low[rough] + high[rough]) / 2

@@ -11,9 +11,10 @@ from simstudy.mechanisms.causes import FineGray
 from simstudy.mechanisms.joint import Effects, Joint, connected
 from simstudy.mechanisms.least_false import least_false
 from simstudy.mechanisms.marginals import grid_for, mean_curves
-from simstudy.mechanisms.nodes import Bounds, Nodes, make_nodes, single_node
+from simstudy.mechanisms.nodes import Nodes, make_nodes, single_node
 from simstudy.mechanisms.process import make_process
 from simstudy.mechanisms.solving import LogScales, levels_of, solve
+from simstudy.mechanisms.space import Bounds
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.mechanism import Mechanism
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 Quantity = Literal["risk", "net_risk", "time_lost"]
 Model = Literal["hazard", "incidence"]  # Cox's, or Fine and Gray's
 
-_ROUNDING = 1e-9  # what the time grid and the solvers leave
-_WORST_COEFFICIENT_ERROR = 0.02  # per standard deviation of the covariate
+
+_ROUNDING = 1e-9  # what the time grid leaves, relative to the value
 
 
 class Integrals:
@@ -90,6 +91,8 @@ class Truths:
         self, model: Model, cause: int, column: str, covariates: tuple[str, ...] | None, censored: bool
     ) -> Truth:
         """The mechanism's own log hazard ratio where it has one, and otherwise `limit`."""
+        if cause - 1 not in self.process.live:
+            return Truth(note="undefined, as the cause is switched off")
         names, own = self.joint.columns.names, self._own_predictor(model, cause)
         if (
             model == "hazard"
@@ -104,8 +107,9 @@ class Truths:
         truth = self.limit(model, cause, column, covariates, censored)
         if np.isnan(truth.value):
             raise InputError(
-                f"the least-false coefficient of {column} cannot be computed here: it is infinite, or rests on "
-                "the far tail of a covariate, as with a linear effect of a lognormal one. Try a log() term."
+                f"the least-false coefficient of {column} has no finite, stable value here. Either the "
+                "covariates are collinear, or it rests on the far tail of one, as a lognormal's can. "
+                "Try a smaller sdlog, a normal covariate for its logarithm, or `adjust` without it."
             )
         return truth
 
@@ -142,14 +146,12 @@ class Truths:
     def _least_false(self, model: Model, cause: int, terms: list[int], censored: bool) -> dict[int, Truth]:
         nodes = self.integrals.nodes(frozenset(self.joint.latents(terms)))
         grid = grid_for(self.process, nodes, self.mechanism.end, censored)
-        values, errors, sds = least_false(
+        values, errors = least_false(
             self.process, nodes, grid, model == "incidence", cause - 1, terms, censored
         )
         note = "least-false value"
         if model == "incidence" and censored and self.process.is_censored and not self.process.censors_alike:
             note += ", under censoring weights that allow for the covariates"
-        errors = errors + _ROUNDING / sds
-        values = np.where(errors * sds < _WORST_COEFFICIENT_ERROR, values, np.nan)
         return {
             term: Truth(float(v), float(e), note) for term, v, e in zip(terms, values, errors, strict=True)
         }
@@ -173,5 +175,5 @@ class Truths:
         if isinstance(self.mechanism.causes[cause - 1], FineGray):
             proportional = alone or model == "incidence"
         else:
-            proportional = alone or (model == "hazard" and not self.mechanism.is_mixture)
+            proportional = alone or (model == "hazard" and not self.process.is_mixture)
         return int(periods[0]) if proportional else None
