@@ -1,6 +1,7 @@
 """The Dask client for a run: this computer, a running scheduler, or a batch system."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -95,25 +96,18 @@ class Where:
             raise InputError(
                 f'--cluster needs {error.name}: install simstudy with the extra "cluster"'
             ) from None
-        import tempfile
-
         import dask
         from distributed import Security
 
         def setting(name: str, default: Any) -> Any:
             return dask.config.get(f"jobqueue.{self.cluster}.{name}", None) or default
 
-        # The keys go where the jobs can read them and other users cannot.
-        shared = setting("shared-temp-directory", ".")
-        with (
-            tempfile.TemporaryDirectory(prefix=".simstudy-tls-", dir=shared) as keys,
-            dask.config.set(_NO_PAGES),
-        ):
+        with dask.config.set(_NO_PAGES):
             try:
                 cluster = getattr(dask_jobqueue, BATCH_SYSTEMS[str(self.cluster)])(
                     security=Security.temporary(),
                     protocol="tls://",
-                    shared_temp_directory=keys,
+                    shared_temp_directory=setting("shared-temp-directory", os.getcwd()),  # for the keys
                     scheduler_options={"dashboard_address": _LOOPBACK, "dashboard": False}
                     | setting("scheduler-options", {}),
                     worker_extra_args=["--no-dashboard", "--dashboard-address", _LOOPBACK]

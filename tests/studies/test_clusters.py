@@ -154,9 +154,9 @@ def test_a_batch_cluster_runs_over_tls_and_leaves_no_keys(project):
     unconfigured = project.command(*run, env=environment | {"HOME": str(project.folder)})
     assert unconfigured.returncode == 2 and "jobqueue.slurm.cores" in unconfigured.stderr
     done = project.command(*run, env=environment | {"DASK_CONFIG": str(project.folder / "config")})
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     assert "tls://127.0.0.1" in (project.folder / "job.sh").read_text()
-    assert not list(project.folder.glob(".simstudy-tls-*"))
+    assert not list(project.folder.glob(".dask-jobqueue*"))
     assert ss.open_results(project.folder / "batch").table().equals(project.run().table())
 
 

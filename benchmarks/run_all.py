@@ -1,0 +1,11 @@
+"""Runs every benchmark, or those named, one after another. Each prints Markdown tables."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+TOPICS = ("studies", "scale", "estimators", "metrics", "learners", "mechanisms", "reports", "cohorts")
+
+for topic in sys.argv[1:] or TOPICS:
+    print(f"\n## {topic}", flush=True)
+    subprocess.run([sys.executable, Path(__file__).with_name(f"{topic}.py")], check=True)

@@ -1,0 +1,58 @@
+"""The manual's examples run, its study files load, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import simstudy as ss
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@each([page for page in PAGES if blocks(page, "python")])
+def test_python_examples_run(page, tmp_path):
+    code = "\n".join(blocks(page, "python"))
+    if "sksurv" in code:
+        pytest.importorskip("sksurv")
+    (tmp_path / "example.py").write_text(code)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        [sys.executable, "example.py"], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@each([page for page in PAGES if blocks(page, "toml")])
+def test_study_files_load(page, tmp_path):
+    for text in blocks(page, "toml"):
+        tables = tomllib.loads(text)
+        assert tables
+        if {"data", "methods"} <= tables.keys():
+            (tmp_path / "study.toml").write_text(text)
+            assert ss.load_study(tmp_path / "study.toml").compile().scenarios
+
+
+@each(PAGES)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings
+        ]
