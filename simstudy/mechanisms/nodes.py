@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.core.errors import InputError
 from simstudy.mechanisms.covariates import normal_cdf
 from simstudy.mechanisms.joint import Effects, Joint
-from simstudy.mechanisms.sobol import calibrated, known_means, sobol_rule
+from simstudy.mechanisms.sobol import calibrated, controls, sobol_rule
 from simstudy.mechanisms.space import Bounds, Rule, Space, inside
 from simstudy.mechanisms.tensor import suits_tensor, tensor_rule, tensor_steps
 from simstudy.mechanisms.timegrid import TOLERANCE
@@ -93,12 +93,12 @@ def _by_tensor(space: Space) -> Nodes | None:
 
 
 def _by_sobol(space: Space) -> Nodes:
-    whole, means = _nodes(space, sobol_rule(space)), known_means(space)
+    whole = _nodes(space, sobol_rule(space))
 
-    def part(X: np.ndarray, predictors: np.ndarray, weights: np.ndarray) -> Nodes:
-        return Nodes(X, predictors, calibrated(weights / weights.sum(), X, means), space.spread, 1e-4)
+    def part(X: np.ndarray, predictors: np.ndarray, weights: np.ndarray, known: np.ndarray) -> Nodes:
+        return Nodes(X, predictors, calibrated(weights / weights.sum(), known), space.spread, 1e-4)
 
-    arrays = (whole.X, whole.predictors, whole.weights)
+    arrays = (whole.X, whole.predictors, whole.weights, controls(space, whole.X))
     parts = map(part, *(np.array_split(array, _SOBOL_PARTS) for array in arrays))
     return replace(part(*arrays), checks=list(parts))
 

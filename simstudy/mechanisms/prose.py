@@ -40,8 +40,8 @@ def describe(mechanism: "Mechanism") -> str:
     if loss.is_off:
         sentences.append("Nobody was censored before the end of follow-up.")
     else:
-        effects = _effects(loss.effects)
-        link = f"with log hazard ratios of {effects}" if effects else "independent of covariates and events"
+        effects = _effects(loss.effects, "log hazard ratio")
+        link = f"with {effects}" if effects else "independent of covariates and events"
         sentences += [f"Censoring times were {loss.describe()}, {link}.", _rate(loss, mechanism.horizon)]
     if reporting := mechanism.reporting:
         exact = f", except for {_percent(reporting.between)} that were reported when they occurred"
@@ -79,15 +79,11 @@ def _covariates(mechanism: "Mechanism") -> list[str]:
 def _cause(cause: Cause, horizon: float) -> list[str]:
     if cause.is_off:
         return [f"The cause {cause.name} did not occur."]
-    ratios = "log subdistribution hazard ratios" if isinstance(cause, FineGray) else "log hazard ratios"
-    effects = _effects(cause.effects)
+    ratio = "log subdistribution hazard ratio" if isinstance(cause, FineGray) else "log hazard ratio"
+    effects = _effects(cause.effects, ratio)
     sentences = [
         f"The cause {cause.name} had {cause.describe()}, and "
-        + (
-            f"{ratios} of {effects}."
-            if effects
-            else f"{'at first ' * bool(cause.later)}no covariate effects."
-        )
+        + (f"{effects}." if effects else f"{'at first ' * bool(cause.later)}no covariate effects.")
     ]
     for period in cause.later:
         changed = in_words([f"{value:g} for {term}" for term, value in period.effects.items()])
@@ -103,8 +99,9 @@ def _rate(hazard: Hazard, horizon: float) -> str:
     return f"The scale was chosen to give {_RATES[key].format(share=_percent(value), horizon=horizon)}{then}."
 
 
-def _effects(effects: Mapping[str, float]) -> str:
-    return in_words([f"{value:g} for {term}" for term, value in effects.items() if value])
+def _effects(effects: Mapping[str, float], noun: str) -> str:
+    items = [f"{value:g} for {term}" for term, value in effects.items() if value]
+    return f"{f'{noun}s' if len(items) > 1 else f'a {noun}'} of {in_words(items)}" if items else ""
 
 
 def _percent(share: float) -> str:

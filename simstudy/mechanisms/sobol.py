@@ -1,11 +1,14 @@
 """Scrambled Sobol points, for covariates too many or too tangled for a product rule."""
 
+from typing import cast
+
 import numpy as np
 
-from simstudy.mechanisms.covariates import Discrete
+from simstudy.mechanisms.covariates import Discrete, Normal, normal_cdf
 from simstudy.mechanisms.space import Rule, Space, inside
 
 _POINTS = 2**18
+_HERMITE_TERMS = 200
 _WIDENING = 1.5  # of the axes with the strongest effects, whose tails hold the events
 
 
@@ -41,23 +44,66 @@ def _limits(space: Space, latent: int) -> np.ndarray:
     return edges[[members[0], members[-1] + 1]] if len(members) else np.zeros(2)
 
 
-def known_means(space: Space) -> dict[int, float]:
-    """By column, those of discrete covariates that are independent of the subgroup."""
-    from scipy.special import ndtr
+def controls(space: Space, X: np.ndarray) -> np.ndarray:
+    """Functions of the nodes whose true means are 0: the centred columns, and their predictors' products.
 
-    means: dict[int, float] = {}
+    They use the discrete and normal covariates that are independent of the subgroup. Covariances come from
+    Mehler's series: the sum over k of correlation ** k times the products of the Hermite coefficients.
+    """
+    joint, columns, series = space.joint, [], []
     for latent in sorted(space.latents):
-        entry = space.joint.entries[latent]
-        if isinstance(entry, Discrete) and not space.joint.correlation[latent, list(space.bounded)].any():
-            chances = np.diff(ndtr(entry.cuts()), prepend=0, append=1)
-            means.update(zip(space.joint.places[latent], chances @ entry.outcomes(), strict=True))
-    return means
+        entry = joint.entries[latent]
+        if isinstance(entry, Discrete | Normal) and not joint.correlation[latent, list(space.bounded)].any():
+            columns += joint.places[latent]
+            series += list(_hermite_coefficients(entry))
+    if not columns:
+        return np.empty((len(X), 0))
+    means, coefficients = np.hsplit(np.array(series), [1])
+    centred, latents = X[:, columns] - means.T, [joint.latent_of[column] for column in columns]
+    correlation = joint.correlation[np.ix_(latents, latents)]
+    discrete = [latent in space.discrete for latent in latents]
+    same = np.equal.outer(latents, latents)
+    if np.abs(correlation[~same]).max(initial=0) > 0.95:  # the series would be cut short
+        return centred[:, discrete]
+    powers = correlation[..., None] ** np.arange(1, _HERMITE_TERMS + 1)
+    covariance = np.einsum("ijk,ik,jk->ij", powers, coefficients, coefficients)
+    # Within one discrete latent the series converges too slowly, and a plain sum serves.
+    for latent in space.discrete.intersection(latents):
+        own, source = np.equal(latents, latent), cast(Discrete, joint.entries[latent])
+        deviations = source.outcomes() - means[own].T
+        covariance[np.ix_(own, own)] = (deviations.T * _chances(source)) @ deviations
+    covariance -= space.spread[np.ix_(columns, columns)]
+    slopes = space.effects.linear[columns]
+    slopes = slopes[:, slopes.any(axis=0)]
+    predictors, (a, b) = centred @ slopes, np.triu_indices(slopes.shape[1])
+    products = predictors[:, a] * predictors[:, b] - (slopes.T @ covariance @ slopes)[a, b]
+    return np.hstack([centred[:, discrete], products])
 
 
-def calibrated(weights: np.ndarray, X: np.ndarray, means: dict[int, float]) -> np.ndarray:
-    """The nearest weights that give the known means, which takes out most of the error from the cuts."""
-    columns = np.column_stack([np.ones(len(X)), X[:, list(means)] - list(means.values())])
+def _chances(entry: Discrete) -> np.ndarray:
+    return np.diff(normal_cdf(entry.cuts()), prepend=0, append=1)
+
+
+def _hermite_coefficients(entry: Discrete | Normal) -> np.ndarray:
+    """A row for each column, in the orthonormal polynomials of the latent."""
+    if isinstance(entry, Normal):
+        return np.pad([[entry.mean, entry.sd]], ((0, 0), (0, _HERMITE_TERMS - 1)))
+    cuts, jumps = entry.cuts(), np.diff(entry.outcomes(), axis=0)
+    terms, before, current = (
+        [_chances(entry) @ entry.outcomes()],
+        0.0,
+        np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi),
+    )
+    for k in range(1, _HERMITE_TERMS + 1):
+        terms.append(current @ jumps / np.sqrt(k))
+        before, current = current, (cuts * current - np.sqrt(k - 1) * before) / np.sqrt(k)
+    return np.array(terms).T
+
+
+def calibrated(weights: np.ndarray, controls: np.ndarray) -> np.ndarray:
+    """The nearest weights that give the controls mean 0, which removes much of the error from cuts."""
+    columns = np.column_stack([np.ones(len(weights)), controls])
     columns /= np.sqrt(weights @ columns**2)
-    tilt = np.linalg.lstsq((columns.T * weights) @ columns, np.eye(columns.shape[1])[0])[0]
+    tilt = np.linalg.lstsq((columns.T * weights) @ columns, np.eye(columns.shape[1])[0], rcond=1e-10)[0]
     adjusted = weights * np.maximum(columns @ tilt, 0)
     return adjusted / adjusted.sum()

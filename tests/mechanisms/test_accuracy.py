@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, special, stats
 
+from simstudy.mechanisms.truths import Integrals, Truths
 from tests.mechanisms.build import AGE, NORMAL, binary, mechanism, truth
 
 END = 10
@@ -297,3 +298,22 @@ def test_a_coefficient_that_rests_on_the_far_tail_is_refused():
         truth(source, "log_subhazard_ratio", covariate="x")
     facts = source.population().facts()
     assert np.isnan(facts["log_subhazard_ratio[x]"]) and facts["log_hazard_ratio[x]"] == 0.5
+
+
+def test_sobol_points_agree_with_the_product_rule_in_a_subgroup(monkeypatch):
+    """One normal covariate is correlated with the subgroup, and the others are not."""
+    stage = {"kind": "categorical", "levels": ["I", "II", "III"], "p": [0.5, 0.3, 0.2]}
+    correlation = np.eye(5)
+    correlation[[0, 1, 2, 3, 3, 4], [1, 0, 3, 2, 4, 3]] = [0.6, 0.6, 0.5, 0.5, -0.4, -0.4]
+    source = mechanism(
+        {"age": AGE, "x": NORMAL, "y": NORMAL, "stage": stage, "g": binary(0.2)},
+        {"effects": {"age": 0.03, "x": 0.5, "y": 0.5, "stage[III]": 1, "g": -0.5}},
+        {"effects": {"stage[II]": 1}},
+        correlation=correlation,
+    )
+    population, subgroup = source.population(), (("age", 55, 80),)
+    exact = population.truths.risk("risk", 1, 5, subgroup)
+    monkeypatch.setattr("simstudy.mechanisms.nodes.suits_tensor", lambda space: False)
+    sampled = Truths(Integrals(source), population.truths.log_scales).risk("risk", 1, 5, subgroup)
+    assert exact.error < 1e-6 < sampled.error < 1e-4
+    assert sampled.value == pytest.approx(exact.value, abs=sampled.error)
