@@ -47,7 +47,9 @@ class Workflow(WorkflowSettings):
             self.select
         )
         tuning = f", tuned over {phrase(self.tune)} by {self.metric} in {self.folds}-fold cross-validation"
-        return f", after {', '.join(steps[:-1])} and {steps[-1]}" + tuning * bool(self.tune)
+        aimed = self.tune or "elastic_net" in self.select
+        net = ", with competing events censored in those steps" * bool(aimed and self.competing == "censor")
+        return f", after {', '.join(steps[:-1])} and {steps[-1]}" + tuning * bool(self.tune) + net
 
 
 @dataclass

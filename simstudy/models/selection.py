@@ -14,8 +14,9 @@ from sklearn.preprocessing import scale
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from simstudy.core.errors import InputError, NotEstimable
-from simstudy.models.settings import columns_named
+from simstudy.models.settings import WorkflowSettings, columns_named
 from simstudy.survival.covariates import default_names
+from simstudy.survival.outcome import check_outcome, outcome
 from simstudy.survival.pseudo import pseudo_values
 
 
@@ -103,18 +104,31 @@ class VarimaxSelector(_Selector):
 
 
 class ElasticNetSelector(_Selector):
-    """Keeps the columns that a cross-validated elastic net of the pseudo-values at `horizon` uses."""
+    """Keeps the columns that a cross-validated elastic net of the pseudo-values at `horizon` uses.
+
+    They are those of the cumulative incidence or, with `competing="censor"`, of the net risk.
+    """
 
     def __init__(
-        self, horizon: float, cause: int = 1, l1_ratio: float = 0.5, folds: int = 5, random_state: Any = 0
+        self,
+        horizon: float,
+        cause: int = 1,
+        l1_ratio: float = 0.5,
+        folds: int = 5,
+        random_state: Any = 0,
+        competing: str = "account",
     ) -> None:
         self.horizon = horizon
         self.cause = cause
         self.l1_ratio = l1_ratio
         self.folds = folds
         self.random_state = random_state
+        self.competing = competing
 
     def _select(self, X: np.ndarray, y: Any) -> np.ndarray:
+        if WorkflowSettings.parse({"competing": self.competing}).competing == "censor":
+            time, event = check_outcome(y)
+            y = outcome(time, event * (event == self.cause))
         folds = KFold(self.folds, shuffle=True, random_state=self.random_state)
         self.net_ = ElasticNetCV(l1_ratio=self.l1_ratio, alphas=40, cv=folds)
         return self.net_.fit(scale(X), pseudo_values(y, self.horizon, self.cause)).coef_ != 0

@@ -23,6 +23,7 @@ class WorkflowSettings(Spec):
     vif: float | bool = 4.0
     metric: str = "harrell_c"
     folds: Annotated[int, Field(ge=2)] = 5
+    competing: Literal["account", "censor"] = "account"
 
     @field_validator("select", mode="before")
     @classmethod

@@ -71,14 +71,18 @@ def build(
     tune: Mapping[str, Sequence[Any]] | None = None,
     metric: str = "harrell_c",
     folds: int = 5,
+    competing: str = "account",
 ) -> Pipeline:
     """An unfitted Pipeline that ends in `model`, which is anything that `adapt` takes.
 
     `select` is "expert", "pca", "elastic_net" or a union such as "expert+pca"; `UNIONS` lists all seven.
     `vif` is the filter's threshold, or False. `imputer` is "median", "mean" or a scikit-learn imputer.
     `tune` is a grid of the model's parameters, searched by `metric` at `horizon` over `folds` folds.
+    With `competing="censor"` the elastic net and the search aim at the net risk, as a Cox model does.
     """
-    steps = WorkflowSettings(select=select, expert=expert, vif=vif, metric=metric, folds=folds)  # type: ignore[arg-type]
+    steps = WorkflowSettings(
+        select=select, expert=expert, vif=vif, metric=metric, folds=folds, competing=competing
+    )  # type: ignore[arg-type]
     model = adapt(model, cause)
     cause = cause or getattr(model, "cause", 1)
     if tune:
@@ -88,11 +92,12 @@ def build(
             raise InputError(f"{metric} needs risks, but this model only ranks; tune it by harrell_c or auc")
         grid = {name: list(values) for name, values in tune.items()}
         splits = KFold(folds, shuffle=True, random_state=0)
-        model = GridSearchCV(model, grid, scoring=scorer(metric, horizon), cv=splits, error_score="raise")
+        scoring = scorer(metric, horizon, competing=steps.competing)
+        model = GridSearchCV(model, grid, scoring=scoring, cv=splits, error_score="raise")
     selectors = {
         "expert": ExpertList(steps.expert, strict=not vif),  # else the filter has checked the names
         "pca": VarimaxSelector(),
-        "elastic_net": ElasticNetSelector(horizon, cause, folds=folds),
+        "elastic_net": ElasticNetSelector(horizon, cause, folds=folds, competing=competing),
     }
     transformers = [
         ("code", DummyCoder()),

@@ -110,3 +110,21 @@ def test_mistakes_are_named(registry):
         as_risk_model(build(ss.Cox, 5).fit(table, data.y)).predict_risk(table.assign(site="east"), [5])
     with pytest.raises(ss.NotEstimable, match="no variable was selected"):
         build(ss.Cox, 5, select="pca").fit(table[["age"]], data.y)
+
+
+def test_a_workflow_for_the_net_risk_is_the_same_as_one_on_outcomes_with_competing_events_censored(cohort):
+    data = cohort(1500, p=12, competing=1)
+    censored = ss.outcome(data.y["time"], data.y["event"] == 1)
+
+    def fitted(y, competing):
+        options = {"select": "elastic_net", "tune": {"max_depth": [1, 3]}, "competing": competing}
+        pipeline = build(ss.Tree(competing="censor"), 5, **options).fit(data.X, y)
+        return pipeline["select"].selectors_[0].net_.coef_, pipeline["model"].cv_results_["mean_test_score"]
+
+    for net, expected, crude in zip(
+        fitted(data.y, "censor"), fitted(censored, "account"), fitted(data.y, "account"), strict=True
+    ):
+        assert net == pytest.approx(expected, abs=1e-12)
+        assert crude != pytest.approx(expected, abs=1e-3)
+    with pytest.raises(ss.InputError, match="competing"):
+        ss.workflow.ElasticNetSelector(5, competing="ignore").fit(data.X, data.y)
