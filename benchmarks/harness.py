@@ -69,7 +69,7 @@ def python_peer(script: str, data: Cohort) -> dict[str, float]:
 
 
 def r_peer(script: str, data: Cohort) -> dict[str, float]:
-    """As `python_peer` in R, with the data frame `d` (covariates x1, x2, ...), the matrix `X` and `seconds`."""
+    """As `python_peer` in R, with the data frame `d` (covariates x1, ...), the matrix `X` and `seconds`."""
     columns = {name: values for name, values in data.items() if name != "X"}
     columns |= {f"x{j + 1}": column for j, column in enumerate(data["X"].T)}
     with tempfile.TemporaryDirectory() as folder:

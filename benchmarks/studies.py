@@ -21,7 +21,8 @@ PYTHON_LOOP = """
     rng = np.random.default_rng()
     def replicate():
         X = rng.standard_normal(({n}, 5))
-        first = {failure} * (rng.standard_exponential({n}) * np.exp(-X @ [0.5, -0.3, 0.2, 0.1, 0])) ** (1 / 1.2)
+        first = rng.standard_exponential({n}) * np.exp(-X @ [0.5, -0.3, 0.2, 0.1, 0])
+        first = {failure} * first ** (1 / 1.2)
         second = {death} * rng.standard_exponential({n}) * np.exp(-X @ [0.3, 0.3, 0, -0.2, 0.1])
         latent = np.array([np.minimum(rng.exponential({censoring}, {n}), 5), first, second])
         time, event = latent.min(axis=0), latent.argmin(axis=0)
@@ -48,7 +49,8 @@ SIMDESIGN = """
     }})
     setwd(tempdir())
     out$SimDesign <- system.time(runSimulation(
-      createDesign(n = {n}), 40, generate, analyse, function(condition, results, fixed_objects) colMeans(results),
+      createDesign(n = {n}), 40, generate, analyse,
+      function(condition, results, fixed_objects) colMeans(results),
       verbose = FALSE, save = FALSE))[["elapsed"]] / 40
 """
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from simstudy.core.errors import InputError, unknown
 
 SUFFIXES = (".csv", ".parquet", ".dta")
-_FORMULA = r"^(?=[=+\-@\t\r])(?![+-]?[\d.]+$)"
+FORMULA = r"^(?=[=+\-@\t\r])(?![+-]?[\d.]+$)"
 
 
 def check_suffix(path: Path) -> None:
@@ -45,7 +45,7 @@ def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
     """Puts an apostrophe before text that a spreadsheet would run."""
 
     def quoted(texts: pd.Index) -> pd.Index:
-        return texts.astype(str).astype(object).str.replace(_FORMULA, "'", regex=True)
+        return texts.astype(str).astype(object).str.replace(FORMULA, "'", regex=True)
 
     frame = frame.copy(deep=False)
     for name, column in frame.items():

@@ -23,8 +23,9 @@ def each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@each([page for page in PAGES if blocks(page, "python")])
+@each([page for page in PAGES if blocks(page, "python") and page.stem != "tutorial"])
 def test_python_examples_run(page, tmp_path):
+    """The tutorial needs its shell commands too, and has a test of its own."""
     code = "\n".join(blocks(page, "python"))
     if "sksurv" in code:
         pytest.importorskip("sksurv")

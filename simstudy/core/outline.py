@@ -12,6 +12,13 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.protocols import Summary, Truth
 from simstudy.core.spec import Spec
 
+# No factor may take these: they are columns, dimensions or variables of the results.
+RESERVED = (
+    *("replicate", "estimand", "method", "reference", "measure", "value", "mcse", "n_used", "fits"),
+    *("truth", "truth_error", "truth_note", "estimate", "se", "lci", "uci", "p", "true"),
+    *("status", "message", "warnings", "count"),
+)
+
 Level = bool | int | float | str
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 
@@ -56,7 +63,8 @@ class Outline:
     study: dict[str, Any] = field(
         default_factory=dict
     )  # the tables of the study file, with "$factor" left in
-    descriptions: dict[str, Any] = field(default_factory=dict)  # data: str; estimands, methods: str by name
+    # Prose: `data` of the scenario with the `levels`; `estimands` and `methods` by name.
+    descriptions: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
 
     def find(self, levels: Mapping[str, Any]) -> int:

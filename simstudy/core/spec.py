@@ -92,6 +92,8 @@ class Spec(BaseModel):
                 continue
             if key not in cls.model_fields:
                 raise ValueError(unknown("key", key, cls.model_fields))
+            if value is False and not _takes_bool(cls, key) and cls.model_fields[key].default is None:
+                continue  # TOML has no null, and a level of a factor may need to leave an option out
             if _holds_bool(value) and not _takes_bool(cls, key):
                 raise ValueError(f"{key} cannot be true or false; found {value!r}")
             fields[key] = value.tolist() if isinstance(value, np.ndarray | np.generic) else value

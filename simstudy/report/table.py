@@ -14,7 +14,7 @@ import pandas as pd
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.files import write_new_file
 from simstudy.report.markup import latex_text, markdown_text, plain_text, wrapped
-from simstudy.writing import _FORMULA
+from simstudy.writing import FORMULA
 
 _ROWS_ON_A_PAGE = 36
 _CHARACTERS_ON_A_LINE = 80
@@ -45,7 +45,7 @@ class Table:
     def to_csv(self) -> str:
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(
-            [re.sub(_FORMULA, "'", plain_text(cell)) for cell in row]
+            [re.sub(FORMULA, "'", plain_text(cell)) for cell in row]
             for row in [self.header, *map(self._with_minus, self.rows)]
         )
         return text.getvalue()

@@ -55,19 +55,22 @@ def check_consistency(compiled: "Compiled") -> None:
     for name in compiled.factors.keys() & {name for goal in goals.values() for name in goal.measures}:
         raise InputError(f"factors.{name}: a metric of the results has this name; choose another")
 
-    levels = [f"{name}={level}" for name, found in compiled.factors.items() for level in found]
-    named = [
-        *compiled.factors,
-        *estimands,
-        *study.methods,
-        *methods,
-        *measures,
-        *levels,
-        *_words(as_given(study)),
-    ]
+    names = names_in(compiled)
     for name in study.labels:
-        _require("labels", "name", name, dict.fromkeys(named))
+        _require("labels", "name", name, names)
     _check_size(compiled, len(goals), len(methods), len(pairs))
+
+
+def names_in(compiled: "Compiled") -> dict[str, None]:
+    """Whatever can have a label."""
+    names = [
+        *compiled.factors,
+        *(f"{name}={level}" for name, found in compiled.factors.items() for level in found),
+    ]
+    goals = {name: goal for scenario in compiled.scenarios for name, goal in scenario.goals.items()}
+    methods = {name: None for scenario in compiled.scenarios for name in scenario.methods}
+    measures = [name for goal in goals.values() for name in _measures_of(goal)]
+    return dict.fromkeys([*names, *goals, *methods, *measures, *_words(as_given(compiled.study))])
 
 
 def _measures_of(goal: Any) -> list[str]:

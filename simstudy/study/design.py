@@ -9,16 +9,10 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.outline import Level, levels_text
-from simstudy.core.spec import mistakes_at
+from simstudy.core.outline import RESERVED, Level, levels_text
+from simstudy.core.spec import factors_in, mistakes_at
 
 MOST_SCENARIOS = 100_000
-# These are columns, dimensions or variables of the results.
-RESERVED = (
-    *("replicate", "estimand", "method", "reference", "measure", "value", "mcse", "n_used", "fits"),
-    *("truth", "truth_error", "truth_note", "estimate", "se", "lci", "uci", "p", "true"),
-    *("status", "message", "warnings", "count"),
-)
 
 
 @dataclass(frozen=True)
@@ -30,18 +24,28 @@ class Design:
     def factors(self) -> dict[str, list[Level]]:
         return {name: list(values) for name, values in self.values.items()}
 
-    def fill(self, table: Any, levels: Mapping[str, Level]) -> Any:
+    def factors_behind(self, table: Any) -> list[str]:
+        """The factors that `table` refers to, itself or through their levels."""
+        found: set[str] = set()
+        while new := {reference.partition(".")[0] for reference in factors_in(table)} - found:
+            found |= new
+            table = [self.values.get(name) for name in new]
+        return sorted(found)
+
+    def fill(self, table: Any, levels: Mapping[str, Level], within: tuple[str, ...] = ()) -> Any:
         """`table` with each `"$factor"`, or `"$factor.key"` of a named level, replaced."""
         if isinstance(table, Mapping):
-            return {key: self.fill(value, levels) for key, value in table.items()}
+            return {key: self.fill(value, levels, within) for key, value in table.items()}
         if type(table) in (list, tuple):
-            return type(table)(self.fill(value, levels) for value in table)
+            return type(table)(self.fill(value, levels, within) for value in table)
         if not (isinstance(table, str) and table.startswith("$")):
             return table
         name, *keys = table[1:].split(".")
         if name not in self.values:
             raise InputError(f"{table!r}: {unknown('factor', name, self.values)}")
-        value = self.values[name][levels[name]]
+        if name in within:
+            raise InputError(f"{table!r}: a level of {name} refers to {name} itself")
+        value = self.fill(self.values[name][levels[name]], levels, (*within, name))
         for key in keys:
             if not isinstance(value, Mapping) or key not in value:
                 allowed = value if isinstance(value, Mapping) else ()

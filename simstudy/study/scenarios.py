@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from simstudy.core.errors import InputError
 from simstudy.core.outline import Level, Outline, ScenarioOutline, levels_text
 from simstudy.core.protocols import Estimand, Goal, Method, Setting, Source
-from simstudy.core.spec import as_given, factors_in, files_relative_to, mistakes_at, plain
+from simstudy.core.spec import as_given, files_relative_to, mistakes_at, plain
 from simstudy.estimands import ESTIMANDS
 from simstudy.mechanisms import SOURCES
 from simstudy.methods import METHODS
@@ -45,6 +45,10 @@ class Compiled:
         study, backwards = self.study, self.scenarios[::-1]  # so that each name keeps its first meaning
         estimands = {name: found for scenario in backwards for name, found in scenario.estimands.items()}
         methods = {name: found for scenario in backwards for name, found in scenario.methods.items()}
+        # The first scenario often has a cause or the censoring switched off.
+        fullest = max(
+            self.scenarios[:: len(self.scenarios) // 200 + 1], key=lambda one: len(one.source.describe())
+        )
         count = study.replicates if isinstance(study.replicates, int) else study.replicates.next_look()
         return Outline(
             factors=self.factors,
@@ -57,7 +61,8 @@ class Compiled:
             labels=study.labels,
             study=plain(as_given(study)),
             descriptions={
-                "data": self.scenarios[0].source.describe(),
+                "data": fullest.source.describe(),
+                "levels": fullest.levels,
                 "estimands": {name: estimand.describe() for name, estimand in estimands.items()},
                 "methods": {name: method.describe() for name, method in methods.items()},
             },
@@ -82,7 +87,7 @@ class Table:
 
     def __init__(self, key: str, table: Any, design: Design, parse: Callable[[Any, str], Any]) -> None:
         self._key, self._table, self._design, self._parse = key, as_given(table), design, parse
-        self.factors = sorted({reference.partition(".")[0] for reference in factors_in(self._table)})
+        self.factors = design.factors_behind(self._table)
         self._parsed: dict[tuple[Any, ...], Any] = {}
 
     def at(self, levels: Mapping[str, Level]) -> Any:
@@ -172,8 +177,6 @@ def _joined(section: str, parts: list[Mapping[str, Any]]) -> dict[str, Any]:
 def parse_methods(table: Any, key: str) -> dict[str, Method]:
     """One method or, with `vary`, one for each combination of settings, named as in `forest[leaf=5]`."""
     name = key.partition(".")[2]
-    if callable(table):
-        table = {"kind": "python", "function": table}
     if not isinstance(table, Mapping) or not table.get("vary"):
         return {name: METHODS.parse(table, key)}
     settings = dict(_varied(table["vary"], f"{key}.vary"))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PrivateAttr
+from pydantic import Field, NonNegativeInt, PositiveFloat, PrivateAttr, field_validator
 
 from simstudy.core.outline import Performance, find_scenario
 from simstudy.core.spec import Spec, as_given, study_path
@@ -46,6 +46,11 @@ class Study(Spec):
 
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
+    @field_validator("methods")
+    @classmethod
+    def _functions_are_methods(cls, methods: dict[str, Any]) -> dict[str, Any]:
+        return {name: {"kind": "python", "function": m} if callable(m) else m for name, m in methods.items()}
+
     @property
     def folder(self) -> Path:
         """What the names of files are relative to."""
@@ -63,7 +68,12 @@ class Study(Spec):
 
     def replace(self, **changes: Any) -> Self:
         """The same study with other values for some top-level keys, such as `replicates=100`."""
-        return self.from_tables(as_given(self) | changes, self._folder, self._name)
+        from simstudy.study.consistency import names_in
+
+        study = self.from_tables(as_given(self) | {"labels": {}} | changes, self._folder, self._name)
+        names = names_in(study.compile())  # labels of what is gone go too
+        labels = {name: text for name, text in self.labels.items() if name in names}
+        return study if "labels" in changes else study.model_copy(update={"labels": labels})
 
     @classmethod
     def from_tables(cls, tables: Any, folder: Path, name: str) -> Self:

@@ -133,3 +133,22 @@ def test_streams_never_repeat():
         for replicate in (None, *range(200))
     ]
     assert len(np.unique(draws)) == len(draws)
+
+
+def test_a_level_may_refer_to_another_factor_or_leave_a_key_out(tmp_path):
+    table = HEADLINE[HEADLINE.index("[data.censoring]") : HEADLINE.index("# Truths are")]
+    levels = '[factors.loss]\nnone = false\nsome = { kind = "exponential", share = "$censored" }\n'
+    text = HEADLINE.replace(table, levels).replace("[data]", '[data]\ncensoring = "$loss"')
+    (tmp_path / "study.toml").write_text(text)
+    scenarios = ss.load_study(tmp_path / "study.toml").compile().scenarios[:4]
+    assert [getattr(one.source.censoring, "share", None) for one in scenarios] == [None, 0, None, 0.25]
+    (tmp_path / "study.toml").write_text(text.replace('"$censored" }', '"$censored", effects = "$loss" }'))
+    with pytest.raises(ss.InputError, match="refers to loss itself"):
+        ss.load_study(tmp_path / "study.toml")
+
+
+def test_a_narrowed_study_keeps_the_labels_that_still_apply(tmp_path):
+    study = load(tmp_path)
+    narrowed = study.replace(methods={name: study.methods[name] for name in ("aj", "cox")})
+    assert study.labels.keys() - narrowed.labels.keys() == {"km", "fine_gray"}
+    assert narrowed.folder == tmp_path and narrowed.compile().outline().labels["aj"] == "Aalen-Johansen"
