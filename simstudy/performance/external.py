@@ -14,16 +14,12 @@ import pandas as pd
 from simstudy import __version__, reading
 from simstudy.core.errors import InputError
 from simstudy.core.fits import Fits, Status
-from simstudy.core.outline import Outline, Performance, ScenarioOutline, levels_text
+from simstudy.core.outline import RESERVED, Outline, Performance, ScenarioOutline, levels_text
 from simstudy.core.protocols import Summary, Truth
 from simstudy.performance.replicates import Pair
 from simstudy.performance.results import ESTIMATE_FIELDS, STATUSES, Results
 
 _EXPORTED = ("replicate", "estimand", "method", *ESTIMATE_FIELDS, "status")
-_TAKEN = (
-    *_EXPORTED, "measure", "value", "mcse", "n_used", "truth", "truth_error", "truth_note", "reference",
-    "message", "count", "fits",
-)  # fmt: skip
 
 
 def summarize(
@@ -283,7 +279,7 @@ def _with_absent(present: pd.Index, planned: int | None) -> pd.Index:
 
 def _factor_name(column: str) -> str:
     """The results have columns of their own, which a factor must not shadow."""
-    return f"{column}_level" if column in _TAKEN else column
+    return f"{column}_level" if column in RESERVED else column
 
 
 def _natural_order(label: str) -> list[Any]:
