@@ -17,17 +17,25 @@ _ALWAYS = ("performance.csv", "performance.nc", "failures.csv", "study.json")
 
 
 def check_free(store: Store, report: bool) -> None:
+    check_ours(store, (*_ALWAYS, *(["report.html"] if report else [])))
+
+
+def check_ours(store: Store, names: Iterable[str]) -> None:
     """Before a long run, not after it."""
-    for name in (*_ALWAYS, *(["report.html"] if report else [])):
+    for name in names:
         _check_ours(store, name)
 
 
 def write_outputs(store: Store, results: StoredResults, report: bool) -> None:
+    write_files(store, _files(results, report), digest(results.manifest.stored()))
+
+
+def write_files(store: Store, files: Iterable[tuple[str, Writer]], version: str) -> None:
+    """Files of an earlier `version` of the results that are not written again move to outdated/."""
     written = []
-    for name, writer in _files(results, report):
+    for name, writer in files:
         write_file(store.path.parent / name, writer, partial(_approve, store, name))
         written.append(name)
-    version = digest(results.manifest.stored())
     last_version, last_names = store.note("outputs") or (version, [])
     others = [name for name in last_names if name not in written]
     if last_version != version:
