@@ -1,0 +1,259 @@
+"""The steps of a validation, each of which adds to the result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.cohorts import description, effects, performance, trials
+from simstudy.cohorts.cohort import Cohort
+from simstudy.cohorts.curves import curve_tables
+from simstudy.cohorts.models import LABELS, Estimator, Model, Regression, Trained, censors_competing
+from simstudy.cohorts.nomogram import Nomogram
+from simstudy.cohorts.patients import Held, Patients, Prediction, take
+from simstudy.cohorts.resampling import Engine, HoldingOut, Refitting, Work
+from simstudy.cohorts.results import Validation
+from simstudy.cohorts.trials import APPARENT, AVERAGED, CROSS_VALIDATED, EXTERNAL, SPLIT, Trial
+from simstudy.core.errors import InputError, NotConverged, NotEstimable
+from simstudy.core.fits import Fits, Status
+from simstudy.core.seeds import Streams
+from simstudy.core.spec import mistakes_at
+
+
+class Analysis:
+    """Making one fits the models to the whole cohort, so that mistakes show before anything is written."""
+
+    def __init__(self, result: Validation, models: Mapping[str, Any], metrics: tuple[str, ...]) -> None:
+        self._result, self._cohort, self._seed = result, result.cohort, result.settings["seed"]
+        self._design = design = self._cohort.design()
+        if not design.names:
+            raise InputError(
+                f"the formula {design.formula!r} gives no covariate that varies, as 'age + sex' would"
+            )
+        self._patients = self._as_patients(self._cohort, result.horizon)
+        observed = self._patients.observed()
+        if not observed.cases.any():
+            raise InputError(
+                f"nobody has {result.event_name} by the horizon {result.horizon:g}; choose a later one"
+            )
+        if result.settings["threshold"] is None:
+            result.settings["threshold"] = min(float(f"{observed.risk:.2g}"), 0.99)
+        self._task = Refitting(metrics=metrics, threshold=result.settings["threshold"])
+        self._trained: dict[str, Trained] = {}
+        self._fit_regressions()
+        for name, model in models.items():
+            with mistakes_at(f"model {name}"):
+                self._fit_estimator(name, model)
+        result.models |= {name: Model() for name in self._cohort.scores}
+        result.fitted = {name: trained.model for name, trained in self._trained.items()}
+        self._apparent = self._trial(self._cohort, APPARENT, self._patients)
+        self._externals = [
+            self._trial(cohort, EXTERNAL, self._as_patients(cohort, horizon))
+            for cohort, horizon in result.cohorts[1:]
+        ]
+
+    def describe(self, groups: Sequence[str]) -> None:
+        result, cohort, notes = self._result, self._cohort, self._result.notes
+        result.groupings = description.groupings(cohort, groups)
+        fits = {name: result.fitted[name] for name in ("cox", "fine_gray")}
+        for name, fit in fits.items():
+            try:
+                result.nomograms[name] = Nomogram(fit, self._design, cohort.covariates, result.horizon)
+            except (NotEstimable, InputError) as error:
+                notes.append(f"There is no nomogram: {error}.")
+        result.tables |= {
+            "description": description.description(result.cohorts),
+            "incidence": description.incidence(result.cohorts),
+            "group_risks": description.group_risks(cohort, result.horizon, result.groupings),
+            "group_tests": description.group_tests(cohort, result.groupings),
+            "ratios": effects.ratios(cohort, self._patients, notes),
+            "proportionality": effects.proportionality_tests(fits, self._design, notes),
+            "schoenfeld": effects.schoenfeld(fits),
+            "influential": effects.influential(fits, cohort.rows),
+        }
+        for name, method in {
+            "nomogram_points": Nomogram.points_table,
+            "nomogram_risks": Nomogram.risk_table,
+        }.items():
+            if parts := {model: method(nomogram) for model, nomogram in result.nomograms.items()}:
+                result.tables[name] = pd.concat(parts, names=["model"]).reset_index(0).reset_index(drop=True)
+
+    def partitions(
+        self, split: float | str | None, split_horizon: float
+    ) -> dict[str, tuple[np.ndarray, float]]:
+        """For each way of holding patients out, the fold that tests each patient, and the horizon."""
+        cohort, patients, found = self._cohort, self._patients, {}
+        if folds := self._result.settings["folds"]:
+            found[CROSS_VALIDATED] = trials.draw_folds(patients, self._seed, folds), patients.horizon
+        if split is None:
+            return found
+        if isinstance(split, str):
+            sides = cohort.groups[split].array
+            if len(sides.categories) != 2:
+                raise InputError(
+                    f"split: {split!r} must divide the patients in two, as 'year >= 2015' may; found "
+                    + ", ".join(sides.categories)
+                )
+            fold, self._result.settings["split"] = sides.codes.astype(int) - 1, sides.categories[1]
+        else:
+            fold, self._result.settings["split"] = (
+                trials.draw_folds(patients, self._seed, share=split),
+                f"a random {split:.0%}",
+            )
+        for rows in (fold < 0, fold == 0):
+            cohort.require_follow_up(split_horizon, "--split-horizon, for each part of the split,", rows)
+        return found | {SPLIT: (fold, float(split_horizon))}
+
+    def judge(
+        self, engine: Engine, partitions: Mapping[str, tuple[np.ndarray, float]], subgroups: Sequence[str]
+    ) -> None:
+        result, task, apparent = self._result, self._task, self._apparent
+        records = self._refit(engine, partitions)
+        refitted = records.get("bootstrap", {})
+        result.refits = {
+            name: risks
+            for name, fits in refitted.items()
+            if (risks := trials.refitted_risks(fits)) is not None
+        }
+        averaged = {name: {"risk": risks.mean(axis=0)} for name, risks in result.refits.items()}
+        found = [apparent, replace(apparent, sample=AVERAGED, predictions=averaged)]
+        found += [self._held_out(name, *partitions[name], records[name]) for name in partitions]
+        result.trials = [trial for trial in (*found, *self._externals) if trial.predictions]
+        within = [
+            apparent.among(label, np.flatnonzero(self._cohort.groups[name] == label))
+            for name in subgroups
+            for label in self._cohort.groups[name].cat.categories
+        ]
+        table = performance.performance(
+            [*result.trials, *within], result.models, task, engine, result.settings["bootstrap"]
+        )
+        pairs = zip((apparent, *self._externals), result.cohorts, strict=True)
+        by_row = pd.concat(
+            [
+                performance.predictions(trial, cohort.rows, result.refits if trial is apparent else {})
+                for trial, (cohort, _) in pairs
+            ],
+            ignore_index=True,
+        )
+        counts = [row for scheme, fits in records.items() for row in trials.outcomes(scheme, fits)]
+        result.tables |= {
+            "agreement": performance.agreement(result.trials),
+            "performance": table,
+            "differences": performance.differences(result.trials, "fine_gray", task),
+            "optimism": performance.corrected(table, refitted, task.metrics),
+            "predictions": by_row,
+            "stability": performance.stability(by_row),
+            "refits": pd.DataFrame(counts, columns=["scheme", "model", "status", "count", "of", "message"]),
+        } | curve_tables(result.trials, result.models, result.nomograms)
+
+    def _as_patients(self, cohort: Cohort, horizon: float) -> Patients:
+        X = self._design.matrix if cohort is self._cohort else cohort.encoded(self._design)
+        return Patients(cohort.time, cohort.event, X, self._design.names, cohort.cause, horizon)
+
+    def _fit(self, name: str, model: Model) -> None:
+        seed = int(Streams(self._seed, "").rng("whole cohort").integers(2**31))
+        self._trained[name] = model.train(self._patients, seed)
+        self._result.models[name] = model
+
+    def _fit_regressions(self) -> None:
+        causes, notes = len(self._cohort.causes), self._result.notes
+        try:
+            self._fit("cox", Regression(name="cox", net=causes > 1))
+            self._fit("fine_gray", Regression(name="fine_gray"))
+        except (NotEstimable, NotConverged) as error:
+            raise type(error)(
+                f"{self._cohort.name}: the models cannot be fitted: {error}. Merge categories that have no "
+                "event with others, or take those terms out of the formula."
+            ) from None
+        if causes == 1:
+            notes.append(
+                "There is no competing event, so 1 − KM is Aalen-Johansen and the models differ only over ties."
+            )
+        for pooled in (False, True)[: causes - 1]:
+            try:
+                return self._fit("cause_specific_cox", Regression(name="cause_specific_cox", pooled=pooled))
+            except (NotEstimable, NotConverged) as error:
+                outcome = "is left out" if pooled or causes == 2 else "takes the competing causes as one"
+                reason = str(error).partition(": ")[2]
+                notes.append(
+                    f"Cause-specific Cox {outcome}, as the model of a competing cause failed: {reason}."
+                )
+        return None
+
+    def _fit_estimator(self, name: str, given: Any) -> None:
+        if name in LABELS or name in self._cohort.scores:
+            raise InputError("another model or score has this name; choose another")
+        model = Estimator(model=given)
+        net = len(self._cohort.causes) > 1 and censors_competing(model.build(self._patients))
+        try:
+            self._fit(name, Estimator(model=model.model, net=net))
+        except (NotEstimable, NotConverged) as error:
+            raise InputError(f"it cannot be fitted to the cohort: {error}") from None
+
+    def _comparators(self, cohort: Cohort) -> dict[str, Prediction]:
+        return {
+            str(name): {"risk" if name in cohort.layout.risks else "ranking": values.to_numpy(copy=True)}
+            for name, values in cohort.scores.items()
+        }
+
+    def _holding_at(self, horizon: float, where: str) -> list[str]:
+        names = [name for name, trained in self._trained.items() if trained.holds_at(horizon)]
+        for name in self._trained.keys() - set(names):
+            self._result.notes.append(
+                f"{name} is not judged in {where}, as it holds only at its own horizon."
+            )
+        return names
+
+    def _trial(self, cohort: Cohort, sample: str, patients: Patients) -> Trial:
+        names = self._holding_at(patients.horizon, cohort.name)
+        predictions = {name: self._trained[name].predict(patients, self._task.curves) for name in names}
+        return Trial(cohort.name, sample, patients, predictions | self._comparators(cohort))
+
+    def _refit(
+        self, engine: Engine, partitions: Mapping[str, tuple[np.ndarray, float]]
+    ) -> dict[str, dict[str, Fits]]:
+        result, task, works = self._result, self._task, {}
+        if count := result.settings["bootstrap"]:
+            works["bootstrap"] = Work(
+                "patients", self._patients, task, {name: result.models[name] for name in self._trained}, count
+            )
+        for scheme, (fold, horizon) in partitions.items():
+            models = {name: result.models[name] for name in self._holding_at(horizon, "the split")}
+            holding = HoldingOut(
+                metrics=task.metrics, threshold=task.threshold, folds=Held("folds", fold=fold)
+            )
+            works[scheme] = Work(
+                scheme, replace(self._patients, horizon=horizon), holding, models, int(fold.max()) + 1
+            )
+        records = dict(zip(works, engine.run("Refitting", list(works.values())), strict=True))
+        for scheme, by_model in records.items():
+            for name, fits in by_model.items():
+                self._note_trouble(scheme, name, fits)
+        return records
+
+    def _note_trouble(self, scheme: str, name: str, fits: Fits) -> None:
+        label, failed = self._result.label(name), np.count_nonzero(fits.status != Status.OK)
+        among = f"of {len(fits):,} {scheme} fits"
+        if failed:
+            usable = scheme == "bootstrap" and 2 * failed <= len(fits)
+            outcome = "which are left out" if usable else "so it has no such results"
+            self._result.notes.append(
+                f"{label} failed in {failed:,} {among}, {outcome}: {next(iter(fits.messages.values()))}."
+            )
+        if fits.warnings:
+            first = next(iter(fits.warnings.values())).removeprefix("UserWarning: ")
+            self._result.notes.append(
+                f"{label} gave a warning in {len(fits.warnings):,} {among}, such as: {first}."
+            )
+
+    def _held_out(self, scheme: str, fold: np.ndarray, horizon: float, records: Mapping[str, Fits]) -> Trial:
+        tested = np.flatnonzero(fold >= 0)
+        comparators = {
+            name: take(found, tested)
+            for name, found in self._comparators(self._cohort).items()
+            if "ranking" in found or horizon == self._patients.horizon
+        }
+        patients = replace(self._patients.take(tested), horizon=horizon)
+        return Trial(self._cohort.name, scheme, patients, trials.held_out(fold, records) | comparators)

@@ -1,0 +1,170 @@
+"""A cohort's covariates and formula in the words of a study file: distributions, a copula and terms."""
+
+import re
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic import Formula
+from scipy.special import ndtr, ndtri
+
+from simstudy.cohorts.description import level_text
+from simstudy.core.errors import InputError
+from simstudy.mechanisms.terms import parse_term
+from simstudy.survival.formula import terms_of
+from simstudy.survival.sample import Columns
+
+_MOST_VALUES = 10  # of an ordinal covariate
+_WORST_FIT = 0.1  # the Kolmogorov distance beyond which no family is taken to fit
+
+
+def rounded(value: float, digits: int = 4) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _located(value: float, spread: float) -> float:
+    """Rounded to what the spread makes matter, so that a calendar year keeps its decimals."""
+    return round(float(value), 3 - int(np.floor(np.log10(spread))))
+
+
+class Covariates:
+    """`terms` are keys of `effects` that span the formula, and `matrix` holds their values for the patients.
+
+    A study's terms cannot hold a spline basis, so such a variable is `bent`: linear between its tertiles.
+    """
+
+    def __init__(self, table: pd.DataFrame, formula: str) -> None:
+        self.table = table.copy()
+        for name in table:
+            if re.search(rf"\bC\(`?{re.escape(name)}`?[,)]", formula) and table[name].dtype.kind == "f":
+                self.table[name] = pd.Categorical(table[name]).rename_categories(level_text)
+            if table[name].nunique() < 2:
+                raise InputError(f"column {name!r} is constant; take it out of the formula")
+        levels = {
+            name: tuple(map(str, values.cat.categories))
+            for name, values in self.table.items()
+            if values.dtype == "category"
+        }
+        self.columns = Columns(tuple(self.table), levels)
+        blocks = [
+            pd.get_dummies(values).iloc[:, 1:] if name in levels else values
+            for name, values in self.table.items()
+        ]
+        X = np.column_stack([np.empty((len(table), 0)), *blocks]).astype(np.float64)
+        self.bent: list[str] = []
+        self.terms = list(
+            dict.fromkeys(key for term in Formula(formula) if term != "1" for key in self._keys(term))
+        )
+        values = [parse_term(key, self.columns.names).evaluate(X) for key in self.terms]
+        self.matrix = np.column_stack([np.empty((len(table), 0)), *values])
+
+    def distributions(self) -> dict[str, dict[str, Any]]:
+        return {str(name): self._distribution(str(name), values) for name, values in self.table.items()}
+
+    def correlation(self) -> np.ndarray:
+        """Of the copula's latent normals: that of normal scores, corrected for what ties take from it."""
+        scores = np.array([_normal_scores(values) for _, values in self.table.items()])
+        spread = scores.std(axis=1)
+        found = (np.corrcoef(scores) / np.outer(spread, spread)).clip(-0.95, 0.95)
+        while True:
+            np.fill_diagonal(found, 1)
+            if np.linalg.eigvalsh(matrix := ((found + found.T) / 2).round(2) + 0.0)[0] > 0.02:
+                return matrix
+            found *= 0.98
+
+    def _keys(self, term: Any) -> list[str]:
+        """With the margins of categories, which a formula would otherwise code by all their levels."""
+        choices = [self._factor(factor) for factor in term.factors]
+        return [key for parts in product(*choices) if (key := ":".join(filter(None, parts)))]
+
+    def _factor(self, factor: Any) -> list[str]:
+        text = f"`{factor.expr}`" if factor.eval_method.value == "lookup" else factor.expr
+        read = [name for name in self.table if name in frozenset().union(*terms_of(text).values())]
+        categorical = [name for name in read if name in self.columns.levels]
+        if categorical and len(read) == 1:
+            return ["", *self.columns.of(read[0])]
+        if len(read) == 1 and re.fullmatch(r"`[^`]+`|(center|scale|standardize|Q)\([^()]+\)", text):
+            return read
+        try:
+            parse_term(text, self.columns.names)
+            return [text]
+        except InputError as error:
+            if len(read) != 1:
+                raise InputError(f"a study file cannot state the term {text!r}: {error}") from None
+        values = self.table[read[0]]
+        knots = sorted({_located(knot, values.std() * 10) for knot in values.quantile([1 / 3, 2 / 3])})
+        self.bent += read
+        return [read[0], *(f"max({read[0]} - {knot:.10g}, 0)" for knot in knots)]
+
+    def _distribution(self, name: str, values: pd.Series) -> dict[str, Any]:
+        shares = values.value_counts(normalize=True, sort=False).sort_index()
+        if name in self.columns.levels:
+            return {
+                "kind": "categorical",
+                "levels": list(self.columns.levels[name]),
+                "p": list(map(rounded, shares)),
+            }
+        if shares.index.tolist() == [0, 1]:
+            return {
+                "kind": "bernoulli",
+                "p": 1 - rounded(shares[0]) if shares[1] > 0.999 else rounded(shares[1]),
+            }
+        x, sd = np.sort(values.to_numpy()), values.std()
+        if len(shares) > _MOST_VALUES:
+            distances = [(_distance(x, cdf), table) for table, cdf in self._families(name, x)]
+            distance, best = min(distances, key=lambda pair: pair[0], default=(1.0, {}))
+            if distance <= _WORST_FIT:
+                return best
+            tenths = np.ceil(_MOST_VALUES * values.rank(pct=True))
+            means = values.groupby(tenths).transform("mean").map(lambda mean: rounded(mean, 8))
+            shares = means.value_counts(normalize=True).sort_index()
+            if len(
+                short := shares.index.map(lambda mean: _located(mean, sd) or rounded(mean)).unique()
+            ) == len(shares):
+                shares.index = short
+        return {"kind": "ordinal", "values": shares.index.tolist(), "p": list(map(rounded, shares))}
+
+    def _families(self, name: str, x: np.ndarray) -> list[tuple[dict[str, Any], np.ndarray]]:
+        """Those under which its terms stay finite and moderate, each with its distribution function at `x`."""
+        column = self.columns.names.index(name)
+        own = " ".join(
+            key.replace(name, "")
+            for key in self.terms
+            if column in parse_term(key, self.columns.names).columns
+        )
+        positive, steep = (
+            re.search(r"log|sqrt|/|(\*\*|\^) ?\(?(-|\d*\.)", own),
+            re.search(r"exp|\*\*|\^", own),
+        )
+        mean, sd, families = x.mean(), x.std(ddof=1), []
+        if not positive:
+            families.append(
+                ({"kind": "normal", "mean": _located(mean, sd), "sd": rounded(sd)}, ndtr((x - mean) / sd))
+            )
+        if x[0] > 0 and not steep and (logs := np.log(x)).std() > 0.05 * (not positive):
+            table = {
+                "kind": "lognormal",
+                "meanlog": _located(logs.mean(), logs.std()),
+                "sdlog": rounded(logs.std()),
+            }
+            families.append((table, ndtr((logs - logs.mean()) / logs.std())))
+        low, high = (_located(mean + side * 3**0.5 * sd, sd) for side in (-1, 1))
+        if not positive or low >= x[0]:
+            families.append(
+                ({"kind": "uniform", "low": low, "high": high}, ((x - low) / (high - low)).clip(0, 1))
+            )
+        return families
+
+
+def _distance(x: np.ndarray, cdf: np.ndarray) -> float:
+    """Tied values stand at the middle of their step, so that rounding does not count against a family."""
+    return np.abs(cdf - (x.searchsorted(x, "left") + x.searchsorted(x, "right")) / (2 * len(x))).max()
+
+
+def _normal_scores(values: pd.Series) -> np.ndarray:
+    """The mean of a standard normal variable over each value's share of it."""
+    codes = values.cat.codes if values.dtype == "category" else values
+    _, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    density = np.exp(-(ndtri(np.append(0, counts.cumsum()) / len(codes)) ** 2) / 2) / np.sqrt(2 * np.pi)
+    return (-np.diff(density) * len(codes) / counts)[places]

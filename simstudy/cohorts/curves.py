@@ -1,0 +1,84 @@
+"""The tables behind the calibration plots, ROC curves and decision curves."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from simstudy.cohorts.description import round_step
+from simstudy.cohorts.models import Model
+from simstudy.cohorts.nomogram import Nomogram
+from simstudy.cohorts.patients import COMPETING, Patients, Prediction, score_of
+from simstudy.cohorts.trials import APPARENT, EXTERNAL, Trial
+from simstudy.core.errors import NotConverged, NotEstimable
+from simstudy.metrics import curves
+from simstudy.survival.outcome import outcome
+
+NAMES = ("calibration_groups", "calibration_curves", "calibration_by_score", "roc", "decision_curves")
+_MOST_POINTS = 400  # of a curve
+_MOST_SCORES = 12
+
+
+def curve_tables(
+    trials: Sequence[Trial], models: Mapping[str, Model], nomograms: Mapping[str, Nomogram]
+) -> dict[str, pd.DataFrame]:
+    """A curve that is not estimable is left out, and a point that is not is NaN."""
+    parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "not estimable")
+        for trial in trials:
+            for keys, prediction in trial.judged(models):
+                nomogram = nomograms.get(keys["model"]) if trial.sample in (APPARENT, EXTERNAL) else None
+                with suppress(NotEstimable, NotConverged):
+                    for name, table in _curves(trial.patients, prediction, keys["view"], nomogram):
+                        parts[name].append(table.assign(**keys)[[*keys, *table]])
+    return {name: pd.concat(parts[name], ignore_index=True) for name in NAMES if name in parts}
+
+
+def _curves(
+    patients: Patients, prediction: Prediction, view: str, nomogram: Nomogram | None
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    risk, competing = score_of(prediction), COMPETING[view]
+    against = outcome(patients.time, patients.event), patients.horizon, patients.cause
+    if nomogram or "ranking" in prediction:
+        score = nomogram.total_of(patients.X) if nomogram else risk
+        bins = _bins(score)
+        shown = risk if nomogram else np.zeros(len(risk))
+        table = curves.calibration_groups(shown, *against, groups=bins, competing=competing)
+        table.insert(0, "score", pd.Series(score).groupby(bins).mean())
+        yield (
+            "calibration_by_score",
+            table.drop(columns="median").assign(predicted=table.predicted if nomogram else np.nan),
+        )
+    if "risk" in prediction:
+        yield (
+            "calibration_groups",
+            curves.calibration_groups(risk, *against, competing=competing).reset_index(),
+        )
+        top = min(max(np.quantile(risk, 0.99), 0.01), 0.99)
+        step = round_step(top, 100)
+        thresholds = np.arange(step, top + step / 2, step).round(12)
+        yield (
+            "decision_curves",
+            curves.decision_curve(risk, *against, thresholds=thresholds, competing=competing),
+        )
+        for smoother in ("spline", "loess"):
+            with suppress(NotEstimable, NotConverged):
+                smooth = curves.calibration_curve(risk, *against, smoother=smoother, competing=competing)
+                yield "calibration_curves", _thinned(smooth).assign(smoother=smoother)
+    yield "roc", _thinned(curves.roc_curve(risk, *against, competing=competing))
+
+
+def _bins(score: np.ndarray) -> np.ndarray:
+    """Each of a few scores by itself; else bands of one width, of which the outer two take the tails."""
+    distinct, codes = np.unique(score.round(9), return_inverse=True)
+    if len(distinct) <= _MOST_SCORES:
+        return codes
+    return np.linspace(*np.quantile(score, [0.05, 0.95]), 7).searchsorted(score)
+
+
+def _thinned(curve: pd.DataFrame) -> pd.DataFrame:
+    return curve.iloc[np.unique(np.linspace(0, len(curve) - 1, _MOST_POINTS).round().astype(int))]

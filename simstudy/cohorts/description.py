@@ -1,0 +1,137 @@
+"""What the cohorts show before any model: who is in them, their risks, and differences between groups."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from math import floor, log10
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.cohorts.cohort import Cohort
+from simstudy.core.errors import NotEstimable
+from simstudy.survival.group_tests import gray_test, logrank_test
+from simstudy.survival.incidence import Incidence, aalen_johansen, kaplan_meier
+
+FEW_VALUES = 6  # a number column with no more is described, and compared, by its values
+_ESTIMATE = ("value", "se", "lower", "upper")
+
+
+def round_step(span: float, most: int) -> float:
+    """The least of 1, 2 or 5 times a power of ten that covers `span` in `most` steps."""
+    power = 10.0 ** floor(log10(span / most))
+    return next(size * power for size in (1, 2, 5, 10) if size * power * most >= span * (1 - 1e-9))
+
+
+def round_times(horizon: float) -> np.ndarray:
+    """A few times from 0, which end at the horizon."""
+    for parts in (5, 4, 6, 7, 3):
+        if (step := horizon / parts) == float(f"{step:.1g}") or (step.is_integer() and horizon <= 360):
+            return np.linspace(0, horizon, parts + 1)
+    step = round_step(horizon, 7)
+    return np.append(np.arange(0, horizon - step / 2, step).round(12), horizon)
+
+
+def description(cohorts: Sequence[tuple[Cohort, float]]) -> pd.DataFrame:
+    """A row has a `count` with its `share`, or the mean, SD and quartiles of a number."""
+    rows = [
+        {"cohort": cohort.name} | row
+        for cohort, horizon in cohorts
+        for row in _describe(cohort, horizon, cohorts[0][0])
+    ]
+    columns = ["cohort", "variable", "level", "count", "share", "mean", "sd", "q1", "median", "q3"]
+    return pd.DataFrame(rows, columns=columns).fillna({"level": ""})
+
+
+def _describe(cohort: Cohort, horizon: float, first: Cohort) -> Iterator[dict[str, Any]]:
+    def counted(variable: str, level: Any, among: Any) -> dict[str, Any]:
+        return {"variable": variable, "level": str(level), "count": among.sum(), "share": among.mean()}
+
+    def spread(variable: str, values: np.ndarray) -> dict[str, Any]:
+        quartiles = dict(zip(("q1", "median", "q3"), np.quantile(values, [0.25, 0.5, 0.75]), strict=True))
+        return {"variable": variable, "mean": values.mean(), "sd": pd.Series(values).std()} | quartiles
+
+    yield {"variable": "Patients", "count": len(cohort)}
+    yield {"variable": "Rows dropped as incomplete", "count": cohort.dropped}
+    yield spread("Time to event or censoring", cohort.time)
+    for code, name in (cohort.causes | {0: "censored"}).items():
+        yield counted("Outcome, all follow-up", name, cohort.event == code)
+    early = (cohort.time < horizon) | (cohort.time == horizon) & (cohort.event > 0)
+    for code, name in (cohort.causes | {0: "censored"}).items():
+        yield counted("Outcome by the horizon", name, early & (cohort.event == code))
+    yield counted("Outcome by the horizon", "event-free", ~early)
+    for variable, values in cohort.covariates.items():
+        if (levels := few_levels(first.covariates[variable])) is None:
+            yield spread(str(variable), values.to_numpy())
+        else:
+            for level in dict.fromkeys([*levels, *(few_levels(values) or ())]):
+                yield counted(str(variable), level_text(level), values == level)
+
+
+def few_levels(values: pd.Series) -> list[Any] | None:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.categories.tolist()
+    return distinct.tolist() if len(distinct := np.unique(values)) <= FEW_VALUES else None
+
+
+def level_text(level: Any) -> str:
+    return f"{level:.10g}" if isinstance(level, float) else str(level)
+
+
+def incidence(cohorts: Sequence[tuple[Cohort, float]]) -> pd.DataFrame:
+    """1 - KM and Aalen-Johansen at a few times, with the excess of the first relative to the second."""
+    parts = []
+    for cohort, horizon in cohorts:
+        times = round_times(horizon)
+        net, real = kaplan_meier(cohort.y, cohort.cause), aalen_johansen(cohort.y, cohort.cause)
+        table = pd.DataFrame({"cohort": cohort.name, "time": times, "at_risk": real.at_risk(times)})
+        for name, curve in {"km": net, "aj": real}.items():
+            found = asdict(curve.at(times))
+            table[[name, f"{name}_se", f"{name}_lower", f"{name}_upper"]] = np.transpose(
+                [found[key] for key in _ESTIMATE]
+            )
+        others = [aalen_johansen(cohort.y, code).at(times).value for code in list(cohort.causes)[1:]]
+        parts.append(table.assign(relative_difference=table.km / table.aj - 1, competing=sum(others, 0.0)))
+    return pd.concat(parts, ignore_index=True)
+
+
+def groupings(cohort: Cohort, named: Sequence[str]) -> dict[str, pd.Categorical]:
+    """The groups that were asked for, or else those of each covariate with a few values."""
+    found = {name: cohort.groups[name].array for name in named}
+    for name, values in () if named else cohort.covariates.items():
+        if (levels := few_levels(values)) and len(levels) <= FEW_VALUES:
+            labels = [f"{name} = {level_text(level)}" for level in levels]
+            found[str(name)] = pd.Categorical(values, levels).rename_categories(labels)
+    return {name: groups for name, groups in found.items() if len(groups.categories) > 1}
+
+
+def group_curves(cohort: Cohort, groups: pd.Categorical, cause: int) -> dict[str, Incidence]:
+    return {label: aalen_johansen(cohort.y[groups == label], cause) for label in groups.categories}
+
+
+def group_risks(cohort: Cohort, horizon: float, found: dict[str, pd.Categorical]) -> pd.DataFrame:
+    """Each cause's incidence by the horizon in each group; NaN where the group is not followed that long."""
+    rows = []
+    for name, groups in found.items():
+        for code, cause in cohort.causes.items():
+            for label, curve in group_curves(cohort, groups, code).items():
+                try:
+                    estimate = asdict(curve.at(horizon))
+                except NotEstimable:
+                    estimate = {}
+                rows.append({"by": name, "cause": cause, "group": label, "n": curve.at_risk(0)} | estimate)
+    return pd.DataFrame(rows, columns=["by", "cause", "group", "n", *_ESTIMATE])
+
+
+def group_tests(cohort: Cohort, found: dict[str, pd.Categorical]) -> pd.DataFrame:
+    """Gray's test and the log-rank test of each cause, over all follow-up."""
+    rows = []
+    for name, groups in found.items():
+        for code, cause in cohort.causes.items():
+            for label, test in {"gray": gray_test, "logrank": logrank_test}.items():
+                try:
+                    result = asdict(test(cohort.y, groups.codes, code))
+                except NotEstimable as error:
+                    result = {"note": str(error)}
+                rows.append({"by": name, "cause": cause, "test": label, "note": ""} | result)
+    return pd.DataFrame(rows, columns=["by", "cause", "test", "statistic", "df", "p_value", "note"])

@@ -1,0 +1,74 @@
+"""The ratios of the regression models, and the checks of their assumptions."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from simstudy.cohorts.cohort import Cohort
+from simstudy.cohorts.patients import Patients
+from simstudy.core.errors import NotConverged, NotEstimable
+from simstudy.survival.cox import CoxFit
+from simstudy.survival.diagnostics import proportionality
+from simstudy.survival.fine_gray import FineGrayFit
+from simstudy.survival.formula import Design
+from simstudy.survival.normal import critical_value
+
+_MOST_INFLUENTIAL = 10
+
+
+def ratios(cohort: Cohort, patients: Patients, notes: list[str]) -> pd.DataFrame:
+    """For every cause, the hazard ratios of Cox and the subdistribution hazard ratios of Fine-Gray."""
+    rows, z = [], critical_value(0.95)
+    for code, cause in cohort.causes.items():
+        for model, kind in {"cox": CoxFit, "fine_gray": FineGrayFit}.items():
+            try:
+                fit = kind(patients.observed().sets, patients.X, code, names=patients.names)
+            except (NotEstimable, NotConverged) as error:
+                notes.append(f"No ratios are given for {cause}: {error}.")
+                continue
+            for j, term in enumerate(patients.names):
+                found = fit.coefficient(j)
+                with np.errstate(over="ignore"):  # a covariate in tiny units
+                    limits = np.exp(found.value + z * found.se * np.array([0, -1, 1]))
+                rows.append((cause, model, term, found.value, found.se, *limits, found.p_value))
+    columns = ["cause", "model", "term", "coef", "se", "ratio", "lower", "upper", "p_value"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def proportionality_tests(fits: dict[str, CoxFit], design: Design, notes: list[str]) -> pd.DataFrame:
+    terms = [*design.terms.items(), ("overall", range(len(design.names)))]
+    rows = []
+    for model, fit in fits.items():
+        try:
+            tests = proportionality(fit, [columns for _, columns in terms])
+        except NotEstimable as error:
+            notes.append(f"Proportional hazards were not tested: {error}.")
+            continue
+        rows += [
+            {"model": model, "term": term} | asdict(test)
+            for (term, _), test in zip(terms, tests, strict=True)
+        ]
+    return pd.DataFrame(rows, columns=["model", "term", "statistic", "df", "p_value"])
+
+
+def schoenfeld(fits: dict[str, CoxFit]) -> pd.DataFrame:
+    """Scaled residuals, which scatter around the coefficient at each event's time."""
+    parts = [
+        pd.DataFrame({"model": model, "term": term, "time": fit.case_times, "residual": residuals})
+        for model, fit in fits.items()
+        for term, residuals in zip(fit.names, fit.scaled_schoenfeld().T, strict=True)
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
+def influential(fits: dict[str, CoxFit], rows: pd.Index) -> pd.DataFrame:
+    """The rows that move some coefficient most: by `dfbeta`, or `dfbetas` in its standard errors."""
+    found = []
+    for model, fit in fits.items():
+        changes = fit.influence()
+        sizes = np.abs(changes / fit.se)
+        for i in np.argsort(-sizes.max(axis=1), kind="stable")[:_MOST_INFLUENTIAL]:
+            j = sizes[i].argmax()
+            found.append((model, str(rows[i]), fit.names[j], changes[i, j], changes[i, j] / fit.se[j]))
+    return pd.DataFrame(found, columns=["model", "row", "term", "dfbeta", "dfbetas"])

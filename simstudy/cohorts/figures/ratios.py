@@ -1,0 +1,80 @@
+"""Hazard ratios, and whether they stay the same over time."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from simstudy.cohorts.figures.layout import DOTS, Drawn, label_axes, p_phrase, panels, some, title
+from simstudy.metrics.loess import loess
+from simstudy.report.plots.labels import literal, wrap
+from simstudy.report.plots.legends import key, legend
+from simstudy.report.plots.looks import method_looks
+from simstudy.report.plots.theme import GRID, REFERENCE, style
+
+if TYPE_CHECKING:
+    from simstudy.cohorts.results import Validation
+
+_RATIOS = {"cox": "Hazard ratio (Cox)", "fine_gray": "Subdistribution hazard ratio (Fine-Gray)"}
+_MOST_TERMS = 24
+_WIDEST = 1e6  # beyond it a ratio says only that its covariate has small units
+
+
+@style()
+def forest(result: "Validation") -> Drawn:
+    table, looks = result.tables["ratios"], method_looks(result.models)
+    terms, causes = list(table.term.unique()), list(table.cause.unique())
+    figure, axes = panels(len(causes), 0.7 + 0.27 * len(terms), min(len(causes), 3), sharey=True)
+    for ax, cause in zip(axes, causes, strict=True):
+        for model, shift in {"cox": -0.17, "fine_gray": 0.17}.items():
+            rows = result.rows("ratios", cause=cause, model=model)
+            ratio, lower, upper = rows[["ratio", "lower", "upper"]].clip(1 / _WIDEST, _WIDEST).to_numpy().T
+            places = np.arange(len(rows)) + shift
+            ax.hlines(places, lower, upper, color=looks[model].color, linewidth=0.9)
+            ax.plot(ratio, places, **looks[model].points())
+        ax.axvline(1, **REFERENCE)
+        ratio_axis(ax)
+        title(ax, result.cohort.cause_name(cause))
+        ax.set_yticks(range(len(terms)), [wrap(literal(term), 1.6, 7) for term in terms])
+        ax.set_ylim(len(terms) - 0.5, -0.5)
+        ax.tick_params(axis="y", length=0)
+        ax.set_xlabel("Ratio (log scale)")
+    legend(figure, [(label, key(**looks[model].points())) for model, label in _RATIOS.items()])
+    caption = "Cause-specific and subdistribution hazard ratios for each cause, per unit of each term, with 95% intervals."
+    return "ratios", caption, figure
+
+
+def ratio_axis(ax: Axes) -> None:
+    """A log axis with plain numbers."""
+    ax.set_xscale("log")
+    span = np.ptp(np.log10(ax.get_xlim()))
+    steps = (1, 2, 5) if span < 2 else (1,)
+    ax.xaxis.set_major_locator(
+        MaxNLocator(4, steps=[1, 2, 5, 10]) if span < 0.8 else LogLocator(subs=steps, numticks=5)
+    )
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.grid(axis="x", **GRID)
+
+
+@style()
+def residuals(result: "Validation", model: str) -> Drawn:
+    fit, look = result.fitted[model], method_looks(result.models)[model]
+    terms, times, scaled = fit.names[:_MOST_TERMS], fit.case_times, fit.scaled_schoenfeld()
+    figure, axes = panels(len(terms), 1.7, sharex=True)
+    shown, tests = some(times), result.rows("proportionality", model=model).set_index("term").p_value
+    for j, (ax, term) in enumerate(zip(axes, terms, strict=True)):
+        ax.plot(times[shown], scaled[shown, j], color="0.55", markersize=2, alpha=0.6, **DOTS)
+        ax.axhline(fit.coef[j], **REFERENCE | {"color": "black", "linestyle": (0, (3, 2))})
+        if len(times) >= 10:
+            ax.plot(times[shown], loess(times, scaled[:, j])[shown], color=look.color, linewidth=1.4)
+        title(ax, f"{term} ({p_phrase(tests[term])})" if term in tests else term)
+        ax.locator_params(nbins=4)
+    label_axes(figure, f"Time ({result.cohort.layout.time})", "Scaled residual")
+    caption = (
+        f"Scaled Schoenfeld residuals of {result.label(model)}"
+        + f", for the first {_MOST_TERMS} terms" * (len(fit.names) > _MOST_TERMS)
+        + ". Under proportional hazards the smooth (solid) follows the coefficient (dashed)."
+    )
+    return f"schoenfeld-{model}", caption, figure

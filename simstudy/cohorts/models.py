@@ -1,0 +1,175 @@
+"""The models that `validate` judges, as methods of the study engine."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from simstudy.cohorts.patients import Held, Patients, Prediction, View
+from simstudy.core.errors import NotConverged, NotEstimable
+from simstudy.core.protocols import Goal, Method
+from simstudy.core.usercode import Code
+from simstudy.core.usercode.calling import call_seeded
+from simstudy.metrics.formulas import check_predictions, curve_times
+from simstudy.models.nested import is_a, library_of, parameters, seed_and_confine
+from simstudy.models.unwrap import as_risk_model
+from simstudy.survival.cause_specific import CauseSpecificFit
+from simstudy.survival.cox import CoxFit
+from simstudy.survival.fine_gray import FineGrayFit
+from simstudy.survival.outcome import outcome
+from simstudy.survival.risk_sets import RiskSets
+
+LABELS = {"cox": "Cox", "fine_gray": "Fine-Gray", "cause_specific_cox": "Cause-specific Cox"}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A fitted `model`, with the way to build its inputs from the formula's matrix."""
+
+    model: Any
+    inputs: Callable[[np.ndarray], Any] = np.asarray
+
+    def holds_at(self, horizon: float) -> bool:
+        return getattr(self.model, "horizon", None) in (None, horizon)
+
+    def predict(self, patients: Patients, curves: bool) -> Prediction:
+        model, X, n = self.model, self.inputs(patients.X), len(patients)
+        if not hasattr(model, "predict_risk"):
+            return {"ranking": check_predictions(model.predict_ranking(X), ranking=True).reshape(n)}
+        curves = curves and getattr(model, "horizon", None) is None
+        times = curve_times(patients.horizon) if curves else np.array([patients.horizon])
+        risks = check_predictions(model.predict_risk(X, times)).reshape(n, len(times))
+        prediction = {"risk": np.ascontiguousarray(risks[:, -1])} | ({"curves": risks} if curves else {})
+        if type(model) is CoxFit:
+            baseline = model.cumulative_hazard([model.centre], np.minimum(patients.time, patients.horizon))[0]
+            prediction["expected"] = model.relative_hazard(X) * baseline
+        return prediction
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A model on one replicate. The goal says which patients it is trained on."""
+
+    method: Any
+    sample: Any
+    seed: int
+
+    def answer(self, goal: Any) -> Trained:
+        return self.method.train(goal, self.seed, lenient=True)
+
+
+class Model(Method):
+    is_own_kind: ClassVar[bool] = True
+    packages: ClassVar[tuple[str, ...]] = ("survival", "metrics", "models", "cohorts")
+    libraries: ClassVar[tuple[str, ...]] = ("numpy", "numba", "scipy")
+
+    net: bool = False  # it claims the risk with competing events censored
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return ("real", "net") if self.net else ("real",)
+
+    def describe(self) -> str:
+        return type(self).__name__
+
+    def reports(self, goal: Goal) -> bool:
+        return True
+
+    def fit(self, sample: Any, rng: Any) -> Attempt:
+        return Attempt(self, sample, 0 if rng is None else int(rng.integers(2**31)))
+
+    def train(self, patients: Patients, seed: int, lenient: bool = False) -> Trained:
+        """If `lenient`, it may leave out with a warning the columns that these patients cannot support."""
+        raise NotImplementedError
+
+
+class Fixed(Model):
+    """Predictions that are already made."""
+
+    prediction: Held
+
+
+class Regression(Model):
+    name: Literal["cox", "fine_gray", "cause_specific_cox"]
+    pooled: bool = False  # the competing causes count as one
+
+    def train(self, patients: Patients, seed: int, lenient: bool = False) -> Trained:
+        cause, event, sets = patients.cause, patients.event, patients.observed().sets
+        if self.pooled:
+            event = np.where((event == 0) | (event == cause), event, cause + 1)
+            sets = RiskSets(patients.time, event)
+        fit: Any = {"cox": CoxFit, "fine_gray": FineGrayFit, "cause_specific_cox": CauseSpecificFit}[
+            self.name
+        ]
+        try:
+            return Trained(fit(sets, patients.X, cause, names=patients.names))
+        except (NotEstimable, NotConverged):
+            kept = everything = list(range(len(patients.names)))
+            for code in sets.causes if fit is CauseSpecificFit else [cause]:
+                kept = estimable(patients.X[event == code], kept)
+            if not lenient or kept == everything:
+                raise
+        names = [patients.names[j] for j in kept]
+        trained = Trained(fit(sets, patients.X[:, kept], cause, names=names), lambda X: X[:, kept])
+        left_out = ", ".join(name for name in patients.names if name not in names)
+        warnings.warn(f"fitted without {left_out}, for want of events", stacklevel=1)
+        return trained
+
+
+class Estimator(Model):
+    """The user's, with any selection or tuning inside it. It gets the formula's matrix as a DataFrame."""
+
+    random: ClassVar[bool] = True
+    packages: ClassVar[tuple[str, ...]] = (*Model.packages, "methods")
+    libraries: ClassVar[tuple[str, ...]] = (*Model.libraries, "pandas", "sklearn")
+
+    model: Code
+
+    def build(self, patients: Patients) -> Any:
+        from simstudy.methods.learner_base import Context
+        from simstudy.methods.recipe import make
+        from simstudy.models.adapters import adapt
+
+        return adapt(make(self.model, {}, Context(patients.cause, patients.horizon)), patients.cause)
+
+    def train(self, patients: Patients, seed: int, lenient: bool = False) -> Trained:
+        import pandas as pd
+
+        def frame(X: np.ndarray) -> pd.DataFrame:
+            return pd.DataFrame(X, columns=list(patients.names), copy=True)
+
+        model, y = self.build(patients), outcome(patients.time, patients.event)
+        seed_and_confine(model, seed)
+        call_seeded(lambda _: model.fit(frame(patients.X), y), np.random.default_rng([seed, 1]))
+        return Trained(as_risk_model(model), frame)
+
+
+def censors_competing(model: Any) -> bool:
+    """Whether an estimator from `adapt` predicts the net risk."""
+    own = parameters(model)
+    if "steps" in own:
+        return censors_competing(own["steps"][-1][1])
+    if "param_grid" in own or "param_distributions" in own:
+        return censors_competing(own["estimator"])
+    if library_of(inner := own.get("model")) & {"lifelines", "sksurv"}:
+        return not is_a(inner, "AalenJohansenFitter")
+    return is_a(model, "Cox") or is_a(model, "Weibull") or own.get("competing") == "censor"
+
+
+def estimable(X: np.ndarray, columns: list[int]) -> list[int]:
+    """Those of `columns` that vary in these rows in a way that earlier ones do not.
+
+    Among the cases, this drops a category that has none, whose coefficient would be infinite. With no more
+    rows than columns that cannot be told, and all stay.
+    """
+    if len(X) <= len(columns):
+        return columns
+    centred, kept, basis = X - X[0], [], np.empty((len(X), 0))
+    for j in columns:
+        rest = centred[:, j] - basis @ (basis.T @ centred[:, j])
+        if (size := np.linalg.norm(rest)) > 1e-7 * np.linalg.norm(centred[:, j]):
+            kept.append(j)
+            basis = np.column_stack([basis, rest / size])
+    return kept

@@ -1,0 +1,186 @@
+"""`validate`: the whole comparison of Cox, Fine-Gray and the user's models on a real cohort."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import psutil
+
+from simstudy.cohorts.analysis import Analysis
+from simstudy.cohorts.cohort import Cohort, Data, Layout, read_cohort
+from simstudy.cohorts.models import LABELS
+from simstudy.cohorts.resampling import Engine
+from simstudy.cohorts.results import Validation
+from simstudy.core.errors import InputError
+from simstudy.core.files import Writer
+from simstudy.core.seeds import digest
+from simstudy.engine.clusters import Where
+from simstudy.engine.store import Store
+from simstudy.metrics.catalog import METRICS, check_names, check_threshold
+from simstudy.report.progress import Progress
+from simstudy.study.outputs import check_ours, write_files
+from simstudy.writing import write_table
+
+Names = str | Sequence[str]
+
+
+def validate(
+    cohort: Data,
+    *,
+    time: Hashable,
+    event: Hashable,
+    formula: str,
+    horizon: float,
+    cause: Any = 1,
+    censored: Any = 0,
+    drop_missing: bool = False,
+    models: Mapping[str, Any] | None = None,
+    scores: Names = (),
+    risks: Names = (),
+    groups: Names = (),
+    subgroups: Names = (),
+    external: Data | Sequence[Data] | Mapping[str, Data] = (),
+    external_horizon: float | Sequence[float] = (),
+    bootstrap: int = 500,
+    folds: int = 10,
+    split: float | str | None = None,
+    split_horizon: float | None = None,
+    metrics: Names = tuple(METRICS),
+    threshold: float | None = None,
+    seed: int = 1,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    client: Any = None,
+    report: bool = True,
+    progress: bool = True,
+) -> Validation:
+    """Fits, checks and validates the models, and writes tables, figures and report.html to `out`.
+
+    `models` adds unfitted estimators by name. `scores` and `risks` are columns that hold an existing ranking
+    or predicted risk. `groups`, `subgroups` and `split` are columns or conditions, such as "year >= 2015";
+    `split` may also be a random share to hold out. docs/cohorts.md describes every option.
+    """
+    scores, risks, groups, subgroups = map(_listed, (scores, risks, groups, subgroups))
+    metrics, where = check_names(metrics), Where(workers, client)
+    _check_options(bootstrap, folds, seed, split, split_horizon, metrics, [*scores, *risks])
+    columns = [*groups, *subgroups, *[split] * isinstance(split, str)]
+    first = read_cohort(
+        cohort, Layout(time, event, cause, censored, formula, drop_missing, scores, risks, columns)
+    )  # type: ignore[arg-type]
+    cohorts = [
+        (first, first.require_follow_up(horizon)),
+        *_externals(first, horizon, external, external_horizon),
+    ]
+    _check_memory(len(first), bootstrap, len(LABELS) + len(models or ()))
+    settings = {"bootstrap": bootstrap, "folds": folds, "split": None, "seed": seed}
+    settings["threshold"] = None if threshold is None else check_threshold(threshold)  # type: ignore[assignment]
+    folder = Path(out) if out is not None else Path("outputs", f"{Path(first.name).stem}-validation")
+    result = Validation(
+        folder, cohorts, settings, notes=[note for found, _ in cohorts for note in found.notes]
+    )
+    analysis = Analysis(result, models or {}, metrics)
+    partitions = analysis.partitions(split, horizon if split_horizon is None else split_horizon)
+    analysis.describe(groups)
+    with Store.writing(folder) as store, Progress(progress) as display:
+        if store.note("run"):
+            raise InputError(f"{folder} holds the results of a study. Choose another folder with --out.")
+        check_ours(
+            store, ["performance.csv", *(f"{name}.csv" for name in result.tables), *["report.html"] * report]
+        )
+        with Engine(store, seed, where, display) as engine:
+            analysis.judge(engine, partitions, subgroups)
+        if engine.wanted:
+            display.say(
+                f"Computed {engine.computed:,} resamples and reused {engine.wanted - engine.computed:,}."
+            )
+        result.notes = list(dict.fromkeys(result.notes))
+        display.stage("Writing the results")
+        version = digest([int(pd.util.hash_pandas_object(table).sum()) for table in result.tables.values()])
+        write_files(store, _files(result, report), version)
+    return result
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+
+
+def _check_options(
+    bootstrap: Any,
+    folds: Any,
+    seed: Any,
+    split: Any,
+    split_horizon: Any,
+    metrics: Sequence[str],
+    columns: list[str],
+) -> None:
+    for name, value in {"bootstrap": bootstrap, "folds": folds, "seed": seed}.items():
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, Integral)
+            or value < 0
+            or (name, value) == ("folds", 1)
+        ):
+            allowed = "0 for none, or a whole number from 2" if name == "folds" else "a whole number from 0"
+            raise InputError(f"{name}: found {value!r}; allowed: {allowed}")
+    if not (split is None or isinstance(split, str) or isinstance(split, Real) and 0 < float(split) < 1):
+        raise InputError(
+            f"split: found {split!r}; allowed: a share between 0 and 1, or a condition such as 'year >= 2015'"
+        )
+    if split is None and split_horizon is not None:
+        raise InputError("split_horizon is the horizon of a split, and none was asked for")
+    if not metrics:
+        raise InputError("metrics is empty; name at least one, or leave it out for all")
+    for name in columns:
+        if name in LABELS or columns.count(name) > 1:
+            raise InputError(
+                f"the score {name!r} has the name of a model or of another score; rename its column"
+            )
+
+
+def _externals(first: Cohort, horizon: float, external: Any, horizons: Any) -> list[tuple[Cohort, float]]:
+    if not isinstance(external, Mapping):
+        several = [external] if isinstance(external, Data) else list(external)
+        external = {
+            f"external {k}" if len(several) > 1 else "external": data for k, data in enumerate(several, 1)
+        }
+        named = False
+    else:
+        named = True
+    horizons = [horizons] if isinstance(horizons, Real) else list(horizons)
+    if len(horizons) not in (0, len(external)):
+        raise InputError(
+            f"found {len(horizons)} external horizons for {len(external)} external cohorts; give one for each, or none"
+        )
+    found: list[tuple[Cohort, float]] = []
+    for (name, data), own in zip(external.items(), horizons or [horizon] * len(external), strict=True):
+        cohort = read_cohort(data, first.layout, name, like=first)
+        taken = [first.name, *(other.name for other, _ in found)]
+        cohort.name = str(name) if named else cohort.name
+        if cohort.name in taken:
+            cohort.name = f"{cohort.name} ({len(taken) + 1})"
+        first.require_follow_up(own, "--external-horizon")
+        found.append((cohort, cohort.require_follow_up(own, "--external-horizon")))
+    return found
+
+
+def _check_memory(patients: int, bootstrap: int, models: int) -> None:
+    """Every patient's prediction from every resample is kept, with a working copy."""
+    needed, available = 2 * 8 * patients * models, psutil.virtual_memory().total // 2
+    if needed * bootstrap > available:
+        raise InputError(
+            f"bootstrap: the predictions of {bootstrap:,} resamples for {patients:,} patients need "
+            f"{needed * bootstrap / 2**30:,.0f} GB of memory; allowed here: up to {available // needed:,} resamples"
+        )
+
+
+def _files(result: Validation, report: bool) -> Iterator[tuple[str, Writer]]:
+    for name, table in result.tables.items():
+        if len(table):
+            yield f"{name}.csv", partial(write_table, table)
+    if report:
+        from simstudy.cohorts.report import report_files
+
+        yield from report_files(result)
