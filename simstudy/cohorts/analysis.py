@@ -168,9 +168,7 @@ class Analysis:
                 "event with others, or take those terms out of the formula."
             ) from None
         if causes == 1:
-            notes.append(
-                "There is no competing event, so 1 − KM is Aalen-Johansen and the models differ only over ties."
-            )
+            notes.append("No event competes, so 1 − KM is Aalen-Johansen, and Cox is Fine-Gray but for ties.")
         for pooled in (False, True)[: causes - 1]:
             try:
                 return self._fit("cause_specific_cox", Regression(name="cause_specific_cox", pooled=pooled))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from simstudy.survival.formula import Design, terms_of
 from simstudy.survival.horizon import check_horizon
 from simstudy.survival.outcome import outcome
 
-Data = str | Path | pd.DataFrame
+Data: TypeAlias = str | Path | pd.DataFrame
 MOST_GROUPS = 20
 _MOST_LEVELS = 50
 _CONDITION = re.compile(r"(.+?)\s*(>=|<=|>|<)\s*(.+)")
@@ -168,8 +168,9 @@ class _Reader:
     ) -> np.ndarray:
         values = reading.numbers(self._table, column)
         if (wrong := (values < low) | (values > high) | np.isinf(values)).any():
+            first = values[wrong][0]
             raise InputError(
-                f"column {column!r} has {'a negative value, ' * bool(values[wrong][0] < 0)}{values[wrong][0]:g}, "
+                f"column {column!r} has the {'negative ' * bool(first < 0)}value {first:g} "
                 f"in {rows_text(self._table.index[wrong])}; allowed: {allowed}. Correct or remove those rows."
             )
         return self._noted(column, values)
@@ -193,7 +194,7 @@ class _Reader:
         return self._noted(column, values.rename_categories(lambda level: levels[folded(level)]))
 
     def _labels(self, column: str, most: int, advice: str) -> pd.Categorical:
-        """Sorted unless the table orders them, so that the order of the rows does not choose the reference."""
+        """Sorted unless the table orders them, so that the rows' order does not choose the reference."""
         values = reading.labels(self._table, column)
         if len(values.categories) > most:
             raise InputError(

@@ -126,7 +126,7 @@ class Covariates:
         return {"kind": "ordinal", "values": shares.index.tolist(), "p": list(map(rounded, shares))}
 
     def _families(self, name: str, x: np.ndarray) -> list[tuple[dict[str, Any], np.ndarray]]:
-        """Those under which its terms stay finite and moderate, each with its distribution function at `x`."""
+        """Those under which its terms stay finite and moderate, each with its cumulative shares at `x`."""
         column = self.columns.names.index(name)
         own = " ".join(
             key.replace(name, "")

@@ -77,7 +77,8 @@ def _bins(score: np.ndarray) -> np.ndarray:
     distinct, codes = np.unique(score.round(9), return_inverse=True)
     if len(distinct) <= _MOST_SCORES:
         return codes
-    return np.linspace(*np.quantile(score, [0.05, 0.95]), 7).searchsorted(score)
+    low, high = np.quantile(score, [0.05, 0.95])
+    return np.linspace(low, high, 7).searchsorted(score)
 
 
 def _thinned(curve: pd.DataFrame) -> pd.DataFrame:

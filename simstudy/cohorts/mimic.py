@@ -37,7 +37,7 @@ _ADDED = "added competing event"
 
 @dataclass(frozen=True)
 class Mimicry:
-    """`fit` has by cause the cohort's `risk` at the horizon, and the `largest_gap` of the mechanism's curve."""
+    """`fit` has by cause the cohort's `risk` at the horizon, and the mechanism's `largest_gap` from it."""
 
     files: list[Path]  # the study file first
     figure: Figure
@@ -100,7 +100,7 @@ def mimic(
 class _Hazards:
     """Weibull shapes and effects by maximum likelihood, with follow-up cut at the horizon.
 
-    Rates are the cohort's own at the horizon, so the scales are solved for whatever covariates the file states.
+    Rates are the cohort's own at the horizon, so scales are solved for whatever covariates are stated.
     """
 
     def __init__(self, cohort: Cohort, covariates: Covariates, horizon: float, notes: list[str]) -> None:

@@ -48,7 +48,7 @@ class Trained:
         return prediction
 
 
-@dataclass(frozen=True)
+@dataclass
 class Attempt:
     """A model on one replicate. The goal says which patients it is trained on."""
 

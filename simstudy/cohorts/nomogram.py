@@ -34,7 +34,7 @@ class Axis:
 
 
 class Nomogram:
-    """Each covariate, or set that interacts, scores from 0 within the cohort's range; the widest spans 100."""
+    """Each covariate, or set that interacts, scores from 0 in the cohort's range; the widest spans 100."""
 
     def __init__(self, fit: CoxFit, design: Design, covariates: pd.DataFrame, horizon: float) -> None:
         self._fit, self._design, self._covariates, self.horizon = fit, design, covariates, horizon

@@ -18,7 +18,7 @@ View = Literal["real", "net"]  # competing events as they happen, or censored
 COMPETING: dict[str, Competing] = {"real": "account", "net": "censor"}
 
 Prediction = dict[str, np.ndarray]
-"""By patient: a `ranking`, or the `risk` by the horizon, with any of its `curves` and the `expected` events."""
+"""By patient: a `ranking`, or the `risk` by the horizon with any of its `curves` and `expected` events."""
 
 
 @dataclass(eq=False)

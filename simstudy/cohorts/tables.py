@@ -80,13 +80,15 @@ def findings(result: Validation) -> list[str]:
     """The answer in a few sentences."""
     last, name = result.rows("incidence", cohort=result.cohort.name).iloc[-1], result.event_name
     lines = [
-        f"By time {result.horizon:g}, the risk of {name} is {last.aj:.1%} (Aalen-Johansen), and that of a competing "
-        f"event {last.competing:.1%}. 1 − KM gives {last.km:.1%}, which is {last.relative_difference:z.1%} more."
+        f"By time {result.horizon:g}, the risk of {name} is {last.aj:.1%} (Aalen-Johansen), and that of "
+        f"a competing event {last.competing:.1%}. 1 − KM gives {last.km:.1%}, a relative excess of "
+        f"{last.relative_difference:z.1%}."
     ]
     for pair in result.rows("agreement", cohort=result.cohort.name, model="fine_gray").itertuples():
         lines.append(
-            f"Fine-Gray's prediction is within 20% of Cox's for {pair.p20:.1%} of the {len(result.cohort):,} patients. "
-            f"On average it is {100 * abs(pair.mean_difference):.1f} percentage points {'lower' if pair.mean_difference < 0 else 'higher'}."
+            f"Fine-Gray's prediction is within 20% of Cox's for {pair.p20:.1%} of the "
+            f"{len(result.cohort):,} patients. On average it is {100 * abs(pair.mean_difference):.1f} "
+            f"percentage points {'lower' if pair.mean_difference < 0 else 'higher'}."
         )
     return lines
 
@@ -112,7 +114,8 @@ def description(result: Validation) -> Table | None:
 def incidence(result: Validation) -> Table:
     rows = [
         [row.cohort, f"{row.time:g}", f"{row.at_risk:,}", _percent(row.km, row.km_lower, row.km_upper),
-         _percent(row.aj, row.aj_lower, row.aj_upper), _number(100 * row.relative_difference, 1), _number(100 * row.competing, 1)]
+         _percent(row.aj, row.aj_lower, row.aj_upper), _number(100 * row.relative_difference, 1),
+         _number(100 * row.competing, 1)]
         for row in result.tables["incidence"].query("time > 0").itertuples()
     ]  # fmt: skip
     header = [
@@ -185,7 +188,8 @@ def performance(result: Validation, trial: Trial) -> Table | None:
     cells = (
         ((_metric_label(result, row.metric),), _column(result, row), _metric(row)) for row in _views(rows)
     )
-    size = f"{len(trial.patients):,} patients, {trial.patients.observed().cases.sum():,} events by time {trial.patients.horizon:g}"
+    observed = trial.patients.observed()
+    size = f"{len(observed):,} patients, {observed.cases.sum():,} events by time {observed.horizon:g}"
     reasons = "".join(f" Not estimable: {reason}." for reason in rows.note.unique() if reason)
     return _crossed(
         f"{result.title(trial)} ({size}), with 95% intervals.", ["Metric"], cells, _view_note(rows) + reasons
@@ -230,7 +234,7 @@ def subgroups(result: Validation) -> Table | None:
         .sort_values(["place", "view"], kind="stable")
         .itertuples()
     )
-    caption = "Apparent performance of the whole cohort's models in each subgroup; performance.csv has every metric."
+    caption = "The whole cohort's models in each subgroup (apparent); performance.csv has every metric."
     return _crossed(caption, ["Subgroup (patients)", "Metric"], cells, _view_note(rows))
 
 

@@ -66,10 +66,10 @@ def validate(
     scores, risks, groups, subgroups = map(_listed, (scores, risks, groups, subgroups))
     metrics, where = check_names(metrics), Where(workers, client)
     _check_options(bootstrap, folds, seed, split, split_horizon, metrics, [*scores, *risks])
-    columns = [*groups, *subgroups, *[split] * isinstance(split, str)]
+    columns = [*groups, *subgroups, *([split] if isinstance(split, str) else [])]
     first = read_cohort(
         cohort, Layout(time, event, cause, censored, formula, drop_missing, scores, risks, columns)
-    )  # type: ignore[arg-type]
+    )
     cohorts = [
         (first, first.require_follow_up(horizon)),
         *_externals(first, horizon, external, external_horizon),
@@ -152,7 +152,8 @@ def _externals(first: Cohort, horizon: float, external: Any, horizons: Any) -> l
     horizons = [horizons] if isinstance(horizons, Real) else list(horizons)
     if len(horizons) not in (0, len(external)):
         raise InputError(
-            f"found {len(horizons)} external horizons for {len(external)} external cohorts; give one for each, or none"
+            f"found {len(horizons)} external horizons for {len(external)} external cohorts; "
+            "give one for each, or none"
         )
     found: list[tuple[Cohort, float]] = []
     for (name, data), own in zip(external.items(), horizons or [horizon] * len(external), strict=True):
@@ -172,7 +173,8 @@ def _check_memory(patients: int, bootstrap: int, models: int) -> None:
     if needed * bootstrap > available:
         raise InputError(
             f"bootstrap: the predictions of {bootstrap:,} resamples for {patients:,} patients need "
-            f"{needed * bootstrap / 2**30:,.0f} GB of memory; allowed here: up to {available // needed:,} resamples"
+            f"{needed * bootstrap / 2**30:,.0f} GB of memory; "
+            f"allowed here: up to {available // needed:,} resamples"
         )
 
 

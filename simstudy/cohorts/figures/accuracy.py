@@ -31,7 +31,7 @@ def _parts(result: "Validation", table: str, trial: Trial) -> list[tuple[str, st
 
 
 def _heading(result: "Validation", model: str, view: str) -> str:
-    return f"{result.label(model)}\nagainst {'net' if view == 'net' else 'real-world'} risk"
+    return f"{result.label(model)}\nvs {'net' if view == 'net' else 'real-world'} risk"
 
 
 def _observed(ax: Axes, x: pd.Series, groups: pd.DataFrame) -> None:
@@ -61,8 +61,8 @@ def calibration(result: "Validation", trial: Trial) -> Drawn | None:
     smooths = [(label, key(**look.line())) for label, look in _SMOOTHERS.values()]
     legend(figure, [("Groups, 95% interval", key(**_GROUPS)), *smooths])
     caption = (
-        f"{result.title(trial)}: calibration. Points are equal groups by predicted risk; curves span the 1st to "
-        "99th percentile of the predictions, whose histogram is in grey."
+        f"{result.title(trial)}: calibration. Points are equal groups by predicted risk; curves span "
+        "the 1st to 99th percentile of the predictions, whose histogram is in grey."
     )
     return "calibration", caption, figure
 
@@ -83,8 +83,9 @@ def by_score(result: "Validation", trial: Trial) -> Drawn | None:
         title(ax, _heading(result, model, view))
     axes[0].set_ylim(0, None)
     figure.supylabel(f"Risk by time {trial.patients.horizon:g}")
-    legend(figure, [("Observed, 95% interval", key(**_GROUPS)), ("Predicted", key(**line))])
-    caption = f"{result.title(trial)}: calibration by risk score, in bands of the nomogram's total points or of a score."
+    predicted = [("Predicted", key(**line))] * any(model in result.nomograms for model, _, _ in parts)
+    legend(figure, [("Observed, 95% interval", key(**_GROUPS)), *predicted])
+    caption = f"{result.title(trial)}: calibration in bands of the nomogram's total points, or of a score."
     return "score", caption, figure
 
 
@@ -120,7 +121,10 @@ def decisions(result: "Validation", trial: Trial) -> Drawn | None:
         title(ax, f"Decisions, {'net' if view == 'net' else 'real-world'} risk")
     entries = [(literal(result.label(model)), key(**looks[model].line())) for model, _, _ in rocs]
     legend(figure, [*entries, ("Treat all", key(**_TREAT_ALL))])
-    caption = f"{result.title(trial)}: ROC and decision curves at time {trial.patients.horizon:g}. Treating no one has net benefit 0."
+    caption = (
+        f"{result.title(trial)}: ROC and decision curves at time {trial.patients.horizon:g}. "
+        "Treating no one has net benefit 0."
+    )
     return "decisions", caption, figure
 
 

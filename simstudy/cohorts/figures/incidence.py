@@ -49,6 +49,7 @@ def estimators(result: "Validation") -> Drawn:
             title(ax, cohort.name)
         if ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             ax.set_ylabel(wrap(literal(f"Risk of {result.event_name}"), 2))
+    figure.set_layout_engine("constrained", wspace=0.1)
     axes[0].set_ylim(0, min(1.05 * axes[0].get_ylim()[1], 1.1))
     legend(figure, [("1 − KM", key(**nth_look(1).line())), ("Aalen-Johansen", key(**nth_look(0).line()))])
     caption = (

@@ -51,7 +51,7 @@ def diagonal(ax: Axes, top: float) -> None:
     top = max(top, 1e-6)
     ax.plot([0, top], [0, top], **REFERENCE)
     ax.set(xlim=(0, top), ylim=(0, top), box_aspect=1)
-    ax.locator_params(nbins=4, steps=[1, 2, 5, 10])
+    ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
 
 
 def some(values: np.ndarray, most: int = _MOST_DOTS) -> np.ndarray:

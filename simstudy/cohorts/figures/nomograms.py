@@ -71,8 +71,8 @@ def nomogram(result: "Validation", model: str) -> Drawn:
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     caption = (
-        f"Nomogram of {result.label(model)} for {result.event_name}. Read each covariate's points off the top ruler, "
-        "add them, and read the risk below the total."
+        f"Nomogram of {result.label(model)} for {result.event_name}. Read each covariate's points off "
+        "the top ruler, add them, and read the risk below the total."
         + " This is the net risk, which overstates the real-world risk where events compete."
         * result.models[model].net
     )

@@ -10,7 +10,7 @@ from simstudy.cohorts.trials import APPARENT, EXTERNAL, Trial
 from simstudy.metrics.loess import loess
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.looks import method_looks, nth_look
-from simstudy.report.plots.theme import REFERENCE, style
+from simstudy.report.plots.theme import style
 
 if TYPE_CHECKING:
     from simstudy.cohorts.results import Validation
@@ -33,11 +33,12 @@ def agreement(result: "Validation", trial: Trial) -> Drawn | None:
         diagonal(ax, top)
         ax.plot(x[shown], y[shown], color=nth_look(0).color, markersize=2, alpha=0.4, **DOTS)
         ax.plot(x[shown], loess(x, y)[shown], color=nth_look(1).color)
-        ax.set(xlabel=literal(result.label(pair.reference)), ylabel=literal(result.label(pair.model)))
+        ax.set_xlabel(literal(f"{result.label(pair.reference)} risk"))
+        ax.set_ylabel(literal(f"{result.label(pair.model)} risk"))
         title(ax, f"P20 = {pair.p20:.1%}")
     caption = (
         f"{result.title(trial)}: each patient's predicted risk by time {trial.patients.horizon:g} under two "
-        "models, with a loess curve. P20 is the share in the grey wedge, within 20% of the model on the x axis."
+        "models, with a loess curve. P20 is the share in the grey wedge, within 20% of the risk along x."
     )
     return "agreement", caption, figure
 
@@ -60,7 +61,7 @@ def instability(result: "Validation") -> Drawn | None:
             np.tile(risk[few], len(again)), again.ravel(), color="0.5", markersize=1.2, alpha=0.25, **DOTS
         )
         diagonal(above, top)
-        above.plot([0, top], [0, top], **REFERENCE | {"color": "black", "zorder": 3})
+        above.plot([0, top], [0, top], color="black", linewidth=0.6, zorder=3)
         for limit in (table.lower, table.upper):
             above.plot(
                 risk[shown], loess(risk, limit.to_numpy())[shown], color=color, linestyle=(0, (4, 1.5))
@@ -68,12 +69,12 @@ def instability(result: "Validation") -> Drawn | None:
         title(above, result.label(name))
         below.plot(risk[shown], table.mape.to_numpy()[shown], color=color, markersize=2, alpha=0.4, **DOTS)
         below.set(box_aspect=1, xlabel=wrap("Original prediction", 6.9 / count))
-        title(below, f"Mean MAPE = {table.mape.mean():.3g}")
+        title(below, f"Mean MAPE = {table.mape.mean():#.3g}")
     axes[0].set_ylabel("Bootstrap prediction")
     axes[count].set(ylabel="MAPE", ylim=(0, None))
     caption = (
         "Prediction instability. Above: predictions of models refitted to bootstrap resamples (dots: up to "
-        f"{_RESAMPLES_SHOWN} resamples and 1,000 patients), with smoothed 2.5th and 97.5th percentiles over all. "
+        f"{_RESAMPLES_SHOWN} resamples and 1,000 patients), with smoothed 2.5th and 97.5th percentiles. "
         "Below: each patient's mean absolute difference from the original prediction (MAPE)."
     )
     return "instability", caption, figure

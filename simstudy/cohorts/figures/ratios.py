@@ -12,6 +12,7 @@ from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import method_looks
 from simstudy.report.plots.theme import GRID, REFERENCE, style
+from simstudy.survival.diagnostics import proportionality
 
 if TYPE_CHECKING:
     from simstudy.cohorts.results import Validation
@@ -41,7 +42,7 @@ def forest(result: "Validation") -> Drawn:
         ax.tick_params(axis="y", length=0)
         ax.set_xlabel("Ratio (log scale)")
     legend(figure, [(label, key(**looks[model].points())) for model, label in _RATIOS.items()])
-    caption = "Cause-specific and subdistribution hazard ratios for each cause, per unit of each term, with 95% intervals."
+    caption = "The two kinds of hazard ratio for each cause, per unit of each term, with 95% intervals."
     return "ratios", caption, figure
 
 
@@ -63,13 +64,14 @@ def residuals(result: "Validation", model: str) -> Drawn:
     fit, look = result.fitted[model], method_looks(result.models)[model]
     terms, times, scaled = fit.names[:_MOST_TERMS], fit.case_times, fit.scaled_schoenfeld()
     figure, axes = panels(len(terms), 1.7, sharex=True)
-    shown, tests = some(times), result.rows("proportionality", model=model).set_index("term").p_value
+    shown = some(times)
+    tests = proportionality(fit, [[j] for j in range(len(terms))]) if np.ptp(times) else []
     for j, (ax, term) in enumerate(zip(axes, terms, strict=True)):
         ax.plot(times[shown], scaled[shown, j], color="0.55", markersize=2, alpha=0.6, **DOTS)
-        ax.axhline(fit.coef[j], **REFERENCE | {"color": "black", "linestyle": (0, (3, 2))})
+        ax.axhline(fit.coef[j], color="black", linewidth=0.6, linestyle=(0, (3, 2)))
         if len(times) >= 10:
             ax.plot(times[shown], loess(times, scaled[:, j])[shown], color=look.color, linewidth=1.4)
-        title(ax, f"{term} ({p_phrase(tests[term])})" if term in tests else term)
+        title(ax, f"{term} ({p_phrase(tests[j].p_value)})" if tests else term)
         ax.locator_params(nbins=4)
     label_axes(figure, f"Time ({result.cohort.layout.time})", "Scaled residual")
     caption = (

@@ -1,0 +1,67 @@
+import pandas as pd
+import pytest
+import typer
+from typer.testing import CliRunner
+
+import simstudy as ss
+from simstudy.cli.mimic import mimic
+from simstudy.cli.validate import validate
+
+HOSTILE = "<b>$x_$</b>"
+
+
+@pytest.fixture
+def command():
+    app = typer.Typer()
+    app.command()(validate)
+    app.command()(mimic)
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).output
+
+
+def test_the_commands_write_a_report_and_a_study(command, table, tmp_path):
+    table.loc[0, "age"] = None
+    table.replace({"III": HOSTILE, "death": "=1+1"}).to_csv(tmp_path / "c.csv", index=False)
+    shared = [
+        tmp_path / "c.csv",
+        "--time",
+        "days",
+        "--event",
+        "status",
+        "--cause",
+        "relapse",
+        "--censored",
+        "alive",
+    ]
+    shared += ["--formula", "age + stage", "--horizon", 1500, "--drop-missing"]
+    out = tmp_path / "out"
+    said = command("validate", *shared, "--bootstrap", 3, "--folds", 0, "--workers", 1, "--out", out)
+    assert "corrected" in said and "1 of 400 rows were dropped" in said
+    page = (out / "report.html").read_text()
+    assert "1 of 400 rows were dropped" in page
+    assert HOSTILE not in page and "&lt;b&gt;$x_$" in page
+    assert (
+        page.count("<img")
+        == len(list(out.glob("figures/*.png")))
+        == len(list(out.glob("figures/*.pdf")))
+        == 13
+    )
+    assert "'=1+1" in set(pd.read_csv(out / "ratios.csv").cause)
+
+    command("mimic", *shared, "--out", tmp_path / "study.toml")
+    assert HOSTILE in ss.load_study(tmp_path / "study.toml").data["covariates"]["stage"]["levels"]
+
+
+def test_tables_keep_full_precision(quick, table):
+    result = quick(table)
+    written = pd.read_csv(result.folder / "ratios.csv", float_precision="round_trip")
+    assert written.coef.tolist() == result.tables["ratios"].coef.tolist()
+
+
+def test_files_of_others_are_kept_and_stale_ones_set_aside(quick, table):
+    folder = quick(table).folder
+    quick(table, formula="age")
+    assert not (folder / "group_tests.csv").exists() and (folder / "outdated/group_tests.csv").exists()
+    (folder / "ratios.csv").write_text("mine")
+    with pytest.raises(ss.InputError, match="ratios.csv is in the way"):
+        quick(table)
+    assert (folder / "ratios.csv").read_text() == "mine"

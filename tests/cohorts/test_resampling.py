@@ -1,0 +1,133 @@
+"""The engine's results against plain loops over the public models."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import simstudy as ss
+from simstudy.cohorts.models import Regression, censors_competing
+from simstudy.cohorts.patients import Patients
+from simstudy.cohorts.trials import draw_folds
+from simstudy.core.seeds import Streams, identity
+
+METRICS = ["auc", "brier", "ici"]
+
+
+def resamples(patients, count):
+    streams = Streams(1, identity({"patients": "patients"}))
+    return [
+        patients.order[streams.rng("data", b).integers(len(patients), size=len(patients))]
+        for b in range(count)
+    ]
+
+
+def scored(risk, y, **options):
+    return ss.score(risk, y, 1500, metrics=METRICS, **options).value.to_numpy()
+
+
+def test_resampling_equals_plain_loops_and_is_reused(quick, table, capsys):
+    options = {"bootstrap": 20, "folds": 3, "metrics": METRICS, "workers": 1}
+    result = quick(table, **options)
+    patients, y = result.trials[0].patients, result.cohort.y
+    X, draws = patients.X, resamples(patients, 20)
+    for name, model, view, competing in [
+        ("cox", ss.Cox(), "net", "censor"),
+        ("cause_specific_cox", ss.CauseSpecificCox(), "real", "account"),
+    ]:
+        risk = model.fit(X, y).predict_risk(X, [1500])[:, 0]
+        again = np.array([model.fit(X[rows], y[rows]).predict_risk(X, [1500])[:, 0] for rows in draws])
+        gaps = [
+            scored(p[rows], y[rows], competing=competing) - scored(p, y, competing=competing)
+            for p, rows in zip(again, draws, strict=True)
+        ]
+        corrected = scored(risk, y, competing=competing) - np.mean(gaps, axis=0)
+        np.testing.assert_allclose(result.rows("optimism", model=name, view=view).value, corrected, atol=1e-9)
+        by_row = result.rows("predictions", model=name)
+        np.testing.assert_allclose(by_row.averaged, again.mean(axis=0))
+        np.testing.assert_allclose(by_row.mape, np.abs(again - risk).mean(axis=0))
+
+        ici = result.rows("performance", sample="apparent", model=name, view=view, metric="ici")
+        spread = [scored(risk[rows], y[rows], competing=competing)[2] for rows in draws]
+        np.testing.assert_allclose(ici[["lower", "upper"]].squeeze(), np.quantile(spread, [0.025, 0.975]))
+
+        fold, held = draw_folds(patients, 1, 3), np.empty(len(y))
+        for k in range(3):
+            held[fold == k] = model.fit(X[fold != k], y[fold != k]).predict_risk(X[fold == k], [1500])[:, 0]
+        found = result.rows("performance", sample="cross-validated", model=name, view=view)
+        np.testing.assert_allclose(found.value, scored(held, y, competing=competing))
+
+    second = quick(table, **options, progress=True)
+    assert "Computed 0 resamples" in capsys.readouterr().out
+    pd.testing.assert_frame_equal(second.tables["optimism"], result.tables["optimism"])
+
+    table.loc[0, "age"] += 1
+    quick(table, **options, progress=True)
+    assert "reused 0" in capsys.readouterr().out
+
+
+def test_row_order_and_workers_change_no_number(quick, table, tmp_path):
+    options = {"bootstrap": 5, "folds": 2, "split": 0.3, "metrics": "auc"}
+    one = quick(table, **options, workers=1)
+    two = quick(table.sample(frac=1, random_state=0), **options, workers=2, out=tmp_path / "other")
+    for name in ("optimism", "performance"):
+        pd.testing.assert_frame_equal(one.tables[name], two.tables[name], rtol=1e-9)
+    assert set(one.rows("performance", sample="split").n) == {120}
+
+
+class BestSingle:
+    """Selects the one column that ranks best, which among noise is pure optimism."""
+
+    def fit(self, X, y):
+        self.name = max(X, key=lambda name: ss.score(X[name], y, 1500, metrics="auc").value.item())
+        return self
+
+    def predict_ranking(self, X):
+        return X[self.name].to_numpy()
+
+
+def test_selection_is_repeated_in_each_resample(quick, table):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(len(table), 12))).add_prefix("x")
+    models = {"best": BestSingle(), "forest": ss.Forest(n_estimators=5)}
+    options = {"bootstrap": 12, "metrics": ["auc", "brier"], "workers": 1}
+    result = quick(table.join(noise), formula=" + ".join(noise), models=models, **options)
+    best = result.rows("optimism", model="best").squeeze()
+    # A fixed column would have an optimism of 0 on average, with this Monte Carlo error.
+    assert best.optimism > 3 * best.optimism_mcse > 0
+    assert best.resamples == 12
+    assert result.rows("optimism", model="forest", metric="auc").optimism.item() > 0.05
+
+
+@pytest.mark.parametrize("lost", [0, 2])
+def test_a_level_that_vanishes_is_left_out_with_a_warning(lost):
+    rng = np.random.default_rng(0)
+    level = rng.choice([k for k in range(3) if k != lost], 200)
+    X = np.column_stack([rng.normal(size=200), level == 1, level == 2])
+    patients = Patients(rng.exponential(size=200), rng.integers(3, size=200), X, ("x", "b", "c"), 1, 1.0)
+    with pytest.warns(UserWarning, match="fitted without c"):
+        trained = Regression(name="fine_gray").train(patients, 0, lenient=True)
+    expected = ss.FineGray().fit(X[:, :2], ss.outcome(patients.time, patients.event))
+    np.testing.assert_allclose(
+        trained.predict(patients, False)["risk"], expected.predict_risk(X[:, :2], 1)[:, 0]
+    )
+    with pytest.raises(ss.NotEstimable):
+        Regression(name="fine_gray").train(patients, 0)
+
+
+def test_each_model_is_given_the_view_that_it_claims():
+    from lifelines import CoxPHFitter
+
+    logistic = LogisticRegression()
+    net = [
+        ss.Weibull(),
+        CoxPHFitter(),
+        ss.IPCW(logistic, 1, competing="censor"),
+        ss.Forest(competing="censor"),
+    ]
+    net.append(GridSearchCV(make_pipeline(StandardScaler(), ss.Cox()), {"cox__ties": ["efron"]}))
+    assert all(censors_competing(ss.adapt(model)) for model in net)
+    real = [ss.FineGray(), ss.CauseSpecificCox(), ss.IPCW(logistic, 1), ss.Forest()]
+    assert not any(censors_competing(ss.adapt(model)) for model in real)
