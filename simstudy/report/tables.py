@@ -14,7 +14,7 @@ from simstudy.report.numbers import with_mcse
 from simstudy.report.plots.labels import split_name
 from simstudy.report.table import Table
 
-__all__ = ["Table", "differences", "failures", "performance"]
+__all__ = ["Table", "differences", "failures", "performance", "with_mcse"]
 
 Names = str | Sequence[str] | None
 _USUAL = ("bias", "empirical_se", "model_se", "rmse", "coverage")

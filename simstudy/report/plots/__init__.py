@@ -7,6 +7,7 @@ __getattr__, __dir__ = lazy_names(
     {
         # Performance measures
         "measure": "report.plots.trends:measure",
+        "measures": "report.plots.stacks:measures",
         "lollipop": "report.plots.lollipops:lollipop",
         "failures": "report.plots.failed:failures",
         "nested_loop": "report.plots.loops:nested_loop",

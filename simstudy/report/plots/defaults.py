@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
+from simstudy.report.markup import plain_text, table_labels
 from simstudy.report.plots import marks
 from simstudy.report.plots.failed import failures
 from simstudy.report.plots.intervals import zip_plot
-from simstudy.report.plots.labels import Labels, as_typed, split_name
+from simstudy.report.plots.labels import Labels, split_name
 from simstudy.report.plots.lollipops import lollipop
 from simstudy.report.plots.loops import nested_loop
 from simstudy.report.plots.panels import narrowed
@@ -42,7 +43,7 @@ def default_figures(results: "Results") -> Iterator[Captioned]:
         while stem in stems:
             stem += "_"
         stems.add(stem)
-        yield stem, caption, figure
+        yield stem, plain_text(caption), figure
 
 
 def _candidates(results: "Results") -> Iterator[Captioned]:
@@ -83,7 +84,7 @@ def _measures(results: "Results") -> Iterator[tuple[str, str, str | None]]:
 
 
 def _overview(view: View, x: str | None = None) -> Captioned:
-    results, labels = view.results, Labels(view.results.outline.labels, as_typed)
+    results, labels = view.results, table_labels(view.results.outline.labels)
     stem = f"{view.measure}-{view.estimand}" + "-by-decile" * (x == DECILE)
     x = x or best_x(view)
     as_rows = x == METHOD or not is_numeric(view.dims[x]) and len(view.groups(view.varying(METHOD))) <= 4
@@ -100,7 +101,7 @@ def _overview(view: View, x: str | None = None) -> Captioned:
 
 
 def _loop(view: View) -> Captioned:
-    what = marks.measure_label(view, Labels(view.results.outline.labels, as_typed))
+    what = marks.measure_label(view, table_labels(view.results.outline.labels))
     caption = (
         f"{what} in every scenario, with {_INTERVALS} as bands. The steps below give the factors' levels."
     )
@@ -110,7 +111,7 @@ def _loop(view: View) -> Captioned:
 
 def _replicate_figures(view: View, has_intervals: bool) -> Iterator[Captioned]:
     """Only for a study small enough for them to show every scenario."""
-    results, labels = view.results, Labels(view.results.outline.labels, as_typed)
+    results, labels = view.results, table_labels(view.results.outline.labels)
     if len(view.groups(view.varying(METHOD))) <= 4:
         caption = marks.of_estimand(view, "The estimates", labels) + ", with their quartiles and mean."
         yield f"estimates-{view.estimand}", caption, distribution(results, estimand=view.estimand)

@@ -79,7 +79,8 @@ class Labels:
 
     def level(self, factor: str, level: Any) -> str:
         """A level alone, as on an axis."""
-        return self._show(self._own(factor, level) or level_text(level))
+        text = level_text(level) if isinstance(level, str) else level_text(level).replace("-", "−")
+        return self._show(self._own(factor, level) or text)
 
     def levels(self, levels: Mapping[str, Any], separator: str = ", ") -> str:
         """Such as `size = 200, censored = 0.3`. A level with a label of its own stands alone."""

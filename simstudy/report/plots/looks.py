@@ -58,7 +58,8 @@ def method_looks(methods: Iterable[str], tables: Mapping[str, Any] | None = None
     A built-in method keeps its look across studies. It is known by its name, else by the kind in its table.
     """
     names = list(methods)
-    kinds = [(tables or {}).get(split_name(name)[0], {}).get("kind") for name in names]
+    stated = [(tables or {}).get(split_name(name)[0]) for name in names]
+    kinds = [table.get("kind") if isinstance(table, Mapping) else None for table in stated]  # or "$factor"
     places: dict[str, int] = {}
     for name, known_as in (*zip(names, names, strict=True), *zip(names, kinds, strict=True)):
         place = _USUAL_PLACE.get(str(known_as).lower().replace("-", "_").replace(" ", "_"))
