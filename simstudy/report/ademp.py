@@ -22,7 +22,7 @@ class Item(NamedTuple):
 
 
 class Ademp:
-    """Descriptions are of the first scenario, so wherever a factor enters one, the text says so."""
+    """Descriptions are of one scenario, so wherever a factor enters one, the text says so."""
 
     def __init__(self, outline: Outline, has_run: bool) -> None:
         self.outline = outline
@@ -57,8 +57,9 @@ class Ademp:
         text, table = self.outline.descriptions.get("data"), self.outline.study.get("data")
         if not text or not self._varied_in(table):
             return [text] if text else []
+        levels = self.outline.descriptions.get("levels")
         return [
-            f"The first scenario ({self._first(table)}) was as follows. {text}",
+            f"One scenario ({self._at(table, levels)}) was as follows. {text}",
             f"In the other scenarios, {self._changes(table)}.",
         ]
 
@@ -81,7 +82,7 @@ class Ademp:
             table = tables.get(name) or tables.get(split_name(name)[0])
             if self._varied_in(table):
                 # The names that a table expands to may themselves differ between scenarios.
-                which = f"({self._first(table)})" if name in tables else "that has it"
+                which = f"({self._at(table)})" if name in tables else "that has it"
                 text = f"in the first scenario {which}, {text}. In the others, {self._changes(table)}"
             items.append(Item(self.labels.name(name), f"{text}." if text else ""))
         return items
@@ -171,11 +172,16 @@ class Ademp:
         return ", ".join(texts)
 
     def _varied_in(self, value: Any) -> list[str]:
-        used = {name.partition(".")[0] for name in factors_in(value)} | factors_in(value)
+        """With the factors that its factors' named levels refer to."""
+        stated, used = self.outline.study.get("factors", {}), set[str]()
+        while new := {name.partition(".")[0] for name in factors_in(value)} - used:
+            used |= new
+            value = [stated.get(name) for name in new]
         return [name for name in varied_factors(self.outline) if name in used]
 
-    def _first(self, table: Any) -> str:
-        levels = self.outline.scenarios[0].levels
+    def _at(self, table: Any, levels: Mapping[str, Any] | None = None) -> str:
+        """The levels that enter `table`; by default those of the first scenario."""
+        levels = levels or self.outline.scenarios[0].levels
         return self.labels.levels({name: levels[name] for name in self._varied_in(table)})
 
     def _changes(self, table: Any) -> str:
