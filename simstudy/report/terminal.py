@@ -1,10 +1,10 @@
 """What the commands print."""
 
+import shutil
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from rich.console import Console
 
 from simstudy.core.outline import levels_text
 from simstudy.performance.results import STATUSES, Results
@@ -91,23 +91,25 @@ def _print_failures(results: Results) -> None:
 
 
 def print_check(checked: "Checked", workers: int) -> None:
-    outline, table = checked.outline, checked.scenarios()
-    print(
-        f"{len(table):,} scenarios; estimands {', '.join(outline.estimands)}; methods "
-        f"{', '.join(outline.methods)}"
-    )
-    table, factors = table.head(_MOST_ROWS).dropna(axis="columns", how="all"), list(outline.factors)
-    columns = {
-        name.replace("[", "\n[", 1).replace(" of ", " of\n", 1): _texts(table[name])
-        for name in table
-        if name not in factors
-    }
+    outline, table = checked.outline, checked.scenarios().dropna(axis="columns", how="all")
+    estimands, methods = ", ".join(outline.estimands), ", ".join(outline.methods)
+    print(f"{len(table):,} scenarios; estimands {estimands}; methods {methods}")
+    shown = {name: _texts(table[name]) for name in table if name not in outline.factors}
+    constant = [name for name, cells in shown.items() if len(set(cells)) == 1]
     _print_table(
-        "Truths, solved scales, rates at the horizon and large-sample limits",
-        {name: list(map(str, table[name])) for name in factors},
-        columns,
+        "Truths, solved scales, rates at the horizon and large-sample limits: in every scenario",
+        {"": constant},
+        {"value": [shown.pop(name)[0] for name in constant]},
     )
-    if len(outline.scenarios) > _MOST_ROWS:
+    _print_table(
+        "By scenario",
+        {name: list(map(str, table[name][:_MOST_ROWS])) for name in outline.factors},
+        {
+            name.replace("[", "\n[", 1).replace(" of ", " of\n", 1): v[:_MOST_ROWS]
+            for name, v in shown.items()
+        },
+    )
+    if len(table) > _MOST_ROWS:
         print(f"These are the first {_MOST_ROWS} scenarios; --table FILE.csv writes them all.")
     pilot = checked.pilot.outline.scenarios
     _print_table(
@@ -159,14 +161,11 @@ def _print_table(title: str, keys: dict[str, list[str]], columns: dict[str, list
         return [text.rjust(width) for text in (*lines, "-" * width, *cells)]
 
     left = [laid_out(*item) for item in keys.items()]
-    pages: list[list[Any]] = [[]]
+    room = shutil.get_terminal_size((120, 0)).columns
+    pages: list[list[list[str]]] = [[]]
     for column in (laid_out(*item) for item in columns.items()):
-        if pages[-1] and sum(len(found[0]) + 2 for found in (*left, *pages[-1], column)) > max(
-            Console().width, 100
-        ):
+        if pages[-1] and len("  ".join(found[0] for found in (*left, *pages[-1], column))) > room:
             pages.append([])
         pages[-1].append(column)
-    print(f"\n{title}")
-    print(
-        "\n\n".join("\n".join("  ".join(line) for line in zip(*left, *page, strict=True)) for page in pages)
-    )
+    texts = ["\n".join(map("  ".join, zip(*left, *page, strict=True))) for page in pages]
+    print(f"\n{title}\n" + "\n\n".join(texts))
