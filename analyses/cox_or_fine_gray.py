@@ -1,0 +1,34 @@
+"""How do Cox, Fine-Gray and their tests part as a treatment's effect on the competing event varies?"""
+
+from common import Analysis
+
+import simstudy as ss
+
+MODELS, TESTS = ["cox", "fine_gray"], ["logrank", "gray"]
+
+
+def main() -> None:
+    analysis = Analysis("cox_or_fine_gray", __doc__)
+    results = analysis.run(analysis.study("cox_or_fine_gray", 100, on_death=[-1.0, 0.0, 1.0]))
+
+    rows = {
+        "Bias for the log HR": {"measure": "bias", "estimand": "hr"},
+        "Coverage of\nthe log HR": {"measure": "coverage", "estimand": "hr"},
+        "Coverage of\nthe log SHR": {"measure": "coverage", "estimand": "shr"},
+        "Rejection rate": {"measure": "rejection", "estimand": "same_hazard", "methods": TESTS},
+        "Mean absolute error of risks": {"measure": "mae", "estimand": "risks"},
+    }
+    analysis.save_figure("effects", ss.plots.measures(results, rows, x="on_death"))
+
+    shown = {"at": {"on_death": [-1.0, 0.0, 1.0]}, "across": "method"}
+    for name, measures, estimands, methods in [
+        ("coefficients", ["bias", "coverage"], ["hr", "shr"], MODELS),
+        ("tests", "rejection", ["same_hazard", "same_incidence"], TESTS),
+        ("predictions", ["bias", "mae"], "risks", None),
+    ]:
+        table = ss.tables.performance(results, measures, estimand=estimands, methods=methods, **shown)
+        analysis.save_table(name, table)
+
+
+if __name__ == "__main__":
+    main()
