@@ -26,7 +26,10 @@ out$resample <- seconds(function() {{
   rows <- sample(nrow(d), replace = TRUE); b <- d[rows, ]
   cox <- coxph(reformulate(terms, "Surv(time, event == 1)"), b, x = TRUE)
   fg <- cifregFG(reformulate(terms, "Event(time, event)"), b, cause = 1)
-  risks <- list(drop(predictRisk(cox, d, {HORIZON})), drop(predict(fg, d, times = {HORIZON}, se = FALSE)$cif))
+  risks <- list(
+    drop(riskRegression::predictRisk(cox, d, {HORIZON})),
+    drop(predict(fg, d, times = {HORIZON}, se = FALSE)$cif)
+  )
   score <- function(risks, d) Score(
     risks, Hist(time, event) ~ 1, d, times = {HORIZON}, cause = 1, null.model = FALSE, se.fit = FALSE,
     contrasts = FALSE

@@ -17,7 +17,7 @@ from simstudy.cohorts.resampling import Engine, HoldingOut, Refitting, Work
 from simstudy.cohorts.results import Validation
 from simstudy.cohorts.trials import APPARENT, AVERAGED, CROSS_VALIDATED, EXTERNAL, SPLIT, Trial
 from simstudy.core.errors import InputError, NotConverged, NotEstimable
-from simstudy.core.fits import Fits, Status
+from simstudy.core.fits import Fits
 from simstudy.core.seeds import Streams
 from simstudy.core.spec import mistakes_at
 
@@ -227,24 +227,10 @@ class Analysis:
             )
         records = dict(zip(works, engine.run("Refitting", list(works.values())), strict=True))
         for scheme, by_model in records.items():
-            for name, fits in by_model.items():
-                self._note_trouble(scheme, name, fits)
+            result.notes += trials.troubles(
+                scheme, {result.label(name): fits for name, fits in by_model.items()}
+            )
         return records
-
-    def _note_trouble(self, scheme: str, name: str, fits: Fits) -> None:
-        label, failed = self._result.label(name), np.count_nonzero(fits.status != Status.OK)
-        among = f"of {len(fits):,} {scheme} fits"
-        if failed:
-            usable = scheme == "bootstrap" and 2 * failed <= len(fits)
-            outcome = "which are left out" if usable else "so it has no such results"
-            self._result.notes.append(
-                f"{label} failed in {failed:,} {among}, {outcome}: {next(iter(fits.messages.values()))}."
-            )
-        if fits.warnings:
-            first = next(iter(fits.warnings.values())).removeprefix("UserWarning: ")
-            self._result.notes.append(
-                f"{label} gave a warning in {len(fits.warnings):,} {among}, such as: {first}."
-            )
 
     def _held_out(self, scheme: str, fold: np.ndarray, horizon: float, records: Mapping[str, Fits]) -> Trial:
         tested = np.flatnonzero(fold >= 0)

@@ -11,7 +11,7 @@ import pandas as pd
 from simstudy.cohorts.description import round_step
 from simstudy.cohorts.models import Model
 from simstudy.cohorts.nomogram import Nomogram
-from simstudy.cohorts.patients import COMPETING, Patients, Prediction, score_of
+from simstudy.cohorts.patients import COMPETING, Prediction, score_of
 from simstudy.cohorts.trials import APPARENT, EXTERNAL, Trial
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.metrics import curves
@@ -31,19 +31,20 @@ def curve_tables(
         warnings.filterwarnings("ignore", "not estimable")
         for trial in trials:
             for keys, prediction in trial.judged(models):
-                nomogram = nomograms.get(keys["model"]) if trial.sample in (APPARENT, EXTERNAL) else None
+                nomogram = nomograms.get(keys["model"])
                 with suppress(NotEstimable, NotConverged):
-                    for name, table in _curves(trial.patients, prediction, keys["view"], nomogram):
+                    for name, table in _curves(trial, prediction, keys["view"], nomogram):
                         parts[name].append(table.assign(**keys)[[*keys, *table]])
     return {name: pd.concat(parts[name], ignore_index=True) for name in NAMES if name in parts}
 
 
 def _curves(
-    patients: Patients, prediction: Prediction, view: str, nomogram: Nomogram | None
+    trial: Trial, prediction: Prediction, view: str, nomogram: Nomogram | None
 ) -> Iterator[tuple[str, pd.DataFrame]]:
+    patients = trial.patients
     risk, competing = score_of(prediction), COMPETING[view]
     against = outcome(patients.time, patients.event), patients.horizon, patients.cause
-    if nomogram or "ranking" in prediction:
+    if trial.sample in (APPARENT, EXTERNAL) and (nomogram or "ranking" in prediction):
         score = nomogram.total_of(patients.X) if nomogram else risk
         bins = _bins(score)
         shown = risk if nomogram else np.zeros(len(risk))
@@ -54,10 +55,9 @@ def _curves(
             table.drop(columns="median").assign(predicted=table.predicted if nomogram else np.nan),
         )
     if "risk" in prediction:
-        yield (
-            "calibration_groups",
-            curves.calibration_groups(risk, *against, competing=competing).reset_index(),
-        )
+        count = int(np.clip(min(len(risk) // 100, patients.observed().cases.sum() // 10), 3, 10))
+        groups = curves.calibration_groups(risk, *against, groups=count, competing=competing)
+        yield "calibration_groups", groups.reset_index()
         top = min(max(np.quantile(risk, 0.99), 0.01), 0.99)
         step = round_step(top, 100)
         thresholds = np.arange(step, top + step / 2, step).round(12)

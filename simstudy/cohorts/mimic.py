@@ -30,6 +30,7 @@ from simstudy.survival.parametric import WeibullFit
 from simstudy.survival.risk_sets import RiskSets
 
 _LEAST_FOR_SHAPE = 10  # events
+_LEAST_IN_A_LEVEL = 4  # events; with fewer, over 2% of samples have none
 _SHAPES = (0.1, 20.0)
 _MOST_RISK = 0.995  # of all causes together
 _ADDED = "added competing event"
@@ -187,6 +188,13 @@ def _study_text(
 ) -> str:
     for name in dict.fromkeys(covariates.bent):
         notes.append(f"The term in {name} is fitted as a line that bends at its tertiles.")
+    cases = (cohort.event == cohort.cause) & (cohort.time <= hazards.horizon)
+    for name in covariates.columns.levels:
+        counts = covariates.table[name][cases].value_counts(sort=False)
+        for level in counts.index[counts < _LEAST_IN_A_LEVEL]:
+            notes.append(
+                f"Few events have {name} = {level}, so some simulated fits will fail; merging helps."
+            )
     if len(hazards.causes) == 1:
         notes.append("The cohort has no competing event, so the study adds one with a constant hazard.")
     names = list(covariates.table)

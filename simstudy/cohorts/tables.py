@@ -27,7 +27,7 @@ def _number(value: float, places: int) -> str:
 
 
 def _interval(value: float, lower: float, upper: float, places: int) -> str:
-    limits = f" ({_number(lower, places)} to {_number(upper, places)})"
+    limits = f" ({_number(lower, places)}\xa0to\xa0{_number(upper, places)})"  # a cell breaks only before it
     return _number(value, places) + limits * (not np.isnan(lower))
 
 
@@ -229,13 +229,17 @@ def subgroups(result: Validation) -> Table | None:
     shown = rows[rows.metric.isin(_BY_SUBGROUP)] if rows.metric.isin(_BY_SUBGROUP).any() else rows
     places = {sample: place for place, sample in enumerate(rows["sample"].unique())}
     cells = (
-        ((f"{row.sample} ({row.n:,})", METRICS[row.metric].label), _column(result, row), _metric(row))
+        (
+            (f"{row.sample} ({row.cases:,}/{row.n:,})", METRICS[row.metric].label),
+            _column(result, row),
+            _metric(row),
+        )
         for row in shown.assign(place=shown["sample"].map(places))
         .sort_values(["place", "view"], kind="stable")
         .itertuples()
     )
     caption = "The whole cohort's models in each subgroup (apparent); performance.csv has every metric."
-    return _crossed(caption, ["Subgroup (patients)", "Metric"], cells, _view_note(rows))
+    return _crossed(caption, ["Subgroup (events/patients)", "Metric"], cells, _view_note(rows))
 
 
 def refits(result: Validation) -> Table | None:

@@ -77,3 +77,17 @@ def outcomes(scheme: str, records: Mapping[str, Fits]) -> Iterator[tuple[str, st
         )
         for (status, message), count in sorted(counts.items()):
             yield scheme, name, Status(status).label, count, len(fits), message
+
+
+def troubles(scheme: str, records: Mapping[str, Fits]) -> Iterator[str]:
+    """Sentences on the fits that failed or gave a warning."""
+    for name, fits in records.items():
+        if failed := np.count_nonzero(fits.status):
+            usable = scheme == "bootstrap" and 2 * failed <= len(fits)
+            outcome = "which are left out" if usable else "so it has no such results"
+            reason = next(iter(fits.messages.values()))
+            yield f"{name} failed in {failed:,} of {len(fits):,} {scheme} fits, {outcome}: {reason}."
+    if warned := {name: fits for name, fits in records.items() if fits.warnings}:
+        counts = ", ".join(f"{name} {len(fits.warnings):,} of {len(fits):,}" for name, fits in warned.items())
+        first = next(text for fits in warned.values() for text in fits.warnings.values())
+        yield f"Some {scheme} fits gave a warning ({counts}), such as: {first.removeprefix('UserWarning: ')}."

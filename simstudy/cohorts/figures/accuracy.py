@@ -134,7 +134,7 @@ def subgroups(result: "Validation") -> Drawn | None:
     table = table[(table["view"] == "real") & table.metric.isin(_BY_SUBGROUP)]
     if table.empty:
         return None
-    sizes, models = table.groupby("sample", sort=False).n.first(), list(table.model.unique())
+    sizes, models = table.groupby("sample", sort=False).first(), list(table.model.unique())
     metrics = [name for name in _BY_SUBGROUP if name in set(table.metric)]
     figure, axes = panels(len(metrics), 0.5 + len(sizes) * (0.1 + 0.09 * len(models)), sharey=True)
     for ax, metric in zip(axes, metrics, strict=True):
@@ -147,13 +147,14 @@ def subgroups(result: "Validation") -> Drawn | None:
             ax.axvline(1, **REFERENCE)
         ax.set(xlabel=METRICS[metric].label, ylim=(len(sizes) - 0.5, -0.5))
         ax.set_yticks(
-            range(len(sizes)), [wrap(literal(f"{name} ({n:,})"), 1.6, 7) for name, n in sizes.items()]
+            range(len(sizes)),
+            [wrap(literal(f"{row.Index} ({row.cases:,}/{row.n:,})"), 1.6, 7) for row in sizes.itertuples()],
         )
         ax.tick_params(axis="y", length=0)
         ax.grid(axis="x", **GRID)
     legend(figure, [(literal(result.label(model)), key(**looks[model].points())) for model in models])
     return (
         "subgroups",
-        "Apparent performance against the real-world risk in each subgroup (patients), with 95% intervals.",
+        "Apparent performance against the real-world risk by subgroup (events/patients), with 95% intervals.",
         figure,
     )

@@ -33,8 +33,8 @@ def agreement(result: "Validation", trial: Trial) -> Drawn | None:
         diagonal(ax, top)
         ax.plot(x[shown], y[shown], color=nth_look(0).color, markersize=2, alpha=0.4, **DOTS)
         ax.plot(x[shown], loess(x, y)[shown], color=nth_look(1).color)
-        ax.set_xlabel(literal(f"{result.label(pair.reference)} risk"))
-        ax.set_ylabel(literal(f"{result.label(pair.model)} risk"))
+        ax.set_xlabel(literal(f"Risk: {result.label(pair.reference)}"))
+        ax.set_ylabel(literal(f"Risk: {result.label(pair.model)}"))
         title(ax, f"P20 = {pair.p20:.1%}")
     caption = (
         f"{result.title(trial)}: each patient's predicted risk by time {trial.patients.horizon:g} under two "

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _RATIOS = {"cox": "Hazard ratio (Cox)", "fine_gray": "Subdistribution hazard ratio (Fine-Gray)"}
 _MOST_TERMS = 24
-_WIDEST = 1e6  # beyond it a ratio says only that its covariate has small units
+_WIDEST = 50  # a wider axis, as a spline basis would need, hides every other term
 
 
 @style()
@@ -30,25 +30,28 @@ def forest(result: "Validation") -> Drawn:
     for ax, cause in zip(axes, causes, strict=True):
         for model, shift in {"cox": -0.17, "fine_gray": 0.17}.items():
             rows = result.rows("ratios", cause=cause, model=model)
-            ratio, lower, upper = rows[["ratio", "lower", "upper"]].clip(1 / _WIDEST, _WIDEST).to_numpy().T
+            ratio, lower, upper = rows[["ratio", "lower", "upper"]].clip(_WIDEST**-2, _WIDEST**2).to_numpy().T
             places = np.arange(len(rows)) + shift
             ax.hlines(places, lower, upper, color=looks[model].color, linewidth=0.9)
             ax.plot(ratio, places, **looks[model].points())
         ax.axvline(1, **REFERENCE)
-        ratio_axis(ax)
+        _ratio_axis(ax)
         title(ax, result.cohort.cause_name(cause))
-        ax.set_yticks(range(len(terms)), [wrap(literal(term), 1.6, 7) for term in terms])
+        ax.set_yticks(range(len(terms)), [wrap(literal(term.replace("`", "")), 1.6, 7) for term in terms])
         ax.set_ylim(len(terms) - 0.5, -0.5)
         ax.tick_params(axis="y", length=0)
         ax.set_xlabel("Ratio (log scale)")
     legend(figure, [(label, key(**looks[model].points())) for model, label in _RATIOS.items()])
     caption = "The two kinds of hazard ratio for each cause, per unit of each term, with 95% intervals."
+    if table.lower.min() < 1 / _WIDEST or table.upper.max() > _WIDEST:
+        caption += f" Axes stop at 1/{_WIDEST} and {_WIDEST}; the table has the values beyond."
     return "ratios", caption, figure
 
 
-def ratio_axis(ax: Axes) -> None:
+def _ratio_axis(ax: Axes) -> None:
     """A log axis with plain numbers."""
     ax.set_xscale("log")
+    ax.set_xlim(*np.clip(ax.get_xlim(), 1 / _WIDEST, _WIDEST))
     span = np.ptp(np.log10(ax.get_xlim()))
     steps = (1, 2, 5) if span < 2 else (1,)
     ax.xaxis.set_major_locator(
@@ -65,18 +68,19 @@ def residuals(result: "Validation", model: str) -> Drawn:
     terms, times, scaled = fit.names[:_MOST_TERMS], fit.case_times, fit.scaled_schoenfeld()
     figure, axes = panels(len(terms), 1.7, sharex=True)
     shown = some(times)
+    dense = shown[times[shown] <= np.quantile(times, 0.95)]
     tests = proportionality(fit, [[j] for j in range(len(terms))]) if np.ptp(times) else []
     for j, (ax, term) in enumerate(zip(axes, terms, strict=True)):
         ax.plot(times[shown], scaled[shown, j], color="0.55", markersize=2, alpha=0.6, **DOTS)
         ax.axhline(fit.coef[j], color="black", linewidth=0.6, linestyle=(0, (3, 2)))
         if len(times) >= 10:
-            ax.plot(times[shown], loess(times, scaled[:, j])[shown], color=look.color, linewidth=1.4)
-        title(ax, f"{term} ({p_phrase(tests[j].p_value)})" if tests else term)
+            ax.plot(times[dense], loess(times, scaled[:, j])[dense], color=look.color, linewidth=1.4)
+        title(ax, term.replace("`", "") + (f"\n{p_phrase(tests[j].p_value)}" if tests else ""))
         ax.locator_params(nbins=4)
     label_axes(figure, f"Time ({result.cohort.layout.time})", "Scaled residual")
     caption = (
         f"Scaled Schoenfeld residuals of {result.label(model)}"
         + f", for the first {_MOST_TERMS} terms" * (len(fit.names) > _MOST_TERMS)
-        + ". Under proportional hazards the smooth (solid) follows the coefficient (dashed)."
+        + ". Under proportional hazards the smooth (solid, over 95% of events) follows the coefficient (dashed)."
     )
     return f"schoenfeld-{model}", caption, figure
