@@ -1,5 +1,7 @@
 """How do Cox, Fine-Gray and their tests part as a treatment's effect on the competing event varies?"""
 
+from dataclasses import replace
+
 from common import Analysis
 
 import simstudy as ss
@@ -18,7 +20,9 @@ def main() -> None:
         "Rejection rate": {"measure": "rejection", "estimand": "same_hazard", "methods": TESTS},
         "Mean absolute error of risks": {"measure": "mae", "estimand": "risks"},
     }
-    analysis.save_figure("effects", ss.plots.measures(results, rows, x="on_death"))
+    figure = ss.plots.measures(results, rows, x="on_death")
+    figure.axes[-1].set_ylim(bottom=0)
+    analysis.save_figure("effects", figure)
 
     shown = {"at": {"on_death": [-1.0, 0.0, 1.0]}, "across": "method"}
     for name, measures, estimands, methods in [
@@ -27,7 +31,7 @@ def main() -> None:
         ("predictions", ["bias", "mae"], "risks", None),
     ]:
         table = ss.tables.performance(results, measures, estimand=estimands, methods=methods, **shown)
-        analysis.save_table(name, table)
+        analysis.save_table(name, replace(table, caption=f"{name.capitalize()} for failure by 5 years."))
 
 
 if __name__ == "__main__":

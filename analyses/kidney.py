@@ -1,5 +1,7 @@
 """The kidney cohort of Truchot et al., and where its agreement of Cox and Fine-Gray ends."""
 
+from dataclasses import replace
+
 import numpy as np
 from common import Analysis
 
@@ -17,9 +19,14 @@ def main() -> None:
         "Mean absolute error of risks": {"measure": "mae"},
         "Share of risks within 20% of Cox's": {"measure": "p20", "methods": ["fine_gray", "both_causes"]},
     }
-    analysis.save_figure("more_deaths", ss.plots.measures(sweep, rows, x="deaths"))
+    figure = ss.plots.measures(sweep, rows, x="deaths")
+    figure.axes[0].set_xticks([0.2, 0.4, 0.6], ["0.2", "0.4", "0.6"])
+    figure.axes[4].set_ylim(bottom=0)  # of the second row
+    analysis.save_figure("more_deaths", figure)
+
     measures = ["expected_oe_ratio", "mae", "p20", "expected_auc"]
-    analysis.save_table("more_deaths", ss.tables.performance(sweep, measures, estimand="incidence"))
+    table = ss.tables.performance(sweep, measures, estimand="incidence")
+    analysis.save_table("more_deaths", replace(table, caption="Predicting the 7-year incidence of failure."))
     table = ss.tables.performance(sweep, "expected_oe_ratio", methods="cox", across="estimand")
     analysis.save_table("cox_by_validation", table)
 
@@ -58,7 +65,7 @@ def beside_the_paper(results: ss.Results) -> ss.tables.Table:
     header = ["Status", "Quantity", "Paper", *(f"Effect on death {link}" for link in links)]
     note = (
         "Monte Carlo standard errors are in parentheses; our other values are the population's. "
-        "The paper's ratios of coefficients are those of the three predictors that its text singles out as smaller."
+        "The paper's log SHR / log HR is for the three predictors that its text singles out as smaller."
     )
     return ss.tables.Table("The derivation cohort of Truchot et al. (2024), and ours.", header, rows, 2, note)
 

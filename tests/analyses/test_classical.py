@@ -1,5 +1,6 @@
 """Each analysis, in its quick mode, finds what theory predicts."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -87,3 +88,10 @@ def test_morris(analyse):
     assert len(z) == 24 and z.abs().max() < 4
     assert agrees(found(results, "effect", ["weibull", "cox"], "bias"), 0)
     assert not agrees(found(results, "effect", "exponential", "bias", baseline="rising"), 0)
+
+
+def test_the_docs_quote_the_tables():
+    root = ANALYSES.parent
+    tables = "".join(path.read_text("utf-8") for path in root.glob("outputs/analyses/*/*.md"))
+    quoted = re.findall(r"[\d.]+ \([\d.]+\)", (root / "docs" / "analyses.md").read_text("utf-8"))
+    assert quoted and [number for number in quoted if number not in tables] == []

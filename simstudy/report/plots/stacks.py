@@ -40,7 +40,7 @@ def measures(
     high = min(1.6, max(1.2, 0.8 * wide))
     figure = new_figure(total, len(rows) * (high + 0.1) + 0.6)
     axes = figure.subplots(len(rows), count, sharex=True, sharey="row", squeeze=False)
-    entries = {}
+    entries: dict[str, Any] = {}
     for line, view, (label, row) in zip(axes, views, rows.items(), strict=True):
         # With the first factor as `row`, the panels come in the order of the titles.
         measure(results, x=x, at=at, ax=line, row=next(iter(view.varying(x, METHOD)), None), **row)
