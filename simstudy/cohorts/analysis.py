@@ -1,5 +1,6 @@
 """The steps of a validation, each of which adds to the result."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -150,7 +151,8 @@ class Analysis:
 
     def _as_patients(self, cohort: Cohort, horizon: float) -> Patients:
         X = self._design.matrix if cohort is self._cohort else cohort.encoded(self._design)
-        return Patients(cohort.time, cohort.event, X, self._design.names, cohort.cause, horizon)
+        names = tuple(re.sub(r"\[(-?\d+)\.0]", r"[\1]", name) for name in self._design.names)  # C(grade)[2]
+        return Patients(cohort.time, cohort.event, X, names, cohort.cause, horizon)
 
     def _fit(self, name: str, model: Model) -> None:
         seed = int(Streams(self._seed, "").rng("whole cohort").integers(2**31))

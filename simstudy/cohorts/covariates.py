@@ -9,6 +9,7 @@ import pandas as pd
 from formulaic import Formula
 from scipy.special import ndtr, ndtri
 
+from simstudy.cohorts.cohort import is_coded
 from simstudy.cohorts.description import level_text
 from simstudy.core.errors import InputError
 from simstudy.mechanisms.terms import parse_term
@@ -37,7 +38,7 @@ class Covariates:
     def __init__(self, table: pd.DataFrame, formula: str) -> None:
         self.table = table.copy()
         for name in table:
-            if re.search(rf"\bC\(`?{re.escape(name)}`?[,)]", formula) and table[name].dtype.kind == "f":
+            if is_coded(name, formula) and table[name].dtype != "category":
                 self.table[name] = pd.Categorical(table[name]).rename_categories(level_text)
             if table[name].nunique() < 2:
                 raise InputError(f"column {name!r} is constant; take it out of the formula")

@@ -26,7 +26,7 @@ def round_step(span: float, most: int) -> float:
 def round_times(horizon: float) -> np.ndarray:
     """A few times from 0, which end at the horizon."""
     for parts in (5, 4, 6, 7, 3):
-        if (step := horizon / parts) == float(f"{step:.1g}") or (step.is_integer() and horizon <= 360):
+        if (step := horizon / parts).is_integer() and (horizon <= 360 or step == float(f"{step:.1g}")):
             return np.linspace(0, horizon, parts + 1)
     step = round_step(horizon, 7)
     return np.append(np.arange(0, horizon - step / 2, step).round(12), horizon)

@@ -16,9 +16,10 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from simstudy.cohorts.cohort import Cohort, Data, Layout, read_cohort
+from simstudy.cohorts.cohort import Cohort, Data, Layout
 from simstudy.cohorts.covariates import Covariates, rounded
 from simstudy.cohorts.figures.incidence import mechanism_over_cohort
+from simstudy.cohorts.loading import read_cohort
 from simstudy.cohorts.models import estimable
 from simstudy.core.errors import InputError, NotConverged, NotEstimable
 from simstudy.core.files import write_file

@@ -1,7 +1,9 @@
 """The models that `validate` judges, as methods of the study engine."""
 
+import random
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -11,7 +13,6 @@ from simstudy.cohorts.patients import Held, Patients, Prediction, View
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.protocols import Goal, Method
 from simstudy.core.usercode import Code
-from simstudy.core.usercode.calling import call_seeded
 from simstudy.metrics.formulas import check_predictions, curve_times
 from simstudy.models.nested import is_a, library_of, parameters, seed_and_confine
 from simstudy.models.unwrap import as_risk_model
@@ -142,8 +143,22 @@ class Estimator(Model):
 
         model, y = self.build(patients), outcome(patients.time, patients.event)
         seed_and_confine(model, seed)
-        call_seeded(lambda _: model.fit(frame(patients.X), y), np.random.default_rng([seed, 1]))
+        with _global_seed(seed):
+            model.fit(frame(patients.X), y)
         return Trained(as_risk_model(model), frame)
+
+
+@contextmanager
+def _global_seed(seed: int) -> Iterator[None]:
+    """For a model that draws from the global generators. The whole cohort is fitted in the user's process."""
+    states = np.random.get_state(), random.getstate()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(states[0])  # noqa: NPY002
+        random.setstate(states[1])
 
 
 def censors_competing(model: Any) -> bool:

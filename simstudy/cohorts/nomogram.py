@@ -1,6 +1,5 @@
 """A proportional hazards model as points to add up, and the risk of each total."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simstudy.cohorts.cohort import is_coded
 from simstudy.cohorts.description import few_levels, level_text, round_step
 from simstudy.core.errors import NotEstimable
 from simstudy.survival.cox import CoxFit
@@ -105,7 +105,7 @@ class Nomogram:
         values = self._covariates[name]
         if (levels := few_levels(values)) is not None:
             return levels, False
-        if any(re.search(rf"\bC\(`?{re.escape(name)}`?[,)]", term) for term in self._design.terms):
+        if is_coded(name, self._design.formula):
             return np.unique(values).tolist(), False
         low, high = float(values.min()), float(values.max())
         grid = _round_values(low, high, most)

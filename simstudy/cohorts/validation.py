@@ -10,7 +10,8 @@ import pandas as pd
 import psutil
 
 from simstudy.cohorts.analysis import Analysis
-from simstudy.cohorts.cohort import Cohort, Data, Layout, read_cohort
+from simstudy.cohorts.cohort import Cohort, Data, Layout
+from simstudy.cohorts.loading import read_cohort
 from simstudy.cohorts.models import LABELS
 from simstudy.cohorts.resampling import Engine
 from simstudy.cohorts.results import Validation

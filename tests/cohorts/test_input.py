@@ -127,3 +127,17 @@ def test_subgroups_and_comparators(quick, table):
     np.testing.assert_allclose(rows["known"][["auc", "brier"]], expected)
     assert rows["tumour size", "auc"] == pytest.approx(expected["auc"])
     assert "brier" not in rows["tumour size"]
+
+
+def test_numbers_as_categories_keep_their_spelling(quick, table):
+    result = quick(table.assign(grade=table.year % 3), formula="C(grade)")
+    assert result.fitted["cox"].names == ("C(grade)[1]", "C(grade)[2]")
+
+
+def test_a_temporal_split_by_date_equals_that_by_year(quick, table):
+    table["seen on"] = table.year.astype(str) + "-06-01"
+    by_date, by_year = (
+        quick(table, split=text, workers=1) for text in ("seen on >= 2012-01-01", "year > 2011")
+    )
+    same(by_date, by_year)
+    assert set(by_date.rows("performance", sample="split").n) == {(table.year > 2011).sum()}

@@ -96,6 +96,8 @@ def mechanism_over_cohort(cohort: Cohort, times: np.ndarray, fitted: Mapping[int
         else:
             lost = cohort.y.copy()
             lost["event"] = (cohort.event == 0) & (cohort.time < times[-1])
+            # Events leave before the censorings that they tie with.
+            lost["time"] = np.where(lost["event"], np.nextafter(cohort.time, np.inf), cohort.time)
             _steps(ax, kaplan_meier(lost), times[-1], nth_look(0))
         ax.plot(times, risk, **nth_look(1).line())
         ax.set(xticks=round_times(times[-1]), ylim=(0, None))

@@ -81,6 +81,7 @@ def residuals(result: "Validation", model: str) -> Drawn:
     caption = (
         f"Scaled Schoenfeld residuals of {result.label(model)}"
         + f", for the first {_MOST_TERMS} terms" * (len(fit.names) > _MOST_TERMS)
-        + ". Under proportional hazards the smooth (solid, over 95% of events) follows the coefficient (dashed)."
+        + ". Under proportional hazards the smooth (solid, over 95% of events) follows the "
+        "coefficient (dashed)."
     )
     return f"schoenfeld-{model}", caption, figure
