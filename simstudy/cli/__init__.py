@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 import simstudy
+from simstudy.cli.mimic import mimic
 from simstudy.cli.studies import check, export, new, replay, report, run
 from simstudy.cli.summarize import summarize
+from simstudy.cli.validate import validate
 from simstudy.core.errors import InputError, NotConverged, NotEstimable, RunStopped
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (new, check, run, report, replay, export, summarize):
+for command in (new, check, run, report, replay, export, summarize, validate, mimic):
     app.command()(command)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import nan
+from math import isnan, nan
 from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
@@ -193,6 +193,8 @@ class Method(Part):
 
 def estimate_record(answer: Any, summary: Summary = "estimate") -> dict[str, float]:
     """The record of an `Estimate` or a bare number, which for a test is its p-value."""
+    if summary == "test" and isinstance(answer, bool | np.bool_):
+        raise TypeError(f"the answer to a test is its p-value; found {answer}")
     if not isinstance(answer, Estimate):
         answer = Estimate(p_value=answer) if summary == "test" else Estimate(answer)
     record = {
@@ -205,8 +207,10 @@ def estimate_record(answer: Any, summary: Summary = "estimate") -> dict[str, flo
     }
     if record["se"] < 0 or record["lci"] > record["uci"] or record["p"] < 0 or record["p"] > 1:
         raise ValueError(f"{answer} has a negative SE, reversed limits or a p-value outside [0, 1]")
+    if isnan(record["lci"]) != isnan(record["uci"]):
+        raise ValueError(f"{answer} has one limit; a one-sided interval has infinity for the other")
     if summary == "test":
-        if record["p"] != record["p"]:
+        if isnan(record["p"]):
             raise NotEstimable("the method gave no p-value")
     elif not -np.inf < record["estimate"] < np.inf:
         raise NotEstimable(f"the method gave the estimate {record['estimate']}")

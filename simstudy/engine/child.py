@@ -41,7 +41,7 @@ class _Worker:
             reply = self._block(job, population, owners, order) if order.cells else _prepared(job, population)
         finally:
             self._marks.rest()
-            self._watcher.owners = ()
+            self._watcher.running(())
         reply.reads = self._watcher.reads()
         return reply
 
@@ -49,7 +49,7 @@ class _Worker:
         job: Job = pickle.loads(pickled)
         parts: list[Part] = [*job.methods.values(), job.source]
         owners = [owners_of(part) for part in parts]
-        self._watcher.owners = owners[-1]
+        self._watcher.running(owners[-1])
         if job.prepared is None:
             job.prepared = job.source.prepare()
         return job, job.source.population(job.prepared), owners
@@ -58,21 +58,24 @@ class _Worker:
         wanted = {method for _, method in order.cells}
         for position, (key, method) in enumerate(job.methods.items()):
             if key in wanted:
-                self._watcher.owners = owners[position]
+                self._watcher.running(owners[position])
                 method.load()
         self._watch_numba()
 
         def mark(step: Step) -> None:
-            self._watcher.owners = owners[step[1]]
+            self._watcher.running(owners[step[1]])
             self._marks.begin(step)
 
         return BlockRunner(job, population, order, mark).run()
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
+        listing = (
+            event in ("os.listdir", "os.scandir") and "importlib" not in sys._getframe(1).f_code.co_filename
+        )
+        if event == "open" or listing:
             self._watcher.opened(*arguments)
         elif event == "import":
-            self._marks.note_import()
+            self._marks.imports = len(sys.modules)
             self._watch_numba()
 
     def _watch_numba(self) -> None:
@@ -148,6 +151,8 @@ def main(scratch: str) -> None:
     pipe, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    if os.name == "posix":  # a fork that kept the pipe open would hide this process's death
+        os.register_at_fork(after_in_child=lambda: os.dup2(0, replies.fileno()))
     orders: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(pipe, orders), daemon=True).start()
     worker = None

@@ -50,6 +50,7 @@ class Where:
     @contextmanager
     def connect(self) -> Iterator[Any]:
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
 
         with ExitStack() as stack:
             if self.client is not None:
@@ -57,6 +58,9 @@ class Where:
                 return
             start = self._batch if self.cluster else self._local
             target = self.scheduler or stack.enter_context(start())
+            stack.enter_context(
+                silence_logging_cmgr(logging.CRITICAL)
+            )  # we report a lost scheduler ourselves
             try:
                 client = Client(target, set_as_default=False)
             except (OSError, ValueError) as error:

@@ -8,8 +8,8 @@ from pathlib import Path
 from uuid import uuid4
 
 from simstudy.core.errors import RunStopped
-from simstudy.core.files import file_digest
-from simstudy.engine.job import CHANGED, Reads
+from simstudy.engine.job import Reads
+from simstudy.engine.reads import ABSENT, CHANGED, state_of
 from simstudy.engine.store import Store
 
 
@@ -39,10 +39,7 @@ class Inputs:
         return uuid4().hex, {}
 
     def _differing(self, files: dict[str, str]) -> list[str]:
-        paths = {name: self._folder / name for name in files}
-        return [
-            name for name, path in paths.items() if not path.is_file() or file_digest(path) != files[name]
-        ]
+        return [name for name, state in files.items() if state_of(self._folder / name) != state]
 
     def add(self, reads: Reads) -> None:
         """Call it before storing the results that came with `reads`, in the same transaction."""
@@ -57,7 +54,8 @@ class Inputs:
 
     def check_unchanged(self) -> None:
         for _, files in self._editions.values():
-            self._refuse([name for name in self._differing(files) if (self._folder / name).is_file()])
+            here = {name: files[name] for name in files if (self._folder / name).is_file()}
+            self._refuse([name for name in self._differing(here) if files[name] != ABSENT])
 
     def _refuse(self, changed: list[str]) -> None:
         if changed:

@@ -18,7 +18,6 @@ Position -1 is none: so (r, -1, -1) draws the data, (r, -1, g) builds a target a
 """
 
 Reads = dict[str, dict[str, str]]  # by piece of the user's code, the hash of each file that it read
-CHANGED = "changed"  # in place of the hash of a file that changed between two reads
 
 
 @dataclass

@@ -10,6 +10,7 @@ from typing import Any
 
 import simstudy
 from simstudy.core.protocols import Part
+from simstudy.core.seeds import digest
 from simstudy.core.usercode import Code
 
 Ingredients = dict[str, Any]
@@ -29,8 +30,8 @@ def ingredients_of(part: Part) -> Ingredients:
     libraries = set(map(_distribution, part.libraries)).union(*map(_with_numerical_base, theirs))
     contents: dict[str, str] = {}
     for external in externals:
-        for name, digest in external.fingerprint().items():
-            contents[name] = contents.get(name, "") + digest
+        for name, state in external.fingerprint().items():
+            contents[name] = contents.get(name, "") + state
     names = sorted(libraries) + sorted(f"simstudy.{package}" for package in packages)
     return {"settings": part.stated(), "contents": contents, "versions": {n: version_of(n) for n in names}}
 
@@ -48,9 +49,14 @@ def version_of(name: str) -> str:
         files = sorted(Path(simstudy.__file__).with_name(name.partition(".")[2]).rglob("*.py"))
         return hashlib.sha256("".join(file.read_text("utf-8") for file in files).encode()).hexdigest()[:12]
     try:
-        return metadata.version(name)
+        found = metadata.distribution(name)
     except metadata.PackageNotFoundError:
         return "not installed"
+    if not found.read_text("direct_url.json") or "conda" in (found.read_text("INSTALLER") or ""):
+        return found.version
+    # Installed from a folder or a repository, it can change under one version.
+    code = sorted(line for line in (found.read_text("RECORD") or "").splitlines() if ".py," in line)
+    return f"{found.version}+{digest(code)[:8]}"
 
 
 @cache

@@ -29,9 +29,6 @@ class Marks:
     def rest(self) -> None:
         self._slots[_STEP] = 0
 
-    def note_import(self) -> None:
-        self._slots[_IMPORTS] += 1
-
     @property
     def step(self) -> Step | None:
         code, mask = self._slots[_STEP], 2**_BITS - 1
@@ -39,7 +36,12 @@ class Marks:
 
     @property
     def imports(self) -> int:
+        """How many modules are loaded."""
         return self._slots[_IMPORTS]
+
+    @imports.setter
+    def imports(self, count: int) -> None:
+        self._slots[_IMPORTS] = count
 
     @property
     def numba(self) -> Numba:

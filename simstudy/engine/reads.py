@@ -4,61 +4,83 @@ import os
 import sys
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
 from simstudy.core.files import file_digest
+from simstudy.core.seeds import digest
 from simstudy.core.usercode.sources import is_users
-from simstudy.engine.job import CHANGED, Reads
+from simstudy.engine.job import Reads
 
+ABSENT = "absent"
+CHANGED = "changed"  # between two reads
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr", "/System", sys.prefix, Path.home() / ".cache")
 _COMPILED = (".nbi", ".nbc")
+_CLOCK_SLACK = 0.05  # files' times come from a coarser clock
+
+
+def state_of(path: Path) -> str:
+    """A hash of a file's contents, or of the names of the files in a folder."""
+    if path.is_dir():
+        return digest(sorted(f.name for f in path.iterdir() if f.is_file() and not f.name.startswith(".")))
+    return file_digest(path) if path.is_file() else ABSENT
 
 
 class ReadWatcher:
-    """Feed it the `open` audit events. Paths inside `folder` are relative, so that a study can be moved."""
+    """Feed it the audit events. Paths inside `folder` are relative, so that a study can be moved."""
 
     def __init__(self, folder: Path) -> None:
-        self.owners: Collection[str] = ()  # the pieces of the user's code that are running
         self._folder = folder
-        self._started = time.time()
-        self._digests: dict[Path, str | None] = {}  # None for what is not an input
-        self._modified: dict[Path, int] = {}
+        self._owners: Collection[str] = ()
+        self._since = 0.0
+        self._states: dict[Path, str | None] = {}  # None for what is not an input
+        self._modified: dict[Path, float] = {}
         self._read: dict[str, set[Path]] = {}
 
-    def opened(self, file: Any, _: Any, flags: int) -> None:
-        if not self.owners or isinstance(file, int):
+    def running(self, owners: Collection[str]) -> None:
+        """These pieces of the user's code start now."""
+        self._owners = owners
+        if owners:
+            self._since = time.time() - _CLOCK_SLACK
+
+    def opened(self, file: Any, _: Any = None, flags: int = os.O_RDONLY) -> None:
+        if not self._owners or isinstance(file, int):
             return
-        owners, self.owners = self.owners, ()  # hashing opens the file too
-        try:
-            path = Path(os.fsdecode(file)).absolute()
+        owners, self._owners = self._owners, ()  # hashing opens the file too
+        with suppress(OSError, ValueError):  # the user's own call is about to fail, with a better message
+            path = Path(os.fsdecode(file or ".")).absolute()
             if path.suffix == ".pyc" and path.parent.name == "__pycache__":
                 path = Path(source_from_cache(path))
             if flags & (os.O_WRONLY | os.O_RDWR):
-                self._digests[path] = None
-            elif path not in self._digests:
-                self._digests[path] = file_digest(path) if self._is_input(path) else None
-                self._modified[path] = path.stat().st_mtime_ns
-            elif self._digests[path] and self._modified[path] != path.stat().st_mtime_ns:
-                self._digests[path] = CHANGED
-            for owner in owners if self._digests[path] else ():
-                self._read.setdefault(owner, set()).add(path)
-        except (OSError, ValueError):
-            pass  # the user's own call is about to fail, with a better message
-        finally:
-            self.owners = owners
+                self._states[path] = self._states[path.parent] = None
+            elif self._note(path):
+                for owner in owners:
+                    self._read.setdefault(owner, set()).add(path)
+        self._owners = owners
+
+    def _note(self, path: Path) -> bool:
+        known = self._states.get(path, "")
+        if known is None:
+            return False
+        modified = path.stat().st_mtime if path.exists() else 0
+        # What the fit itself made is a product, such as the output of a program that it calls.
+        if known in ("", ABSENT) and (self._since < modified <= time.time() or not self._is_input(path)):
+            self._states[path] = None
+        elif self._modified.get(path) != modified:
+            state, self._modified[path] = state_of(path), modified
+            self._states[path] = state if known in ("", state) else CHANGED
+        return self._states[path] is not None
 
     def _is_input(self, path: Path) -> bool:
         system = any(path.is_relative_to(root) and not self._folder.is_relative_to(root) for root in _SYSTEM)
-        if system or not is_users(path) or path.suffix in _COMPILED or not path.is_file():
-            return False
-        # A file made since the start is a product, such as the output of a program that the code calls.
-        return not self._started < path.stat().st_mtime <= time.time()
+        findable = path.exists() or path.is_relative_to(self._folder)
+        return findable and not system and is_users(path) and path.suffix not in _COMPILED
 
     def reads(self) -> Reads:
         return {
-            owner: {self._name(path): digest for path in paths if (digest := self._digests[path])}
+            owner: {self._name(path): state for path in paths if (state := self._states[path])}
             for owner, paths in self._read.items()
         }
 

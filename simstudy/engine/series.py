@@ -1,12 +1,12 @@
 """A series of data sets with all that is fitted to it: the unit that the engine schedules."""
 
-import pickle
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from simstudy.core.protocols import Truth
+from simstudy.core.usercode.shipping import dumps
 from simstudy.engine.job import Cell, Job, Order
 from simstudy.engine.pool import Request
 from simstudy.engine.store import Row, Store
@@ -29,17 +29,22 @@ class Series:
     wanted: dict[Cell, int] = field(default_factory=dict)  # how many replicates
     facts: dict[str, float] = field(default_factory=dict)
     truths: dict[str, Truth] = field(default_factory=dict)
+    _pickled: bytes = b""
+
+    def take(self, prepared: dict[str, Any], facts: dict[str, float]) -> None:
+        self.job, self.facts, self._pickled = replace(self.job, prepared=prepared), facts, b""
 
     def request(self, about: Any = None, **order: Any) -> Request:
+        self._pickled = self._pickled or dumps(self.job)
         timeouts = [self.timeouts[key] for key in (*self.job.methods, "")]
-        return Request(Order(pickle.dumps(self.job), **order), timeouts, about or self, self.place)
+        return Request(Order(self._pickled, **order), timeouts, about or self, self.place)
 
     def recall(self, store: Store) -> bool:
         """Takes its preparation and truths from the store, if all are there."""
         found = store.note("prepared", self.key)
         truths = {key: store.note("truth", self.key + key) for key in self.job.goals} if found else {}
         if found:
-            self.job, self.facts = replace(self.job, prepared=found["prepared"]), found["facts"]
+            self.take(found["prepared"], found["facts"])
             self.truths = {key: Truth(*truth) for key, truth in truths.items() if truth}
         return bool(found) and all(truths.values())
 

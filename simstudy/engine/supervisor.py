@@ -38,7 +38,7 @@ class _Lost(Exception):
 class _Child:
     def __init__(self, run: str) -> None:
         self.run = run
-        self.busy = False
+        self.busy = self._killed = False
         self._scratch = tempfile.TemporaryDirectory(prefix="simstudy-", ignore_cleanup_errors=True)
         page = Path(self._scratch.name, "marks")
         page.write_bytes(bytes(marks.SIZE))
@@ -74,6 +74,7 @@ class _Child:
             return pickle.load(self.process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             code = self.process.wait()
+            self.kill()
             how = (
                 f"was killed by signal {-code} ({signal.strsignal(-code)})"
                 if code < 0
@@ -98,7 +99,8 @@ class _Child:
 
     def kill(self) -> None:
         with suppress(OSError):
-            if os.name == "posix" and self.process.returncode is None:
+            if os.name == "posix" and not self._killed:
+                self._killed = True
                 os.killpg(self.process.pid, signal.SIGKILL)  # with any program that the user's code started
             self.process.kill()
 

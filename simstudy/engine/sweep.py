@@ -3,7 +3,6 @@
 import json
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from math import ceil
 
 from simstudy.engine.inputs import Inputs
@@ -32,8 +31,8 @@ def prepare(
         for request, reply in replies:
             series = request.about
             # Through JSON, so that a fresh run sees exactly what a resumed one does.
-            series.job = replace(series.job, prepared=json.loads(json.dumps(reply.prepared)))
-            series.facts, series.truths = reply.facts, reply.truths
+            series.take(json.loads(json.dumps(reply.prepared)), reply.facts)
+            series.truths = reply.truths
             inputs.add(reply.reads)
             if store:
                 series.remember(store)

@@ -1,7 +1,6 @@
 """The user's own function as the source of data."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -28,7 +27,7 @@ class Generator(Source):
         return self
 
     def draw(self, rng: np.random.Generator) -> Any:
-        return call_seeded(self.function.load(), rng, **deepcopy(self.params))
+        return call_seeded(self.function, (), rng, self.params)
 
     def facts(self) -> dict[str, float]:
         return {}

@@ -1,7 +1,6 @@
 """The user's own function as a method."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,7 +9,7 @@ import numpy as np
 from simstudy.core.errors import InputError, NotReported
 from simstudy.core.protocols import Goal, Method, Source
 from simstudy.core.usercode import Code
-from simstudy.core.usercode.calling import call_seeded, check_call
+from simstudy.core.usercode.calling import call_seeded, check_call, own_copy
 from simstudy.survival.predictor import Predictor
 from simstudy.survival.questions import PredictionQuestion
 from simstudy.survival.sample import Sample
@@ -45,8 +44,7 @@ class Python(Method):
         check_call(self.function, ("sample", "rng"), self.params)
 
     def fit(self, sample: Any, rng: np.random.Generator) -> "Returned":
-        params = deepcopy(self.params) if self.params else {}
-        answers = call_seeded(self.function.load(), rng, self._own_copy(sample), **params)
+        answers = call_seeded(self.function, (self._own_copy(sample),), rng, self.params)
         if not isinstance(answers, Mapping):
             raise TypeError(
                 f"{self.function.stated()} returned {type(answers).__name__}; it must return a dict from "
@@ -57,7 +55,7 @@ class Python(Method):
     def _own_copy(self, sample: Any) -> Any:
         """Other methods must not see what this one does to its data."""
         if not isinstance(sample, Sample):
-            return deepcopy(sample)
+            return own_copy(sample)
         seen = sample.uncensored() if self.data == "uncensored" and sample.uncensored else sample
         seen = seen.truncated() if self.truncate else seen
         return Sample(seen.time.copy(), seen.event.copy(), seen.X.copy(), seen.columns, seen.horizon)

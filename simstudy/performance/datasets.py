@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from math import prod
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.core import indexing
 
 from simstudy.core.outline import Level, Outline
 from simstudy.performance.results import ESTIMATE_FIELDS, STATUSES, Results
@@ -67,42 +66,51 @@ def facts_dataset(
 
 
 def estimates_dataset(results: Results) -> xr.Dataset:
-    import dask.array as da
-
     outline = results.outline
     longest = max(outline.scenarios, key=lambda scenario: scenario.replicates)
     same = all(scenario.replicate_labels == longest.replicate_labels for scenario in outline.scenarios)
     numbers = longest.replicate_labels if same and longest.replicate_labels else np.arange(longest.replicates)
     coords = _coords(outline) | {"replicate": numbers}
-    grid = [len(levels) for levels in outline.factors.values()]
-    shape = (len(outline.estimands), len(outline.methods), longest.replicates)
-    cells = _cells(outline.factors, [scenario.levels for scenario in outline.scenarios])
-    scenario_at = {cell: index for index, cell in enumerate(cells)}
+    shape = tuple(map(len, coords.values()))
+    meanings = " ".join(label.replace(" ", "_") for label in STATUSES)
+    attrs = {"status": {"flag_values": list(range(len(STATUSES))), "flag_meanings": meanings}}
 
-    @lru_cache(maxsize=2)
-    def fields(index: int) -> Any:
-        return results.fields(index, results.fits(index))
-
-    def block(name: str, block_id: tuple[int, ...]) -> np.ndarray:
-        values = np.full(shape, -1, np.int8) if name == "status" else np.full(shape, np.nan)
-        index = scenario_at.get(np.ravel_multi_index((0, *block_id[: len(grid)]), (1, *grid)))
-        for (estimand, method), found in ({} if index is None else fields(index)).items():
-            position = list(outline.estimands).index(estimand), outline.methods.index(method)
-            values[position][: len(found[name])] = found[name]
-        return values.reshape((1,) * len(grid) + shape)
-
-    def lazy(name: str) -> Any:
-        chunks = [(1,) * size for size in grid] + [(size,) for size in shape]
-        meta = np.empty((0,) * len(chunks), np.int8 if name == "status" else float)
-        values = da.map_blocks(block, name, chunks=chunks, meta=meta, name=f"{name}-{uuid4().hex}")
-        codes = {"flag_values": list(range(len(STATUSES))), "flag_meanings": " ".join(_words(STATUSES))}
-        return list(coords), values, codes if name == "status" else {}
+    def lazy(name: str) -> tuple[Any, ...]:
+        values = indexing.MemoryCachedArray(indexing.LazilyIndexedArray(_Field(results, name, shape)))
+        return list(coords), values, attrs.get(name)
 
     return xr.Dataset({name: lazy(name) for name in (*ESTIMATE_FIELDS, "status", *results.metrics)}, coords)
 
 
-def _words(labels: list[str]) -> list[str]:
-    return [label.replace(" ", "_") for label in labels]
+class _Field(xr.backends.BackendArray):
+    """A variable of the estimates, which reads only the scenarios that are indexed."""
+
+    def __init__(self, results: Results, name: str, shape: tuple[int, ...]) -> None:
+        self._results, self._name, self.shape = results, name, shape
+        self.dtype = np.dtype(np.int8 if name == "status" else np.float64)
+
+    def __getitem__(self, key: Any) -> Any:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
+        outline = self._results.outline
+        cells = _cells(outline.factors, [scenario.levels for scenario in outline.scenarios])
+        scenario_at = {cell: index for index, cell in enumerate(cells)}
+        picked = [np.arange(size)[part] for size, part in zip(self.shape, key, strict=True)]
+        axes = [np.atleast_1d(positions) for positions in picked]
+        wanted = np.arange(prod(self.shape[:-3])).reshape(self.shape[:-3])[np.ix_(*axes[:-3])].ravel()
+        fill = -1 if self._name == "status" else np.nan
+        values = np.full((len(wanted), *map(len, axes[-3:])), fill, self.dtype)
+        for row, index in enumerate(map(scenario_at.get, wanted)):
+            if index is not None:
+                whole = np.full(self.shape[-3:], fill, self.dtype)
+                for (estimand, method), found in self._results.fields(
+                    index, self._results.fits(index)
+                ).items():
+                    place = list(outline.estimands).index(estimand), outline.methods.index(method)
+                    whole[place][: len(found[self._name])] = found[self._name]
+                values[row] = whole[np.ix_(*axes[-3:])]
+        return values.reshape([len(positions) for positions in picked if np.ndim(positions)])
 
 
 def _coords(outline: Outline) -> dict[str, Any]:

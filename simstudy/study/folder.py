@@ -27,7 +27,7 @@ class Manifest:
     outline: Outline
     keys: list[Keys]
     ingredients: dict[str, Ingredients]
-    study_folder: str
+    study_folders: list[str]  # absolute, and relative to the results for a project that has moved
     finished: bool
 
     def stored(self) -> dict[str, Any]:
@@ -57,7 +57,7 @@ class Manifest:
             outline,
             list(map(Keys.of, stored["keys"])),
             stored["ingredients"],
-            stored["study_folder"],
+            stored["study_folders"],
             stored["finished"],
         )
 
@@ -81,6 +81,11 @@ class StoredResults(Results):
         super().__init__(manifest.outline, self._read, folder)
         self.manifest, self._path = manifest, folder.resolve()
 
+    @property
+    def study_folder(self) -> Path:
+        absolute, relative = ((self._path / place).resolve() for place in self.manifest.study_folders)
+        return absolute if absolute.is_dir() else relative
+
     def _read(self, index: int) -> dict[Pair, Fits]:
         scenario = self.outline.scenarios[index]
         with Store.reading(self._path) as store:
@@ -98,7 +103,7 @@ class StoredResults(Results):
         from simstudy.mechanisms import SOURCES
 
         chosen = self.outline.scenarios[self.outline.find(levels)].levels
-        with files_relative_to(Path(self.manifest.study_folder)):
+        with files_relative_to(self.study_folder):
             source = SOURCES.parse(self.manifest.design().fill(self.outline.study["data"], chosen), "data")
         return source.population(source.prepare())
 

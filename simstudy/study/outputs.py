@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+import dask
+
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer, file_digest, write_file
 from simstudy.core.seeds import digest
@@ -55,7 +57,7 @@ def _files(results: StoredResults, report: bool) -> Iterator[tuple[str, Writer]]
     record = {"format": FORMAT, "versions": results.outline.versions, "study": results.outline.study}
     writers: list[Writer] = [
         lambda path: write_table(results.table(), path),
-        lambda path: path.write_bytes(results.performance.to_netcdf(engine="h5netcdf")),
+        partial(_write_netcdf, results),
         lambda path: write_table(results.failures(), path),
         lambda path: path.write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8"),
     ]
@@ -64,6 +66,11 @@ def _files(results: StoredResults, report: bool) -> Iterator[tuple[str, Writer]]
         from simstudy.report.html import report_files
 
         yield from report_files(results)
+
+
+def _write_netcdf(results: StoredResults, path: Path) -> None:
+    with dask.config.set(scheduler="synchronous"):  # or xarray takes a lock on the user's cluster
+        path.write_bytes(results.performance.to_netcdf(engine="h5netcdf"))
 
 
 def _approve(store: Store, name: str, draft: Path) -> None:

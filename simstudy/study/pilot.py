@@ -40,6 +40,7 @@ def try_methods(plan: Plan, pool: Pool, names: Iterable[str]) -> None:
     """
     unproven = {name: [i for i, keys in enumerate(plan.keys) if name in keys.methods] for name in names}
     traces: dict[str, str] = {}
+    culprits = {name: f"Method {name}" for name in unproven}
 
     def attempt(index: int, methods: list[str], count: int) -> None:
         keys = plan.keys[index]
@@ -51,6 +52,8 @@ def try_methods(plan: Plan, pool: Pool, names: Iterable[str]) -> None:
                 fits = block.fits[cell]
                 if not np.isin(fits.status, _BROKEN).all():
                     unproven.pop(name, None)
+                elif fits.messages[0].startswith("while drawing"):
+                    traces[name], culprits[name] = block.tracebacks[cell[1]], "Drawing the data"
                 elif trace := block.tracebacks.get(cell[1]):
                     traces[name] = trace
                 else:
@@ -63,5 +66,6 @@ def try_methods(plan: Plan, pool: Pool, names: Iterable[str]) -> None:
                 attempt(index, [name] if name in unproven else [], count)
         if name in unproven:
             raise RunStopped(
-                f"Method {name} failed on all of its first replicates, so the run stopped.\n\n{traces[name]}"
+                f"{culprits[name]} failed on all of its first replicates, so the run "
+                f"stopped.\n\n{traces[name]}"
             )

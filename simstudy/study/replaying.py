@@ -17,6 +17,7 @@ from simstudy.core.usercode.importing import uninstall
 from simstudy.engine.block import BlockRunner
 from simstudy.engine.inputs import Inputs
 from simstudy.engine.job import Order
+from simstudy.mechanisms import SOURCES
 from simstudy.performance.replicates import Pair
 from simstudy.performance.results import Results
 from simstudy.study.folder import open_results
@@ -112,10 +113,15 @@ def _recorded(
     """The study of a folder, less the methods that cannot be rebuilt here, and the scenario's stored fits."""
     results = open_results(folder, partial=True)
     index, manifest = results.outline.find(at), results.manifest
-    scenario, study_folder = results.outline.scenarios[index], Path(manifest.study_folder)
+    scenario, study_folder = results.outline.scenarios[index], results.study_folder
     if not 0 <= replicate < scenario.replicates:
         raise InputError(f"replicate: found {replicate}; allowed: 0 to {scenario.replicates - 1}")
     tables, design = results.outline.study, manifest.design()
+    try:
+        with files_relative_to(study_folder):
+            Table("data", tables["data"], design, SOURCES.parse).at(scenario.levels)
+    except InputError as error:
+        raise InputError(f"the data cannot be rebuilt from the folder ({error}). {_IN_PYTHON}") from None
     methods = {}
     for name, table in tables["methods"].items():
         try:

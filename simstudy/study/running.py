@@ -1,5 +1,6 @@
 """The main job: run what is missing, and write the results."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -98,9 +99,8 @@ class _Run:
 
     def compute(self, where: Where, retry: bool) -> Manifest:
         plan, store, display = self._plan, self._store, self._display
-        manifest = Manifest(
-            plan.outline, plan.keys, plan.ingredients, str(self._study.folder), finished=False
-        )
+        folders = [str(self._study.folder), os.path.relpath(self._study.folder, store.path.resolve().parent)]
+        manifest = Manifest(plan.outline, plan.keys, plan.ingredients, folders, finished=False)
         with Pool(where, plan.surroundings(), display.waiting) as pool:
             prepare_plan(plan, pool, store, self._inputs, display)
             sweep = Sweep(store, self._inputs, self._extend, retry)

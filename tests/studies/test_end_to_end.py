@@ -91,7 +91,7 @@ def test_replay_gives_the_data_behind_the_stored_fits(folder, command, results):
     assert "All agree with the stored fits" in printed
     data = pd.read_csv(folder / "17.csv")
     assert list(data) == ["time", "event", "age", "dsa"]
-    stored = results.estimates.estimate.sel(AT | {"replicate": 17}).compute()
+    stored = results.estimates.estimate.sel(AT | {"replicate": 17})
     data["event"] = data.event == 1
     risk = 1 - KaplanMeierFitter().fit(data.time, data.event).predict(7.0)
     assert stored.loc["risk", "km"].item() == pytest.approx(risk)

@@ -7,8 +7,12 @@ import simstudy as ss
 from simstudy.core.errors import RunStopped
 
 FRAGILE = """
-import ctypes, os, signal, sys, time, warnings
+import contextlib, ctypes, os, signal, sys, time, warnings
 import simstudy as ss
+
+def importable(name):
+    with contextlib.suppress(ImportError):
+        __import__(name)
 
 def fragile(sample, rng):
     if sample.mean() > {threshold!r}:
@@ -35,6 +39,9 @@ def with_two_failures(project, action, options=""):
         ("1 / 0", "error", "ZeroDivisionError"),
         ("sys.exit(3)", "error", "SystemExit"),
         ("return {'centre': ss.Estimate(1, se=-1)}", "error", "negative SE"),
+        ("return {'centre': ss.Estimate(1, lower=0)}", "error", "one limit"),
+        ("os.fork() and os.kill(os.getpid(), 9) or time.sleep(600)", "crashed", "signal 9"),
+        ("while True: importable('not_installed')", "timed out", "within 1 s"),
         ("ctypes.string_at(0)", "crashed", "signal 11"),
         ("os.kill(os.getpid(), signal.SIGKILL)", "crashed", "signal 9"),
         ("ctypes.PyDLL(None).sleep(600)", "timed out", "within 1 s"),

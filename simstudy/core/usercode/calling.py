@@ -1,8 +1,12 @@
-"""Calling the user's functions."""
+"""Calling the user's functions so that a call depends on its arguments alone, and leaves no trace."""
 
 import inspect
 import random
-from collections.abc import Callable, Mapping
+import sys
+import warnings
+import zlib
+from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -15,21 +19,55 @@ def check_call(function: Code, arguments: tuple[str, ...], params: Mapping[str, 
     """Loads the function, and refuses one that cannot take these arguments."""
     loaded = function.load()
     try:
-        inspect.signature(loaded).bind(*arguments, **params)
+        inspect.signature(loaded, follow_wrapped=False).bind(*arguments, **params)
     except TypeError as error:
         call = ", ".join([*arguments, *(f"{name}=..." for name in params)])
         raise InputError(f"{function.stated()} is called as {function.stated()}({call}): {error}") from None
 
 
 def call_seeded(
-    function: Callable[..., Any], rng: np.random.Generator, /, *before: Any, **params: Any
+    function: Code, before: tuple[Any, ...], rng: np.random.Generator, params: Mapping[str, Any]
 ) -> Any:
     """Calls `function(*before, rng, **params)`.
 
-    Code that ignores `rng`, such as an estimator without `random_state`, draws from the global generators,
-    so those are seeded too.
+    Code that ignores `rng` draws from the global generators, or from one at the top of its file. Unseeded,
+    those would repeat their numbers in every worker.
     """
+    loaded = function.load()
     seed = rng.integers(2**32, size=4, dtype=np.uint32)
     np.random.seed(seed)  # noqa: NPY002
     random.seed(seed.tobytes())
-    return function(*before, rng, **params)
+    for namespace in _namespaces(function):
+        for name, value in namespace.items():
+            if type(value) in _GENERATORS:
+                _reseed(value, np.append(seed, np.uint32(zlib.crc32(name.encode()))))
+    filters, errors = function.settings
+    with warnings.catch_warnings(), np.errstate(**errors):
+        warnings.filters[:0] = filters  # type: ignore[index]
+        return loaded(*before, rng, **own_copy(params))
+
+
+def own_copy(thing: Any) -> Any:
+    """A deep copy that still draws from the global generators."""
+    return deepcopy(thing, {id(generator): generator for generator in global_generators()})
+
+
+def global_generators() -> tuple[Any, ...]:
+    """scipy's distributions hold the first. A copy of one would miss the seed that each call gets."""
+    return np.random.mtrand._rand, random._inst  # type: ignore[attr-defined]
+
+
+_GENERATORS = {np.random.Generator, np.random.RandomState, random.Random}
+
+
+def _namespaces(function: Code) -> list[dict[str, Any]]:
+    modules = (vars(sys.modules[name]) for name in function.imports.sources if name in sys.modules)
+    own = getattr(function.load(), "__globals__", {})
+    return [own, *(namespace for namespace in modules if namespace is not own)]
+
+
+def _reseed(generator: Any, seed: np.ndarray) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    else:
+        generator.seed(seed.tobytes() if isinstance(generator, random.Random) else seed)

@@ -1,15 +1,19 @@
 """A function, class or object that a study names."""
 
 import pickle
+import warnings
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 from pydantic_core import core_schema
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import External, study_path
 from simstudy.core.usercode.importing import install
 from simstudy.core.usercode.sources import Imports
+
+_SETTINGS: dict[str, tuple[list[Any], Any]] = {}  # by file, as only the first to load one runs it
 
 
 class Code(External):
@@ -21,7 +25,9 @@ class Code(External):
     def __init__(self, given: Any) -> None:
         self._given = given
         self._loaded: Any = None
-        self._pickled: bytes | None = None
+        self._module, self._pickled = "", None
+        # The warning filters and floating-point rules that its file sets, which hold for its own calls alone.
+        self.settings: tuple[list[Any], Any] = [], {}
         self.imports = Imports(study_path("."))
         if isinstance(given, str):
             self._module, self._path = self._find(given.strip())
@@ -47,8 +53,13 @@ class Code(External):
 
     def load(self) -> Any:
         if self._loaded is None:
-            install(self.imports.sources)
-            self._loaded = self._follow() if self._pickled is None else pickle.loads(self._pickled)
+            install(self.imports)
+            usual = list(warnings.filters)
+            with warnings.catch_warnings(), np.errstate():
+                self._loaded = self._follow() if self._pickled is None else pickle.loads(self._pickled)
+                made = [rule for rule in warnings.filters if rule not in usual], np.geterr()
+            source = self.imports.sources.get(self._module)
+            self.settings = _SETTINGS.setdefault(source.digest, made) if source else ([], np.geterr())
         return self._loaded
 
     def _follow(self) -> Any:
@@ -75,10 +86,10 @@ class Code(External):
         return self._name
 
     def fingerprint(self) -> dict[str, str]:
-        files = {
-            f"file {source.path.name}" if module.startswith("_") else f"module {module}": source.digest
-            for module, source in self.imports.sources.items()
-        }
+        files: dict[str, str] = {}
+        for source in self.imports.sources.values():
+            name = f"file {source.path.name}"
+            files[name] = files.get(name, "") + source.digest
         return {f"the code of {self._name}": self._identity} | files
 
     def libraries(self) -> set[str]:
@@ -93,7 +104,7 @@ class Code(External):
 
     def __getstate__(self) -> dict[str, Any]:
         given = self._given if self._pickled is None else self._name
-        return vars(self) | {"_given": given, "_loaded": None}
+        return vars(self) | {"_given": given, "_loaded": None, "settings": ([], {})}
 
     def __repr__(self) -> str:
         return f"Code({self._given!r})"

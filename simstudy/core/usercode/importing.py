@@ -2,19 +2,19 @@
 
 import linecache
 import sys
-from collections.abc import Mapping
 from importlib.machinery import ModuleSpec
 from importlib.util import decode_source, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from simstudy.core.usercode.sources import SourceFile
+from simstudy.core.usercode.sources import Imports, SourceFile
 
 
 class _Importer:
     def __init__(self) -> None:
         self.sources: dict[str, SourceFile] = {}
+        self.folders: list[str] = []
         self.moved: tuple[Path, Path] | None = None
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
@@ -38,10 +38,13 @@ class _Importer:
 _IMPORTER = _Importer()
 
 
-def install(sources: Mapping[str, SourceFile]) -> None:
+def install(imports: Imports) -> None:
     """Makes these modules importable. If one was installed before with another text, all load afresh."""
-    if not sources:
+    if not (sources := imports.sources):
         return
+    if str(imports.folder) not in sys.path:  # for the processes that the code starts, and its unpickling
+        sys.path.append(str(imports.folder))
+        _IMPORTER.folders.append(str(imports.folder))
     if _IMPORTER not in sys.meta_path:
         sys.meta_path.insert(0, _IMPORTER)
     if any(_IMPORTER.sources.get(name, source) != source for name, source in sources.items()):
@@ -51,6 +54,8 @@ def install(sources: Mapping[str, SourceFile]) -> None:
 
 def uninstall() -> None:
     """Leaves the user's own session importing from disk again."""
+    sys.path[:] = [folder for folder in sys.path if folder not in _IMPORTER.folders]
+    _IMPORTER.folders.clear()
     _forget()
     if _IMPORTER in sys.meta_path:
         sys.meta_path.remove(_IMPORTER)

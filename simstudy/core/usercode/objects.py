@@ -3,16 +3,17 @@
 import dis
 import hashlib
 import io
+import pickle
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
+import numpy as np
 
 from simstudy.core.errors import InputError
-from simstudy.core.usercode.sources import Imports, is_users
+from simstudy.core.usercode.shipping import CACHED, Shipper, dumps, users_module
+from simstudy.core.usercode.sources import Imports
 
 _INCIDENTAL = {"__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 
@@ -23,31 +24,22 @@ def snapshot(thing: Any, imports: Imports) -> tuple[str, bytes]:
     Adds to `imports` the modules and libraries that it uses.
     """
     description = io.BytesIO()
-    describer = _Describer(description, imports)
-    by_value: list[ModuleType] = []
     try:
-        describer.dump(thing)
-        by_value = [sys.modules[n] for n in describer.modules - cloudpickle.list_registry_pickle_by_value()]
-        for module in by_value:
-            cloudpickle.register_pickle_by_value(module)
-        return hashlib.sha256(description.getbuffer()).hexdigest()[:32], cloudpickle.dumps(thing)
+        _Describer(description, imports).dump(thing)
+        return hashlib.sha256(description.getbuffer()).hexdigest()[:32], dumps(thing)
     except Exception as error:
         raise InputError(
             f"{getattr(thing, '__name__', thing)!r}, or a global that it uses, cannot be sent to workers: "
             f'{error}. Put it in a file and name it as "file.py:name".'
         ) from None
-    finally:
-        for module in by_value:
-            cloudpickle.unregister_pickle_by_value(module)
 
 
-class _Describer(cloudpickle.Pickler):
+class _Describer(Shipper):
     """Writes what an object does, without the file names, line numbers and addresses that a pickle holds."""
 
     def __init__(self, file: io.BytesIO, imports: Imports) -> None:
-        super().__init__(file, protocol=4)
+        super().__init__(file)
         self.imports = imports
-        self.modules: set[str] = set()  # the user's
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def persistent_id(self, thing: Any) -> Any:
@@ -62,15 +54,22 @@ class _Describer(cloudpickle.Pickler):
             return [thing.co_code.hex(), thing.co_exceptiontable.hex(), [*thing.co_consts], names, counts]
         if isinstance(thing, FunctionType | type | ModuleType):
             return self._definition(thing)
-        if callable(thing) and hasattr(thing, "__wrapped__"):  # compiled by numba, or cached
+        if isinstance(thing, CACHED) or (
+            type(thing).__module__.startswith("numba") and hasattr(thing, "__wrapped__")
+        ):
             return [type(thing), thing.__wrapped__]
+        if isinstance(thing, np.ufunc):
+            self._is_users(pickle.whichmodule(thing, thing.__name__))
         return None
 
     def _definition(self, thing: Any) -> list[Any]:
         module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
         name = getattr(thing, "__qualname__", module)
-        made_at_run_time = isinstance(thing, FunctionType) and "<" in name
-        if not self._is_users(module) and not made_at_run_time:
+        # A wrapper takes the name of what it wraps, so its own module counts too.
+        ours = isinstance(thing, FunctionType) and (
+            "<" in name or self._is_users(thing.__globals__.get("__name__"))
+        )
+        if not self._is_users(module) and not ours:
             return [module, name]
         if id(thing) in self._seen:
             return ["again", self._seen[id(thing)][0]]
@@ -87,11 +86,8 @@ class _Describer(cloudpickle.Pickler):
     def _is_users(self, name: str | None) -> bool:
         if name is None or name == "__main__" or name not in sys.modules:
             return True
-        file = getattr(sys.modules[name], "__file__", None)
-        if file and is_users(Path(file).resolve()):
-            self.modules.add(name)
         self.imports.add(name)
-        return name in self.modules
+        return users_module(name) is not None
 
     def _add_imports(self, code: CodeType) -> None:
         module = ""

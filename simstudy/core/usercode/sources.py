@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
+from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -39,10 +39,18 @@ class Imports:
     unfound: set[str] = field(default_factory=set)
 
     def add_file(self, path: Path) -> str:
-        """Adds a file and what it imports. Returns its module name, which clashes with no other."""
+        """Adds a file and what it imports, and returns its module name."""
         if not path.is_file():
             nearby = sorted(file.name for file in path.parent.glob("*.py"))
             raise InputError(f"in {path.parent}: {unknown('file', path.name, nearby)}")
+        parts = (
+            path.with_suffix("").relative_to(self.folder).parts if path.is_relative_to(self.folder) else ()
+        )
+        importable = len(parts) == 1 or path.with_name("__init__.py").exists()
+        if parts and importable and all(map(str.isidentifier, parts)) and not _is_library(parts[0]):
+            self.add(".".join(parts))
+            return ".".join(parts)
+        # Under its own name it could hide a library, or another folder's file.
         self.folder = path.parent
         source = SourceFile(path, path.read_bytes())
         module = f"_study_{source.digest}"
@@ -88,6 +96,11 @@ class Imports:
             self.add(".".join([*package[: len(package) - level + 1], name]) if level else name)
 
 
+def _is_library(name: str) -> bool:
+    spec = None if name in sys.stdlib_module_names else PathFinder.find_spec(name)
+    return name in sys.stdlib_module_names or bool(spec and not is_users(_path_of(spec)))
+
+
 def _find_in(folder: Path, name: str) -> ModuleSpec | None:
     # A new finder each time, as one that has listed the folder can miss a file just written.
     return FileFinder(str(folder), (SourceFileLoader, [".py"])).find_spec(name)
@@ -112,4 +125,7 @@ def _imported(source: SourceFile) -> list[tuple[int, str]]:
             names += [(0, alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             names += [(node.level, f"{node.module or ''}.{alias.name}".lstrip(".")) for alias in node.names]
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+            constants = [arg.value for arg in node.args[:1] if isinstance(arg, ast.Constant)]
+            names += [(0, name) for name in constants if isinstance(name, str) and name[:1].isidentifier()]
     return names
