@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import model_validator
 
 from simstudy.core.protocols import Goal
-from simstudy.core.usercode.calling import call_seeded
+from simstudy.core.usercode.calling import seed_global_generators
 from simstudy.methods.base import CovariateMethod, Inputs, SurvivalFit, practice_sample
 from simstudy.methods.recipe import Nested, phrase, resolve
 from simstudy.models.nested import (
@@ -175,7 +175,8 @@ class Learner(CovariateMethod):
     def train(self, model: Any, inputs: Inputs, seed: int) -> Any:
         X, y = self._presenter(inputs)(inputs.X), outcome_of(inputs.sample)
         seed_and_confine(model, seed)
-        call_seeded(lambda _: model.fit(X, y), np.random.default_rng([seed, 1]))
+        seed_global_generators(np.random.default_rng([seed, 1]))
+        model.fit(X, y)
         return model
 
     def conditions(self) -> str:

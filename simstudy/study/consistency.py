@@ -55,9 +55,9 @@ def check_consistency(compiled: "Compiled") -> None:
     for name in compiled.factors.keys() & {name for goal in goals.values() for name in goal.measures}:
         raise InputError(f"factors.{name}: a metric of the results has this name; choose another")
 
-    names = names_in(compiled)
+    labelled = names_in(compiled)
     for name in study.labels:
-        _require("labels", "name", name, names)
+        _require("labels", "name", name, labelled)
     _check_size(compiled, len(goals), len(methods), len(pairs))
 
 

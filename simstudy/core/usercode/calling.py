@@ -34,9 +34,7 @@ def call_seeded(
     those would repeat their numbers in every worker.
     """
     loaded = function.load()
-    seed = rng.integers(2**32, size=4, dtype=np.uint32)
-    np.random.seed(seed)  # noqa: NPY002
-    random.seed(seed.tobytes())
+    seed = seed_global_generators(rng)
     for namespace in _namespaces(function):
         for name, value in namespace.items():
             if type(value) in _GENERATORS:
@@ -45,6 +43,13 @@ def call_seeded(
     with warnings.catch_warnings(), np.errstate(**errors):
         warnings.filters[:0] = filters  # type: ignore[index]
         return loaded(*before, rng, **own_copy(params))
+
+
+def seed_global_generators(rng: np.random.Generator) -> np.ndarray:
+    seed = rng.integers(2**32, size=4, dtype=np.uint32)
+    np.random.seed(seed)  # noqa: NPY002
+    random.seed(seed.tobytes())
+    return seed
 
 
 def own_copy(thing: Any) -> Any:

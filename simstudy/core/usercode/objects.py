@@ -59,7 +59,7 @@ class _Describer(Shipper):
         ):
             return [type(thing), thing.__wrapped__]
         if isinstance(thing, np.ufunc):
-            self._is_users(pickle.whichmodule(thing, thing.__name__))
+            self._is_users(pickle.whichmodule(thing, thing.__name__))  # type: ignore[attr-defined]
         return None
 
     def _definition(self, thing: Any) -> list[Any]:
