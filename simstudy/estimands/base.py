@@ -1,7 +1,7 @@
 """What the estimands of a competing-risks mechanism share: a cause, times and covariates to adjust for."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import Field, PositiveFloat, field_validator
 
@@ -22,7 +22,8 @@ def mechanism_of(setting: Setting, kind: str | None) -> "Mechanism":
 
 
 class OfCause(Estimand):
-    packages = ("estimands", "mechanisms")
+    packages: ClassVar[tuple[str, ...]] = ("estimands", "mechanisms", "survival")
+    libraries: ClassVar[tuple[str, ...]] = ("numpy", "scipy")
 
     cause: str | None = None  # default: the first
 
@@ -73,16 +74,9 @@ class AtTimes(OfCause):
         return "the horizon" if self.time is None else "time " + ", ".join(f"{time:g}" for time in times)
 
 
-def covariate_of(mechanism: "Mechanism", name: str) -> str:
-    """The covariate that `name` is, or is an indicator of."""
-    columns = mechanism.columns
-    first = columns.of(name)[0]
-    return next(covariate for covariate in columns.covariates if first in columns.of(covariate))
-
-
 def check_covariate(mechanism: "Mechanism", name: str, key: str) -> None:
     with mistakes_at(key):
-        if (whole := covariate_of(mechanism, name)) != name:
+        if (whole := mechanism.covariate_of(name)) != name:
             raise InputError(f"found the single level {name!r}; allowed: the whole covariate, {whole!r}")
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from simstudy.core.errors import InputError
 from simstudy.core.protocols import Goal, Setting, Truth
 from simstudy.core.spec import mistakes_at
-from simstudy.estimands.base import OfCause, covariate_of, mechanism_of, model_covariates
+from simstudy.estimands.base import OfCause, mechanism_of, model_covariates
 from simstudy.survival.questions import CoefficientQuestion
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Coefficient(OfCause):
                 )
         covariates = None
         if self.adjust is not None:
-            covariates = model_covariates(mechanism, covariate_of(mechanism, self.covariate), self.adjust)
+            covariates = model_covariates(mechanism, mechanism.covariate_of(self.covariate), self.adjust)
         question = CoefficientQuestion(mechanism.cause_code(self.cause), columns[0], covariates)
         return CoefficientGoal(name, question, self.model, self.censoring == "scenario")
 

@@ -21,11 +21,20 @@ def apply_changes(mechanism: "Mechanism", changes: Mapping[str, Any]) -> tuple["
     names = [cause.name for cause in mechanism.causes]
     covariates = _check_keys(changes.get("covariates", {}), mechanism.covariates, "covariate")
     causes = _check_keys(changes.get("causes", {}), names, "cause")
+    for key, change in covariates.items():
+        # A file named here would neither reach the workers nor be watched for edits.
+        kinds = (mechanism.covariates[key].kind, change.get("kind")) if isinstance(change, Mapping) else ()
+        if "resampled" in kinds and change.keys() - {"missing"}:
+            raise InputError(f"covariates.{key}: of resampled rows only `missing` can be changed")
     wanted = [*(causes.get(name, {}) for name in names), changes.get("censoring", {})]
     hazards, inherited = [], []
     for k, (hazard, change) in enumerate(zip(mechanism.hazards, wanted, strict=True)):
         table = _merged(hazard, change, dropped=hazard.rates)
         if _is_edit(hazard, change) and not change.keys() & set(hazard.rates):
+            if "minimum" in change:  # its solved scale is measured from the minimum
+                raise InputError(
+                    "censoring: a new minimum needs a rate too; state share, by_horizon or scale"
+                )
             inherited.append(k)
             key, value = hazard.rate
             table |= {key: 0} if value == 0 else {"scale": 1e300}

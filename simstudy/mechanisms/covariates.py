@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from statistics import NormalDist
 from typing import Annotated, ClassVar, Self
 
@@ -15,10 +16,36 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Label = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
 
 
+_REACH, _PER_UNIT = 10, 256  # of the table behind `normal_cdf`
+_BLOCK = 8192  # values at a time, which stay in the processor's cache
+
+
+@cache
+def _cdf_series() -> list[np.ndarray]:
+    """Taylor coefficients at each point of the table, per step of it, the highest power first."""
+    z = np.arange(-_REACH * _PER_UNIT, _REACH * _PER_UNIT + 1) / _PER_UNIT
+    density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
+    series = [np.array([math.erfc(-x / math.sqrt(2)) / 2 for x in z.tolist()])]
+    series += [density * factor for factor in (1, -z / 2, (z**2 - 1) / 6, (3 * z - z**3) / 24)]
+    return [coefficients / _PER_UNIT**power for power, coefficients in enumerate(series)][::-1]
+
+
 def normal_cdf(z: np.ndarray) -> np.ndarray:
-    """Spares every worker the import of scipy."""
-    tails = map(math.erfc, (z.ravel() * -math.sqrt(0.5)).tolist())
-    return 0.5 * np.fromiter(tails, float, z.size).reshape(z.shape)
+    """To within 1e-15. It spares every worker the import of scipy."""
+    if z.size > 2 * _BLOCK:
+        return np.concatenate([*map(normal_cdf, np.array_split(z.ravel(), z.size // _BLOCK))]).reshape(
+            z.shape
+        )
+    offset = np.minimum(np.maximum(z, -_REACH), _REACH) * _PER_UNIT
+    nearest = np.rint(offset)
+    offset -= nearest
+    index = nearest.astype(np.intp) + _REACH * _PER_UNIT
+    highest, *others = _cdf_series()
+    value = highest[index]
+    for coefficients in others:
+        value *= offset
+        value += coefficients[index]
+    return value
 
 
 def normal_cuts(shares: Sequence[float]) -> np.ndarray:
@@ -97,7 +124,10 @@ class Uniform(Covariate):
         return self
 
     def transform(self, z: np.ndarray) -> np.ndarray:
-        return (self.low + (self.high - self.low) * normal_cdf(z))[:, None]
+        return self.quantile(normal_cdf(z))
+
+    def quantile(self, chance: np.ndarray) -> np.ndarray:
+        return (self.low + (self.high - self.low) * chance)[:, None]
 
     def describe(self) -> str:
         return f"uniform from {self.low:g} to {self.high:g}"
@@ -116,7 +146,7 @@ class Discrete(Covariate):
         return normal_cuts(self.probabilities())
 
     def transform(self, z: np.ndarray) -> np.ndarray:
-        return self.outcomes()[np.searchsorted(self.cuts(), z)]
+        return self.outcomes().take(np.searchsorted(self.cuts(), z), axis=0)
 
 
 class Bernoulli(Discrete):

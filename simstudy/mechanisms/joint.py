@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.core.errors import InputError
 from simstudy.mechanisms.causes import Hazard
-from simstudy.mechanisms.covariates import Covariate, Noise, Normal
+from simstudy.mechanisms.covariates import Covariate, Noise, Normal, Uniform, normal_cdf
 from simstudy.mechanisms.terms import Term, parse_term
 from simstudy.survival.sample import Columns
 
@@ -33,14 +33,20 @@ class Joint:
         np.fill_diagonal(self.correlation, 1)
         self._root = np.linalg.cholesky(self.correlation).T.copy() if np.any(correlation) else None
         self._standard = all(isinstance(e, Normal) and (e.mean, e.sd) == (0, 1) for e in self.entries)
+        self._uniform = [latent for latent, entry in enumerate(self.entries) if isinstance(entry, Uniform)]
 
     def matrix(self, z: np.ndarray, sample: bool = False) -> np.ndarray:
         """The columns at the latents `z`, which are quadrature nodes or one `sample`."""
         if self._standard:
             return z
         X = np.empty((len(z), len(self.latent_of)))
+        chances = iter(normal_cdf(z.T[self._uniform]) if self._uniform else ())  # one call serves them all
         for entry, place, latent in zip(self.entries, self.places, z.T, strict=True):
-            X[:, place[0] : place[-1] + 1] = entry.draw(latent) if sample else entry.transform(latent)
+            if isinstance(entry, Uniform):
+                values = entry.quantile(next(chances))
+            else:
+                values = entry.draw(latent) if sample else entry.transform(latent)
+            X[:, place[0] : place[-1] + 1] = values
         return X
 
     def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
@@ -72,30 +78,27 @@ class Effects:
         self.owner = np.array([k for k, _, _ in periods])
         self.start = np.array([start for _, start, _ in periods])
         self.linear = np.zeros((len(names), len(periods)))
+        self.constant = np.zeros(len(periods))
         self.curved: dict[str, tuple[Term, np.ndarray]] = {}  # by text, with a coefficient for each predictor
         for predictor, (k, _, effects) in enumerate(periods):
             for text, coefficient in effects.items():
                 if coefficient == 0 or hazards[k].rate[1] == 0:
                     continue
                 term = parse_term(text, names)
-                if term.column is None:
-                    self.curved.setdefault(text, (term, np.zeros(len(periods))))[1][predictor] = coefficient
+                if term.is_linear:
+                    values = _values(text, term, np.eye(len(names) + 1, len(names)))  # the last row is 0
+                    self.linear[:, predictor] += coefficient * (values[:-1] - values[-1])
+                    self.constant[predictor] += coefficient * values[-1]
                 else:
-                    self.linear[term.column, predictor] += coefficient
+                    self.curved.setdefault(text, (term, np.zeros(len(periods))))[1][predictor] = coefficient
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """Shape (rows, predictors)."""
-        predictors = X @ self.linear
+        predictors = self.linear.T @ X.T  # long rows, which numpy adds to fastest
+        predictors += self.constant[:, None]
         for text, (term, coefficients) in self.curved.items():
-            with np.errstate(all="ignore"):
-                values = term.evaluate(X)
-            if not np.isfinite(values).all():
-                raise InputError(
-                    f"the term {text!r} is not finite for some values of its covariates. "
-                    "A normal covariate can be negative; a lognormal one cannot."
-                )
-            predictors += values[:, None] * coefficients
-        return predictors
+            predictors += coefficients[:, None] * _values(text, term, X)
+        return predictors.T
 
     def curved_columns(self, predictors: Any = slice(None)) -> set[int]:
         """The columns that enter these predictors through a transform or an interaction."""
@@ -105,3 +108,14 @@ class Effects:
         """All the columns that these predictors depend on."""
         linear = np.flatnonzero(self.linear[:, predictors].any(axis=1))
         return set(linear.tolist()) | self.curved_columns(predictors)
+
+
+def _values(text: str, term: Term, X: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        values = term.evaluate(X)
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"the term {text!r} is not finite for some values of its covariates. "
+            "A normal covariate can be negative; a lognormal one cannot."
+        )
+    return values

@@ -1,7 +1,5 @@
 """The coefficients to which a Cox or Fine-Gray model converges, right or not."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from simstudy.mechanisms.nodes import Nodes
@@ -29,12 +27,15 @@ def least_false(
     spread = nodes.spread[np.ix_(terms, terms)] / np.outer(sd, sd)
     baselines = process.baselines(grid.times)
     others = [k for k in process.live if k != cause] if subdistribution else []
-    start = np.zeros(len(terms))
+    found = [np.zeros(len(terms))]  # each search starts where the one before it ended
 
     def solve(rule: Nodes) -> np.ndarray:
-        rates = process.rates(rule.predictors)
+        if np.isnan(found[-1]).any():
+            return found[-1]
+        rates, X = process.rates(rule.predictors), (rule.X[:, terms] - mean) / sd
+        weightings = np.array([rule.weights, *(_without_tail(X, rule.weights) if rule is nodes else ())])
         at_risk = np.empty((len(rates), len(grid.times)))
-        by_node, by_time = np.empty(len(rates)), np.zeros(len(grid.times))
+        by_node, by_time = np.empty(len(rates)), np.zeros((len(weightings), len(grid.times)))
         for rows in chunks(*at_risk.shape):
             staying, (density, *competing) = process.curves(rates[rows], baselines, [cause, *others])
             if competing:  # a sum of positive parts keeps its digits where 1 - incidence would not
@@ -42,24 +43,26 @@ def least_false(
             followed = process.followed(rates[rows], grid.times) if censored else 1.0
             np.multiply(staying, followed, out=at_risk[rows])
             density *= followed * grid.weights
-            by_node[rows] = density.sum(axis=1) * rule.weights[rows]
-            by_time += rule.weights[rows] @ density
-        X, total = (rule.X[:, terms] - mean) / sd, by_time.sum()
-        if total == 0:
-            return np.full(len(terms), np.nan)
-        beta = _maximise(X, rule.weights, spread, at_risk, by_node @ X / total, by_time / total, start)
-        start[:] = np.nan_to_num(beta)  # for the checks
-        return beta
+            by_node[rows] = density.sum(axis=1)
+            by_time += weightings[:, rows] @ density
+        for weights, events in zip(weightings, by_time, strict=True):
+            found.append(_maximise(X, weights, spread, at_risk, (by_node * weights) @ X, events, found[-1]))
+        return found[-len(weightings)]
 
     values, errors = nodes.integrate(solve)
-    extremity = np.abs((nodes.X[:, terms] - mean) / sd).max(axis=1)
-    if extremity.max() > 10:  # beyond any normal covariate
-        order = np.argsort(-extremity)
-        weights = nodes.weights.copy()
-        weights[order[np.cumsum(weights[order]) < 1e-6]] = 0
-        shift = np.abs(solve(replace(nodes, weights=weights)) - values).max()
-        errors = errors + (shift if shift < _WORST_TAIL_SHIFT else np.inf)
+    shift = np.abs(found[-1] - values).max()
+    errors = errors + (shift if shift < _WORST_TAIL_SHIFT else np.inf)
     return np.where(errors < _WORST_ERROR, values, np.nan) / sd, (errors + _ROUNDING) / sd
+
+
+def _without_tail(X: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """The weights less the most extreme millionth, if that lies beyond any normal covariate."""
+    extremity = np.abs(X).max(axis=1)
+    if extremity.max() <= 10:
+        return []
+    order, weights = np.argsort(-extremity), weights.copy()
+    weights[order[np.cumsum(weights[order]) < 1e-6]] = 0
+    return [weights]
 
 
 def _maximise(
@@ -67,11 +70,14 @@ def _maximise(
     weights: np.ndarray,
     spread: np.ndarray,
     at_risk: np.ndarray,
-    case_mean: np.ndarray,
+    case_sum: np.ndarray,
     events: np.ndarray,
     beta: np.ndarray,
 ) -> np.ndarray:
     """Newton's method on the expected log partial likelihood of one event; NaN if it finds no maximum."""
+    if not events.any() or np.isnan(beta).any():
+        return np.full(len(beta), np.nan)
+    case_mean, events = case_sum / events.sum(), events / events.sum()
 
     def evaluate(beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         tilted = weights * np.exp(np.minimum(X @ beta, 300))

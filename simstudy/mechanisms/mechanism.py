@@ -31,7 +31,8 @@ class Mechanism(Source):
     """Covariates, competing causes and censoring. Rates are stated at the horizon, and scales solved for."""
 
     kind = "competing_risks"
-    packages = ("mechanisms",)
+    packages = ("mechanisms", "survival")
+    libraries = ("numpy", "scipy")  # Sobol points decide the scales where covariates are many
 
     n: PositiveInt
     horizon: PositiveFloat
@@ -75,6 +76,11 @@ class Mechanism(Source):
         if name is not None and name not in names:
             raise InputError(unknown("cause", name, names))
         return 1 if name is None else names.index(name) + 1
+
+    def covariate_of(self, name: str) -> str:
+        """The covariate that `name` is, or is an indicator of."""
+        first = self.columns.of(name)[0]
+        return next(covariate for covariate in self.columns.covariates if first in self.columns.of(covariate))
 
     def values_of(self, column: str) -> np.ndarray | None:
         """The values that a column takes, in order, or None if it is continuous."""
@@ -187,8 +193,15 @@ class Mechanism(Source):
         keys = [*(f"causes[{cause.name}]" for cause in self.causes), "censoring"]
         for key, hazard in zip(keys, self.hazards, strict=True):
             with mistakes_at(f"{key}.effects"):
+                spelling: dict[object, str] = {}
                 for text in hazard.periods()[-1][1]:
-                    used = {self.columns.names[j] for j in parse_term(text, self.columns.names).columns}
+                    term = parse_term(text, self.columns.names)
+                    # A later effect would add to the earlier one that it was meant to replace.
+                    if spelling.setdefault(term.form, text) != text:
+                        raise InputError(
+                            f"{spelling[term.form]!r} and {text!r} are one term; spell it one way"
+                        )
+                    used = {self.columns.names[j] for j in term.columns}
                     if used & noise:
                         raise InputError(
                             f"{min(used & noise)} is noise and cannot have an effect; make it normal"

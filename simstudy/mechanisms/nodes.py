@@ -31,11 +31,11 @@ class Nodes:
 
     def integrate(self, compute: Callable[["Nodes"], Any]) -> tuple[Any, Any]:
         """What `compute` gives on these nodes, and an estimate from above of its error."""
+        others = [compute(check) for check in self.checks]  # first, as they give a search a cheap start
         value = compute(self)
-        others = np.array([compute(check) for check in self.checks] or [value])
-        if len(others) == 1:
-            return value, np.abs(others[0] - value)
-        return value, 3 * others.std(axis=0, ddof=1) / np.sqrt(len(others))
+        if len(others) < 2:
+            return value, np.abs((others or [value])[0] - value)
+        return value, 3 * np.std(others, axis=0, ddof=1) / np.sqrt(len(others))
 
     def thinned(self, count: int) -> "Nodes":
         """At most `count` of them, reaching far into the tails of the predictors."""
@@ -83,12 +83,14 @@ def _by_tensor(space: Space) -> Nodes | None:
     if not suits_tensor(space):
         return None
     steps, radius = tensor_steps(space)
+    if 1 < len(steps) <= 4:  # those steps err on the safe side, which steep effects make costly
+        steps = steps * np.clip((np.prod(10 / steps) / 5000) ** (1 / len(steps)), 1, 5)
     best, error, coarse = None, np.inf, tensor_rule(space, steps * 1.2, radius - 0.5)
-    for _ in range(6):
-        if error < 1e-7 or coarse is None or (fine := tensor_rule(space, steps, radius)) is None:
+    for _ in range(12):
+        if error < 2e-7 or coarse is None or (fine := tensor_rule(space, steps, radius)) is None:
             break
         best = replace(_nodes(space, fine), checks=[_nodes(space, coarse)])
-        error, coarse, steps, radius = _probe_error(best), fine, steps / 1.3, radius + 0.15
+        error, coarse, steps, radius = _probe_error(best), fine, steps / 1.2, radius + 0.1
     return best if error < 1e-5 else None
 
 

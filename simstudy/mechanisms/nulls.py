@@ -35,6 +35,8 @@ def null_holds(truths: Truths, of: Model, cause: int, covariate: str, adjust: tu
                 combinations[count + j, latent] = effects.linear[column, j] * entry.sd
                 latent = count + j
             inputs[effects.owner[j]].add(latent)
+    if of == "incidence" and isinstance(mechanism.causes[cause - 1], FineGray):
+        inputs = {cause - 1: inputs[cause - 1]}  # the other causes take only those whom it spares
     everything = set().union(*inputs.values())
 
     R = joint.correlation
@@ -44,9 +46,7 @@ def null_holds(truths: Truths, of: Model, cause: int, covariate: str, adjust: tu
     absent = [v for v in range(len(links)) if v not in everything | tested | joint.latents(given)]
     links[absent] = links[:, absent] = False
 
-    if of == "incidence":
-        outcome = inputs[cause - 1] if isinstance(mechanism.causes[cause - 1], FineGray) else everything
-    elif mechanism.frailty or truths.process.is_mixture:
+    if of == "incidence" or mechanism.frailty or truths.process.is_mixture:
         outcome = everything
     else:
         outcome = inputs[cause - 1]

@@ -97,8 +97,12 @@ class Population:
             time = np.minimum(time, latent)
         recorded = time
         if mechanism.reporting is not None:
-            exact = np.random.default_rng([seed, _REPORTS]).random(n) < mechanism.reporting.between
-            recorded, lost = np.where(exact, time, self._next_visit(time)), self._next_visit(lost)
+            every, between = mechanism.reporting.every, mechanism.reporting.between
+            recorded, lost = self._next_visit(time, every), self._next_visit(lost, every)
+            if between:
+                recorded = np.where(
+                    np.random.default_rng([seed, _REPORTS]).random(n) < between, time, recorded
+                )
         if self._noise:
             acting, X = X, np.empty((n, len(self.columns.names)))
             X[:, self._acting] = acting
@@ -106,8 +110,9 @@ class Population:
         complete = None
         if self._missing_rates is not None:
             covariate, chances = self._missing_rates
-            absent = chances > np.random.default_rng([seed, _MISSING]).random((len(chances), n)).T
-            complete, X = X, np.ascontiguousarray(np.where(absent[:, covariate], np.nan, X))
+            absent = chances[:, None] > np.random.default_rng([seed, _MISSING]).random((len(chances), n))
+            complete, X = X, X.copy()
+            X.ravel()[np.flatnonzero(absent[covariate].T)] = np.nan
         subjects = (time, recorded, event, X, complete)
         sample = self._follow(np.minimum(lost, mechanism.end), *subjects)
         sample.uncensored = partial(self._uncensored, *subjects)
@@ -127,9 +132,10 @@ class Population:
         sample.uncensored = partial(self._uncensored, *subjects)
         return sample
 
-    def _next_visit(self, time: Any) -> np.ndarray:
-        visits = np.append(np.asarray(self._process.visits)[1:], np.inf)
-        return visits[np.searchsorted(visits, time)]
+    def _next_visit(self, time: Any, every: float) -> np.ndarray:
+        """The last visit, for a time after it."""
+        visits = np.asarray(self._process.visits)[1:]
+        return visits.take((np.minimum(time, visits[-1]) / every).astype(np.intp), mode="clip")
 
     @cached_property
     def _missing_rates(self) -> tuple[list[int], np.ndarray] | None:

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import External, study_path
-from simstudy.mechanisms.covariates import Discrete, Label, normal_cuts
+from simstudy.mechanisms.covariates import Discrete, Label, normal_cdf, normal_cuts
 
 _MOST_LEVELS = 50
 
@@ -36,6 +36,11 @@ class Rows(External):
     @cached_property
     def cuts(self) -> np.ndarray:
         return normal_cuts(self.counts.tolist())
+
+    @cached_property
+    def repeats(self) -> np.ndarray:
+        """The position in `values` of each of the file's rows, in order."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
 
 
 class Resampled(Discrete):
@@ -72,6 +77,12 @@ class Resampled(Discrete):
 
     def cuts(self) -> np.ndarray:
         return self.file.cuts
+
+    def draw(self, z: np.ndarray) -> np.ndarray:
+        """A look-up takes the place of a search among thousands of cuts."""
+        repeats = self.file.repeats
+        rows = repeats.take((normal_cdf(z) * len(repeats)).astype(np.intp), mode="clip")
+        return self.file.values.take(rows, axis=0)
 
     def describe(self) -> str:
         return (

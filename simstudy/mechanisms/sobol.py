@@ -1,10 +1,11 @@
 """Scrambled Sobol points, for covariates too many or too tangled for a product rule."""
 
+from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
 
-from simstudy.mechanisms.covariates import Discrete, Normal, normal_cdf
+from simstudy.mechanisms.covariates import Covariate, Discrete, LogNormal, Normal, normal_cdf
 from simstudy.mechanisms.space import Rule, Space, inside
 
 _POINTS = 2**18
@@ -47,13 +48,14 @@ def _limits(space: Space, latent: int) -> np.ndarray:
 def controls(space: Space, X: np.ndarray) -> np.ndarray:
     """Functions of the nodes whose true means are 0: the centred columns, and their predictors' products.
 
-    They use the discrete and normal covariates that are independent of the subgroup. Covariances come from
+    They use the covariates that are independent of the subgroup and have no long tail. Covariances come from
     Mehler's series: the sum over k of correlation ** k times the products of the Hermite coefficients.
     """
     joint, columns, series = space.joint, [], []
     for latent in sorted(space.latents):
         entry = joint.entries[latent]
-        if isinstance(entry, Discrete | Normal) and not joint.correlation[latent, list(space.bounded)].any():
+        long_tailed = isinstance(entry, LogNormal) and entry.sdlog > 0.75
+        if not long_tailed and not joint.correlation[latent, list(space.bounded)].any():
             columns += joint.places[latent]
             series += list(_hermite_coefficients(entry))
     if not columns:
@@ -61,10 +63,10 @@ def controls(space: Space, X: np.ndarray) -> np.ndarray:
     means, coefficients = np.hsplit(np.array(series), [1])
     centred, latents = X[:, columns] - means.T, [joint.latent_of[column] for column in columns]
     correlation = joint.correlation[np.ix_(latents, latents)]
-    discrete = [latent in space.discrete for latent in latents]
+    not_normal = [not isinstance(joint.entries[latent], Normal) for latent in latents]
     same = np.equal.outer(latents, latents)
     if np.abs(correlation[~same]).max(initial=0) > 0.95:  # the series would be cut short
-        return centred[:, discrete]
+        return centred[:, not_normal]
     powers = correlation[..., None] ** np.arange(1, _HERMITE_TERMS + 1)
     covariance = np.einsum("ijk,ik,jk->ij", powers, coefficients, coefficients)
     # Within one discrete latent the series converges too slowly, and a plain sum serves.
@@ -77,27 +79,29 @@ def controls(space: Space, X: np.ndarray) -> np.ndarray:
     slopes = slopes[:, slopes.any(axis=0)]
     predictors, (a, b) = centred @ slopes, np.triu_indices(slopes.shape[1])
     products = predictors[:, a] * predictors[:, b] - (slopes.T @ covariance @ slopes)[a, b]
-    return np.hstack([centred[:, discrete], products])
+    return np.hstack([centred[:, not_normal], products])
 
 
 def _chances(entry: Discrete) -> np.ndarray:
     return np.diff(normal_cdf(entry.cuts()), prepend=0, append=1)
 
 
-def _hermite_coefficients(entry: Discrete | Normal) -> np.ndarray:
+def _hermite_coefficients(entry: Covariate) -> np.ndarray:
     """A row for each column, in the orthonormal polynomials of the latent."""
-    if isinstance(entry, Normal):
-        return np.pad([[entry.mean, entry.sd]], ((0, 0), (0, _HERMITE_TERMS - 1)))
-    cuts, jumps = entry.cuts(), np.diff(entry.outcomes(), axis=0)
-    terms, before, current = (
-        [_chances(entry) @ entry.outcomes()],
-        0.0,
-        np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi),
-    )
-    for k in range(1, _HERMITE_TERMS + 1):
-        terms.append(current @ jumps / np.sqrt(k))
-        before, current = current, (cuts * current - np.sqrt(k - 1) * before) / np.sqrt(k)
-    return np.array(terms).T
+    if not isinstance(entry, Discrete):
+        z, step = np.linspace(-12, 12, 481, retstep=True)
+        return step * entry.transform(z).T @ np.array([*_hermite(z, _HERMITE_TERMS + 1)]).T
+    jumps = np.diff(entry.outcomes(), axis=0)
+    later = [row @ jumps / np.sqrt(k) for k, row in enumerate(_hermite(entry.cuts(), _HERMITE_TERMS), 1)]
+    return np.array([_chances(entry) @ entry.outcomes(), *later]).T
+
+
+def _hermite(z: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """The first orthonormal polynomials, each times the normal density."""
+    before, current = np.zeros(len(z)), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+    for k in range(1, count + 1):
+        yield current
+        before, current = current, (z * current - np.sqrt(k - 1) * before) / np.sqrt(k)
 
 
 def calibrated(weights: np.ndarray, controls: np.ndarray) -> np.ndarray:

@@ -108,11 +108,14 @@ class _Equations:
                 trial, trial_grid = self._achieved(nodes, levels + step)
                 shrinkage = np.linalg.norm(self._link(trial) - goal) / np.linalg.norm(gap)
                 if shrinkage < 1:
+                    # Broyden's update, which spares a third of the passes over many nodes.
+                    surprise = self._link(trial) - self._link(achieved) - self.jacobian @ step
+                    self.jacobian += np.outer(surprise, step) / (step @ step)
                     levels, achieved, grid = levels + step, trial, trial_grid
                     break
                 step /= 2
             if fresh and not shrinkage < 1 - 1e-6:
                 break
-            if not shrinkage < 0.15:
+            if not shrinkage < 0.3:
                 self.jacobian = None
         return levels, achieved

@@ -43,9 +43,10 @@ class Term:
     """A function of the covariate matrix. It is smooth except where one of its `kinks` changes sign."""
 
     evaluate: Formula
+    form: tuple[Any, ...]  # the same however it is spelled
     columns: frozenset[int] = frozenset()
     kinks: tuple["Term", ...] = ()
-    column: int | None = None  # if it is just that column
+    is_linear: bool = True  # as (age - 50) / 10 is
 
 
 @lru_cache(maxsize=4096)
@@ -76,13 +77,13 @@ def parse_term(text: str, names: tuple[str, ...]) -> Term:
 
 
 def _column(position: int) -> Term:
-    return Term(lambda X: X[:, position], frozenset([position]), column=position)
+    return Term(lambda X: X[:, position], ("column", position), frozenset([position]))
 
 
 def _build(node: ast.expr, names: tuple[str, ...]) -> Term:
     match node:
         case ast.Constant(value=int() | float() as number):
-            return Term(lambda X: float(number))
+            return Term(lambda X: float(number), ("number", float(number)))
         case ast.Name(id=name):
             if re.fullmatch(r"_\d+", name) and int(name[1:]) < len(names):
                 return _column(int(name[1:]))
@@ -109,6 +110,27 @@ def _apply(function: np.ufunc, *arguments: Term) -> Term:
         kinks += (_apply(np.subtract, *arguments),)
     return Term(
         lambda X: np.asarray(function(*(argument.evaluate(X) for argument in arguments)), float),
+        _form(function, [argument.form for argument in arguments]),
         frozenset().union(*(argument.columns for argument in arguments)),
         kinks,
+        all(argument.is_linear for argument in arguments) and _keeps_linear(function, arguments),
+    )
+
+
+def _form(function: np.ufunc, forms: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    name = function.__name__
+    if function in (np.add, np.multiply):
+        forms = sorted(
+            (part for form in forms for part in (form[1:] if form[0] == name else [form])), key=repr
+        )
+    return (name, *forms)
+
+
+def _keeps_linear(function: np.ufunc, arguments: tuple[Term, ...]) -> bool:
+    varies = [bool(argument.columns) for argument in arguments]
+    return (
+        function in (np.add, np.subtract, np.negative)
+        or not any(varies)
+        or (function is np.multiply and not all(varies))
+        or (function is np.divide and not varies[1])
     )

@@ -24,6 +24,7 @@ Model = Literal["hazard", "incidence"]  # Cox's, or Fine and Gray's
 
 
 _ROUNDING = 1e-9  # what the time grid leaves, relative to the value
+_MOST_CELLS = 2.5e8  # of a table by node and time, at 8 bytes each
 
 
 class Integrals:
@@ -93,17 +94,11 @@ class Truths:
         """The mechanism's own log hazard ratio where it has one, and otherwise `limit`."""
         if cause - 1 not in self.process.live:
             return Truth(note="undefined, as the cause is switched off")
-        names, own = self.joint.columns.names, self._own_predictor(model, cause)
-        if (
-            model == "hazard"
-            and own is not None
-            and self.effects.columns([own]) <= set(self._terms(covariates))
-        ):
-            covariate = next(
-                c for c in self.mechanism.columns.covariates if column in self.mechanism.columns.of(c)
-            )
-            if self.effects.curved_columns([own]).isdisjoint(self.joint.positions([covariate])):
-                return Truth(float(self.effects.linear[names.index(column), own]) if column in names else 0.0)
+        own = self._own_predictor(model, cause, self._terms(covariates))
+        if model == "hazard" and own is not None:
+            columns = self.joint.positions([self.mechanism.covariate_of(column)])
+            if self.effects.curved_columns([own]).isdisjoint(columns):
+                return self._stated(own, column)
         truth = self.limit(model, cause, column, covariates, censored)
         if np.isnan(truth.value):
             raise InputError(
@@ -122,17 +117,10 @@ class Truths:
         censored: bool = True,
     ) -> Truth:
         """What the model, linear in `covariates`, converges to. NaN if that cannot be computed."""
-        names, terms, own = (
-            self.joint.columns.names,
-            self._terms(covariates),
-            self._own_predictor(model, cause),
-        )
-        if (
-            own is not None
-            and not self.effects.curved_columns([own])
-            and self.effects.columns([own]) <= set(terms)
-        ):
-            return Truth(float(self.effects.linear[names.index(column), own]) if column in names else 0.0)
+        names, terms = self.joint.columns.names, self._terms(covariates)
+        own = self._own_predictor(model, cause, terms)
+        if own is not None and not self.effects.curved_columns([own]):
+            return self._stated(own, column)
         # A covariate that is independent of all that act has the coefficient 0, and moves no other.
         related = connected(self.joint.correlation != 0, self.integrals.acting)
         terms = [term for term in terms if self.joint.latent_of[term] in related]
@@ -145,12 +133,23 @@ class Truths:
 
     def _least_false(self, model: Model, cause: int, terms: list[int], censored: bool) -> dict[int, Truth]:
         nodes = self.integrals.nodes(frozenset(self.joint.latents(terms)))
-        grid = grid_for(self.process, nodes, self.mechanism.end, censored)
+        process, visits = self.process, self.process.visits
+        # Loss that is the same for all only weights the times, so visits then need no panels of their own.
+        by_weights = censored and visits is not None and process.censors_alike
+        grid = grid_for(process, nodes, self.mechanism.end, censored and not by_weights)
+        if by_weights and visits is not None:
+            followed = process.followed(process.rates(nodes.pilot.predictors), visits[1:])[0]
+            grid.weights = np.diff(grid.until(visits)) @ followed
+        elif visits is not None and len(nodes.weights) * len(grid.times) > _MOST_CELLS:
+            raise InputError(
+                f"reporting.every: {len(visits) - 1} visits are too many to integrate over with these "
+                "covariates and censoring that depends on them; space the visits more widely"
+            )
         values, errors = least_false(
-            self.process, nodes, grid, model == "incidence", cause - 1, terms, censored
+            process, nodes, grid, model == "incidence", cause - 1, terms, censored and not by_weights
         )
         note = "least-false value"
-        if model == "incidence" and censored and self.process.is_censored and not self.process.censors_alike:
+        if model == "incidence" and censored and process.is_censored and not process.censors_alike:
             note += ", under censoring weights that allow for the covariates"
         return {
             term: Truth(float(v), float(e), note) for term, v, e in zip(terms, values, errors, strict=True)
@@ -161,8 +160,12 @@ class Truths:
             set(self.joint.positions(self.joint.columns.covariates if covariates is None else covariates))
         )
 
-    def _own_predictor(self, model: Model, cause: int) -> int | None:
-        """The cause's predictor, if the hazard that `model` describes is proportional in it."""
+    def _stated(self, predictor: int, column: str) -> Truth:
+        names = self.joint.columns.names  # which leave out noise
+        return Truth(float(self.effects.linear[names.index(column), predictor]) if column in names else 0.0)
+
+    def _own_predictor(self, model: Model, cause: int, terms: list[int]) -> int | None:
+        """The cause's predictor, if `terms` hold its columns and `model`'s hazard is proportional in it."""
         periods = np.flatnonzero(
             (self.effects.owner == cause - 1) & (self.effects.start < self.mechanism.end)
         )
@@ -170,6 +173,8 @@ class Truths:
             [self.effects.linear, *(values for _, values in self.effects.curved.values())]
         )
         if self.mechanism.frailty or np.ptp(coefficients[:, periods], axis=1).any():
+            return None
+        if not self.effects.columns(periods) <= set(terms):
             return None
         alone = self.process.live == [cause - 1]
         if isinstance(self.mechanism.causes[cause - 1], FineGray):

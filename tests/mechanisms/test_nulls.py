@@ -8,6 +8,8 @@ from tests.mechanisms.build import NORMAL, binary, goal, mechanism, truth
 COVARIATES = {"g": binary(), "x": NORMAL, "y": NORMAL, "b": binary()}
 CHAIN = [[1, 0, 0, 0.7], [0, 1, 0, 0.7], [0, 0, 1, 0], [0.7, 0.7, 0, 1]]  # g and x meet only in b
 THROUGH_Y = [[1, 0.64, 0.8, 0], [0.64, 1, 0.8, 0], [0.8, 0.8, 1, 0], [0, 0, 0, 1]]
+ONLY_Y = [[1, 0, 0.8, 0], [0, 1, 0, 0], [0.8, 0, 1, 0], [0, 0, 0, 1]]
+FINE_GRAY = {"failure": {"kind": "fine_gray", "p": 0.4}}
 THROUGH_B = [[1, 0.64, 0, 0.8], [0.64, 1, 0, 0.8], [0, 0, 1, 0], [0.8, 0.8, 0, 1]]
 
 # Effects on failure and on death, other keys, the covariates adjusted for, and whether the nulls of g hold
@@ -33,7 +35,15 @@ CASES = {
     "interaction": ({"g:x": 2}, {}, {}, ["x"], False, False),
     "late effect": ({}, {}, {"failure": {"later": [{"after": 3, "effects": {"g": 1}}]}}, [], False, False),
     "after follow-up": ({}, {}, {"failure": {"later": [{"after": 7, "effects": {"g": 1}}]}}, [], True, True),
-    "fine_gray": ({}, {"g": 2}, {"failure": {"kind": "fine_gray", "p": 0.4}}, [], False, True),
+    "fine_gray, a shared covariate": (
+        {"x": 1},
+        {"x": 1, "y": 1},
+        {"correlation": ONLY_Y} | FINE_GRAY,
+        [],
+        False,
+        True,
+    ),
+    "fine_gray": ({}, {"g": 2}, FINE_GRAY, [], False, True),
 }
 
 
