@@ -1,6 +1,6 @@
 """Kaplan-Meier and Aalen-Johansen as methods."""
 
-from math import erfc, exp, hypot, log, nan, sqrt
+from math import exp, hypot, log
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +9,7 @@ from simstudy.core.errors import NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import Goal
 from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
-from simstudy.survival.normal import critical_value
+from simstudy.survival.normal import critical_value, wald_p_value
 from simstudy.survival.questions import RiskQuestion
 
 Subgroup = tuple[tuple[str, float, float], ...]
@@ -82,7 +82,7 @@ def _contrast(treated: Estimate, control: Estimate, question: RiskQuestion) -> E
         return Estimate(0.0, 0.0, 0.0, 0.0)
     else:
         raise NotEstimable("an arm has no events by that time")
-    margin, p_value = critical_value(question.level) * se, erfc(abs(value) / se / sqrt(2)) if se else nan
+    margin, p_value = critical_value(question.level) * se, wald_p_value(value, se)
     if question.contrast == "ratio":
         return Estimate(exp(value), exp(value) * se, exp(value - margin), exp(value + margin), p_value)
     return Estimate(value, se, value - margin, value + margin, p_value)

@@ -15,7 +15,7 @@ from simstudy.metrics.observed import Competing
 from simstudy.metrics.overall import benefit_above
 from simstudy.metrics.result import warn_not_estimable
 from simstudy.metrics.scores import Scores, Smoother
-from simstudy.survival.outcome import check_times, group_codes
+from simstudy.survival.outcome import check_times, group_codes, group_members, require_same_index
 
 
 def calibration_groups(
@@ -34,6 +34,7 @@ def calibration_groups(
     `groups` is a label for each row, or a number of equal groups by predicted risk: by default the most, up
     to 10, that average 100 subjects and 10 cases. Tied predictions stay together, so there may be fewer.
     """
+    require_same_index(risk=risk, groups=groups, censoring_groups=censoring_groups)
     scores = _scores(risk, y, horizon, cause, competing, censoring_groups)
     risk, observed = scores.risk, scores.observed
     if groups is None:
@@ -48,8 +49,7 @@ def calibration_groups(
         raise InputError(f"groups must be a whole number from 1, or a label for each row; found {groups!r}")
 
     rows, reasons = [], {}
-    members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
-    for label, member in zip(labels, members, strict=True):
+    for label, member in zip(labels, group_members(codes), strict=True):
         try:
             found = observed.take(member).risk_estimate(level)
         except NotEstimable as error:
@@ -143,6 +143,7 @@ def _scores(
 ) -> Scores:
     if np.ndim(horizon):
         raise InputError(f"a curve is for one horizon; found {horizon!r}")
+    require_same_index(risk=risk, censoring_groups=censoring_groups)
     outcomes = observe(y, horizon, cause, competing, censoring_groups)
     outcomes[0].require_follow_up()
     return pair(risk, outcomes, **options)[0]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError, NotEstimable
+from simstudy.survival.outcome import require_same_index
 
 _RISK_LIMIT = 1e-4
 _ROUNDING = 1e-9  # a sum of jumps may pass 0 or 1 by this much
@@ -60,6 +61,7 @@ def benefit(risk: float, threshold: float) -> float:
 
 def p20(risk: Any, reference: Any) -> float:
     """The share of predicted risks that lie within 20% of another model's for the same subjects."""
+    require_same_index(risk=risk, reference=reference)
     risk, reference = check_predictions(risk).squeeze(), check_predictions(reference).squeeze()
     if risk.shape != reference.shape or risk.ndim > 1:
         raise InputError(f"P20 needs two vectors of one length; found {risk.shape} and {reference.shape}")

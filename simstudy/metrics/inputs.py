@@ -8,7 +8,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.metrics.formulas import check_predictions
 from simstudy.metrics.observed import Competing, Observed
 from simstudy.metrics.scores import Scores, Smoother
-from simstudy.survival.outcome import check_cause, check_outcome, check_times, group_codes
+from simstudy.survival.outcome import censoring_codes, check_cause, check_outcome, check_times
 
 
 def observe(y: Any, horizon: Any, cause: int, competing: Competing, censoring_groups: Any) -> list[Observed]:
@@ -17,9 +17,7 @@ def observe(y: Any, horizon: Any, cause: int, competing: Competing, censoring_gr
     horizons = check_times(horizon, "horizon").tolist()
     if not horizons or 0 in horizons or len(set(horizons)) < len(horizons):
         raise InputError(f"horizon must be a time above 0, or a list of different ones; found {horizon!r}")
-    groups = (
-        None if censoring_groups is None else group_codes(censoring_groups, len(time), "censoring_groups")[0]
-    )
+    groups = censoring_codes(censoring_groups, len(time))
     first = Observed.of(time, event, horizons[0], check_cause(cause), competing, groups)
     return [first.at(horizon) for horizon in horizons]
 

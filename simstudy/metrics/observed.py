@@ -32,9 +32,6 @@ class Observed:
     sets: RiskSets
     parts: list[tuple[np.ndarray | slice, RiskSets]]
 
-    def __post_init__(self) -> None:
-        self._horizons: dict[float, Self] = {}
-
     @classmethod
     def of(
         cls,
@@ -59,11 +56,7 @@ class Observed:
 
     def at(self, horizon: float) -> Self:
         """The same subjects and sort at another horizon."""
-        if horizon == self.horizon:
-            return self
-        if horizon not in self._horizons:
-            self._horizons[horizon] = replace(self, horizon=float(horizon))
-        return self._horizons[horizon]
+        return self if horizon == self.horizon else replace(self, horizon=float(horizon))
 
     def take(self, rows: np.ndarray) -> Self:
         groups = None if self.groups is None else self.groups[rows]
@@ -127,14 +120,22 @@ class Observed:
         by_stage = stage.argsort(kind="stable")
         return self.sets.order[by_stage], stage[by_stage]
 
-    def influence(self, terms: np.ndarray) -> np.ndarray:
-        """Of the mean of `terms` that carry `weights`, with the part from estimating them (Blanche)."""
+    def influence(self, terms: np.ndarray, stakes: list[np.ndarray] | None = None) -> np.ndarray:
+        """Of the mean of `terms` that carry `weights`, with the part from estimating them (Blanche).
+
+        Terms that are weighted at several horizons need their `stakes` in each part.
+        """
         influence = terms - terms.mean()
-        for rows, sets in self.parts:
-            ending = np.bincount(sets.slot, terms[rows][sets.order])
-            later = (ending.sum() - ending.cumsum()) / sets.at_risk
-            later[sets.times.searchsorted(self.horizon) :] = 0
+        for k, (rows, sets) in enumerate(self.parts):
+            at_stake = stakes[k] if stakes else stakes_of(sets, terms[rows], self.horizon)
+            later = at_stake[:0:-1].cumsum()[::-1] / sets.at_risk
             expected = np.cumsum(later * sets.censored / sets.at_risk)
             influence[rows] += sets.unsorted(later[sets.slot] * (sets.event == 0) - expected[sets.slot])
         n = len(self)
         return influence / np.sqrt(n * (n - 1)) if n > 1 else influence * np.nan
+
+
+def stakes_of(sets: RiskSets, terms: np.ndarray, horizon: float) -> np.ndarray:
+    """Entry k sums the terms that are weighted by G just before time k, so by `sets.censoring.values[k]`."""
+    weighted_at = np.minimum(sets.slot, sets.times.searchsorted(horizon))
+    return np.bincount(weighted_at, terms[sets.order], len(sets.times) + 1)

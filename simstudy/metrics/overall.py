@@ -1,16 +1,18 @@
 """Overall fit and clinical usefulness."""
 
-from functools import lru_cache, reduce
+from functools import lru_cache
 
 import numpy as np
 
 from simstudy.core.errors import NotEstimable
 from simstudy.metrics.catalog import check_threshold
 from simstudy.metrics.formulas import benefit, outcome_variance
-from simstudy.metrics.observed import Observed
+from simstudy.metrics.observed import Observed, stakes_of
 from simstudy.metrics.result import Result
 from simstudy.metrics.scores import Scores
 from simstudy.metrics.secondary import log_hazard_ratio
+from simstudy.survival.jit import kernel
+from simstudy.survival.risk_sets import kernel_array
 
 
 def brier(scores: Scores) -> Result:
@@ -21,18 +23,28 @@ def brier(scores: Scores) -> Result:
 def integrated_brier(scores: Scores) -> Result:
     """By the trapezoid rule over the times of the curves, which start from risk 0 at time 0 unless given."""
     assert scores.curves is not None and scores.times is not None
-    times, columns = list(scores.times), list(scores.curves.T)
+    observed, times, curves = scores.observed, kernel_array(scores.times), scores.curves
     if times[0] > 0:
-        times, columns = [0.0, *times], [np.zeros(len(scores.risk)), *columns]
-    widths = np.diff([0.0, *times, times[-1]])
+        times, curves = np.append(0.0, times), np.column_stack([np.zeros(len(curves)), curves])
+    widths = np.diff(times, prepend=0.0, append=times[-1])
     shares = (widths[:-1] + widths[1:]) / (2 * times[-1])
-    steps = list(zip(shares, map(scores.observed.at, times), columns, strict=True))
-    return Result(
-        sum(share * _squared_errors(at, risk).sum() for share, at, risk in steps) / len(scores.risk),
-        lambda: reduce(
-            np.add, (share * at.influence(_squared_errors(at, risk)) for share, at, risk in steps)
-        ),
-    )
+    errors, parts = np.empty(len(observed)), []
+    for rows, sets in observed.parts:
+        subjects = kernel_array(observed.time[rows]), observed.cases[rows], observed.weights[rows]
+        errors[rows], after_leaving, while_followed = _errors_over_time(
+            *subjects, kernel_array(curves[rows]), times, shares, 1 / sets.censoring.before(times)
+        )
+        parts.append((sets, after_leaving, while_followed))
+
+    def influence() -> np.ndarray:
+        stakes = [
+            stakes_of(sets, after_leaving, times[-1])
+            + np.bincount(sets.times.searchsorted(times), while_followed, len(sets.times) + 1)
+            for sets, after_leaving, while_followed in parts
+        ]
+        return observed.influence(errors, stakes)
+
+    return Result(errors.mean(), influence)
 
 
 def ipa(scores: Scores) -> Result:
@@ -71,6 +83,31 @@ def benefit_above(observed: Observed, risk: np.ndarray, threshold: float) -> flo
 def _squared_errors(observed: Observed, risk: np.ndarray) -> np.ndarray:
     error = risk - observed.cases
     return observed.weights * error * error
+
+
+@kernel
+def _errors_over_time(
+    time: np.ndarray,
+    case: np.ndarray,
+    weight: np.ndarray,
+    curves: np.ndarray,
+    times: np.ndarray,
+    shares: np.ndarray,
+    followed_weight: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """Weighted squared errors: each subject's, its part after its own time, and the rest summed by time."""
+    errors, after_leaving, while_followed = np.empty(len(time)), np.empty(len(time)), np.zeros(len(times))
+    for i in range(len(time)):
+        own_time, outcome, before, after = time[i], 1.0 * case[i], 0.0, 0.0
+        for k in range(len(times)):
+            error = curves[i, k] - outcome * (own_time <= times[k])
+            square, followed = shares[k] * error * error, own_time >= times[k]
+            term = square * followed_weight[k] * followed
+            while_followed[k] += term
+            before += term
+            after += square * (not followed)
+        errors[i], after_leaving[i] = before + after * weight[i], after * weight[i]
+    return errors, after_leaving, while_followed
 
 
 @lru_cache(maxsize=4)

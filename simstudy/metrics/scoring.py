@@ -1,7 +1,6 @@
 """Tables of metrics for one model, and of the differences between two."""
 
 from collections.abc import Iterable
-from math import erfc, sqrt
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ from simstudy.metrics.inputs import observe, pair
 from simstudy.metrics.observed import Competing
 from simstudy.metrics.result import warn_not_estimable
 from simstudy.metrics.scores import Scores, Smoother
-from simstudy.survival.normal import critical_value
+from simstudy.survival.normal import critical_value, wald_p_value
+from simstudy.survival.outcome import require_same_index
 
 
 def score(
@@ -41,6 +41,7 @@ def score(
     A metric that the data do not define is NaN; a warning and the table's `attrs["reasons"]` say why.
     """
     names = _names(metrics, times, threshold)
+    require_same_index(risk=risk, censoring_groups=censoring_groups, expected=expected)
     outcomes = observe(y, horizon, cause, competing, censoring_groups)
     scored = pair(risk, outcomes, _only_rank(names), times, threshold, smoother, expected)
     estimates = [scores.estimate(name, level) for scores in scored for name in names]
@@ -69,6 +70,7 @@ def compare(
     `p_value`. These take both models as fixed, so they suit subjects that neither was fitted to.
     """
     names, z = _names(metrics, times, threshold), critical_value(level)
+    require_same_index(first=first, second=second, censoring_groups=censoring_groups)
     outcomes = observe(y, horizon, cause, competing, censoring_groups)
     ones, others = (
         pair(risk, outcomes, _only_rank(names), times, threshold, smoother) for risk in (first, second)
@@ -83,7 +85,7 @@ def compare(
                 if a.influence and b.influence
                 else np.nan
             )
-            p_value = erfc(abs(value) / se / sqrt(2)) if se else 1.0 if value == 0 else np.nan
+            p_value = 1.0 if value == se == 0 else wald_p_value(value, se)
             rows.append((a.value, b.value, value, se, value - z * se, value + z * se, p_value))
         one.reasons = other.reasons | one.reasons
     columns = ["first", "second", "value", "se", "lower", "upper", "p_value"]

@@ -33,7 +33,8 @@ class SurvivalModel(BaseEstimator):
         self._require_fit()
         horizon = getattr(self, "horizon", None)
         if horizon is None:
-            horizon = np.median(self._case_times) if len(self._case_times) else 0.0
+            time, event = self._outcomes
+            horizon = np.median(time[event == self.cause]) if self.cause in event else 0.0
         return self.predict_risk(X, [horizon])[:, 0]
 
     def score(self, X: Any, y: Any) -> float:
@@ -51,10 +52,11 @@ class SurvivalModel(BaseEstimator):
 
     def _fit_inputs(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Forgets any earlier fit, learns the columns, and returns the float matrix, `time` and `event`."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        time, event = check_outcome(y)
-        self._case_times = time[event == check_cause(self.cause)]
+        for name in list(vars(self)):
+            if name[-1] == "_":
+                delattr(self, name)
+        check_cause(self.cause)
+        self._outcomes = time, event = check_outcome(y)
         self._columns: list[Any] | None = None
         self.levels_: dict[Any, list[Any]] = {}
         if hasattr(X, "iloc") and X.ndim == 2:
@@ -81,6 +83,14 @@ class SurvivalModel(BaseEstimator):
         elif self.levels_:
             raise InputError(f"X must be a DataFrame, as at the fit, to code {list(self.levels_)}")
         return self._complete(as_matrix(X, columns=len(self.names_)))
+
+    def _terms(self) -> dict[Any, range]:
+        """For each column of X, its coded columns."""
+        terms, start = {}, 0
+        for name in self._columns or self.names_:
+            width = len(self.levels_[name]) - 1 if name in self.levels_ else 1
+            terms[name], start = range(start, start + width), start + width
+        return terms
 
     def _complete(self, matrix: np.ndarray) -> np.ndarray:
         if not self._takes_missing:

@@ -8,7 +8,7 @@ from sklearn.base import is_regressor
 
 from simstudy.core.errors import InputError
 from simstudy.models.at_horizon import HorizonModel
-from simstudy.models.regression import _coefficients
+from simstudy.models.regression import coefficient_table
 from simstudy.survival.gee import PseudoFit
 from simstudy.survival.horizon import check_horizon
 from simstudy.survival.pseudo import jackknife
@@ -57,7 +57,7 @@ class PseudoValue(HorizonModel):
         if self.regressor is not None:
             raise InputError("only the GEE has a summary; see regressor_")
         self._require_fit("fit_")
-        return _coefficients(self.fit_, level)
+        return coefficient_table(self.fit_, level)
 
     def _risk(self, X: Any) -> np.ndarray:
         if self.regressor is None:

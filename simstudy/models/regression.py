@@ -10,7 +10,7 @@ from simstudy.survival.cox import CoxFit, Ties
 from simstudy.survival.diagnostics import Transform, proportionality
 from simstudy.survival.fine_gray import FineGrayFit
 from simstudy.survival.normal import critical_value
-from simstudy.survival.outcome import group_codes
+from simstudy.survival.outcome import censoring_codes, require_same_index
 from simstudy.survival.parametric import WeibullFit
 from simstudy.survival.proportional import ProportionalFit
 from simstudy.survival.risk_sets import RiskSets
@@ -48,7 +48,10 @@ class _Regression(SurvivalModel):
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
         """By term: `coef`, `se`, the hazard `ratio` with its `lower` and `upper` limits, and `p_value`."""
-        return _coefficients(self._main, level)
+        return coefficient_table(self._main, level)
+
+    def _complete(self, matrix: np.ndarray) -> np.ndarray:
+        return matrix  # the array-level fits refuse missing values themselves
 
     @property
     def _fitted(self) -> Any:
@@ -79,11 +82,8 @@ class _Semiparametric(_Proportional):
         """Score tests that effects are constant in time, by column of X and then `overall`."""
         import pandas as pd
 
-        fit, terms, start = self._fitted, {}, 0
-        for name in self._columns or self.names_:
-            width = len(self.levels_[name]) - 1 if name in self.levels_ else 1
-            terms[name], start = range(start, start + width), start + width
-        tests = proportionality(fit, [*terms.values(), range(start)], transform)
+        fit, terms = self._fitted, self._terms()
+        tests = proportionality(fit, [*terms.values(), range(len(self.names_))], transform)
         return pd.DataFrame(tests, pd.Index([*terms, "overall"], name="term"))
 
     def dfbeta(self) -> "pd.DataFrame":
@@ -114,10 +114,9 @@ class FineGray(_Semiparametric):
 
     def fit(self, X: Any, y: Any, censoring_groups: Any = None) -> Self:
         """`censoring_groups` holds a label for each row; censoring is then estimated within each group."""
+        require_same_index(X=X, censoring_groups=censoring_groups)
         X, time, event = self._fit_inputs(X, y)
-        groups = (
-            None if censoring_groups is None else group_codes(censoring_groups, len(X), "censoring_groups")[0]
-        )
+        groups = censoring_codes(censoring_groups, len(X))
         self.fit_ = FineGrayFit(RiskSets(time, event), X, self.cause, groups, self.names_)
         return self
 
@@ -141,7 +140,7 @@ class CauseSpecificCox(_Regression):
         """As for `Cox`, by cause and term."""
         import pandas as pd
 
-        tables = {cause: _coefficients(fit, level) for cause, fit in sorted(self._fitted.fits.items())}
+        tables = {cause: coefficient_table(fit, level) for cause, fit in sorted(self._fitted.fits.items())}
         return pd.concat(tables, names=["cause"])
 
     @property
@@ -177,7 +176,8 @@ class Exponential(Weibull):
     _exponential = True
 
 
-def _coefficients(fit: ProportionalFit, level: float) -> "pd.DataFrame":
+def coefficient_table(fit: ProportionalFit, level: float) -> "pd.DataFrame":
+    """The `summary` of a regression."""
     import pandas as pd
 
     margin = critical_value(level) * fit.se

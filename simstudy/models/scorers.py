@@ -13,7 +13,8 @@ from simstudy.metrics.observed import Competing
 from simstudy.metrics.result import warn_not_estimable
 from simstudy.metrics.scores import Smoother
 from simstudy.models.unwrap import as_risk_model
-from simstudy.survival.outcome import check_times
+from simstudy.survival.horizon import check_horizon
+from simstudy.survival.outcome import outcome
 
 
 def scorer(
@@ -35,9 +36,9 @@ def scorer(
     check_names(metric)
     if metric == "net_benefit":
         check_threshold(threshold)
-    made = Scorer(metric, float(check_times(horizon, "horizon")[0]), cause, competing, threshold, smoother)
+    made = Scorer(metric, check_horizon(horizon), cause, competing, threshold, smoother)
     # A search turns a scorer's errors into NaN, so mistakes in the options must come out now.
-    one_row = np.ones(1, [("time", np.float64), ("event", np.int64)])
+    one_row = outcome([1], [1])
     pair([0.5], observe(one_row, horizon, 1 if cause is None else cause, competing, None), smoother=smoother)
     return made
 

@@ -7,6 +7,8 @@ import numpy as np
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.survival.cox import CoxFit, Ties
+from simstudy.survival.incidence import risk_interval
+from simstudy.survival.normal import critical_value
 from simstudy.survival.outcome import check_times
 from simstudy.survival.product_limit import product_limit
 from simstudy.survival.proportional import Names
@@ -41,4 +43,24 @@ class CauseSpecificFit:
         return product_limit(relative, self._jumps, ends)[:, columns]
 
     def risk_at(self, x: Any, time: float, level: float = 0.95) -> Estimate:
-        return Estimate(float(self.predict_risk([x], time)[0, 0]))
+        """One subject's risk. Its SE is the infinitesimal jackknife, as Aalen-Johansen's is."""
+        risk, x = self.predict_risk([x], time)[0, 0], np.asarray(x, np.float64)
+        influence = np.zeros(len(self.fits[self.cause].solution.risk))
+        for fit, slopes in zip(self.fits.values(), self._slopes(x, time), strict=True):
+            by_case = slopes[self.times.searchsorted(fit.case_times)] * fit.solution.jumps
+            influence += fit.hazard_influence(x, by_case)
+        return Estimate(*risk_interval(risk, influence @ influence, critical_value(level)))
+
+    def _slopes(self, x: np.ndarray, time: float) -> np.ndarray:
+        """The derivatives of the risk in the baseline jumps: shape (causes, event times)."""
+        relative = np.array([fit.relative_hazard([x]) for fit in self.fits.values()])
+        hazards = relative * self._jumps * (self.times <= time)
+        total = hazards.sum(axis=0)
+        excess = np.maximum(total, 1)
+        own, alive = hazards[0] / excess, np.cumprod(1 - total / excess)
+        before = np.append(1, alive[:-1])
+        later = np.append(np.cumsum((before * own)[:0:-1])[::-1], 0)
+        # Any jump takes away the risk still to come; or where it is scaled, the cause's share of this one.
+        displaced = np.divide(later, alive, out=own, where=alive > 0)
+        of_interest = np.arange(len(relative))[:, None] == 0
+        return relative * (before / excess * (self.times <= time)) * (of_interest - displaced)

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, NotEstimable, unknown
 from simstudy.survival.jit import kernel
 from simstudy.survival.likelihood import Comparisons, score_residuals, tie_means
-from simstudy.survival.proportional import Names, ProportionalFit, Solution, design, require_cases
+from simstudy.survival.proportional import MAX_INDEX, Names, ProportionalFit, Solution, design, require_cases
 from simstudy.survival.risk_sets import FollowUp, RiskSets
 
 Ties = Literal["efron", "breslow"]
@@ -35,6 +35,18 @@ class CoxFit(ProportionalFit):
         result[fit.sets.rows] = self._residuals(fit.Z, fit.means).T @ fit.inverse / fit.scale
         return result
 
+    def hazard_influence(self, x: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """By row, its influence on a function of the hazard at `x`.
+
+        `slopes` are the function's derivatives in the log of the hazard's jump at each case.
+        """
+        fit = self.solution
+        # This influence has the form of a score residual, and both are linear in Z and the means.
+        direction, result = self._gradient(x, slopes) @ fit.inverse, np.empty(len(fit.risk))
+        Z, means = direction @ fit.Z, direction @ fit.means - slopes
+        result[fit.sets.rows] = self._residuals(Z[None], means[None])[0]
+        return result
+
     def schoenfeld(self) -> np.ndarray:
         """Shape (cases, columns): each case's covariates less the mean of its risk set."""
         fit = self.solution
@@ -43,7 +55,7 @@ class CoxFit(ProportionalFit):
     def scaled_schoenfeld(self) -> np.ndarray:
         """Residuals whose mean around each time estimates the coefficients at that time."""
         fit = self.solution
-        return self.coef + len(fit.jumps) * self.schoenfeld() @ fit.unscaled(fit.inverse)
+        return self.coef + len(fit.jumps) * self.schoenfeld() / fit.scale @ fit.inverse / fit.scale
 
     def _arrange(self, sets: RiskSets, cause: int, ties: Ties) -> list[np.ndarray]:
         self.case_times, *arranged = _cases_first(
@@ -66,23 +78,35 @@ class CoxFit(ProportionalFit):
 
     def _residuals(self, Z: np.ndarray, means: np.ndarray) -> np.ndarray:
         """By position, each subject's part in the sum over cases of Z - means: the score residuals."""
-        fit = self.solution
-        return score_residuals(Z, means, fit.jumps, fit.risk, fit.sets)
+        fit, result = self.solution, np.empty(Z.shape)
+        score_residuals(Z, means, fit.jumps, fit.risk, fit.sets, result)
+        return result
+
+    def _require_hazards(self) -> None:
+        if self.solution.narrowed or self.solution.risk.max() > np.exp(MAX_INDEX):
+            raise NotEstimable(
+                "an outlier's hazard is at least e^600 times above or below the others', so the coefficients "
+                "hold but risks cannot be computed; transform the covariate or correct the outlier"
+            )
 
     def _hazard(self, times: np.ndarray) -> np.ndarray:
         self.follow_up.require(times.max(initial=0))
         return np.append(0, self.solution.jumps.cumsum())[self.case_times.searchsorted(times, "right")]
 
     def _log_hazard_variance(self, x: np.ndarray, time: float) -> float:
-        shares, gradient = self._sensitivity(x, time)
+        shares = self._shares(time)
+        gradient = self._gradient(x, shares)
         return shares @ shares + gradient @ self.solution.inverse @ gradient
 
-    def _sensitivity(self, x: np.ndarray, time: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each case's share of the hazard by `time`, and the gradient of its log in the coefficients."""
+    def _shares(self, time: float) -> np.ndarray:
+        """Each case's share of the hazard by `time`: the derivative of its log in the log of that jump."""
+        shares = self.solution.jumps * (self.case_times <= time)
+        return shares / shares.sum()
+
+    def _gradient(self, x: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """In the standardised coefficients. The arguments are those of `hazard_influence`."""
         fit = self.solution
-        shares = fit.jumps * (self.case_times <= time)
-        shares /= shares.sum()
-        return shares, (x - fit.centre) / fit.scale - fit.means @ shares
+        return slopes.sum() * (x - fit.centre) / fit.scale - fit.means @ slopes
 
 
 @kernel

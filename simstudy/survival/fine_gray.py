@@ -24,7 +24,7 @@ class FineGrayFit(CoxFit):
     ) -> None:
         arranged = self._arrange(sets, cause, "breslow")
         rows = arranged[0].view(np.int64)
-        self._event = sets.unsorted(sets.event)[rows]
+        self._event = sets.unsorted(sets.event).take(rows)
         position = np.arange(len(sets), dtype=np.uint64)
         if groups is None:
             self._groups = [(position, sets)]
@@ -49,10 +49,10 @@ class FineGrayFit(CoxFit):
         self._solve(X, Comparisons._make([*arranged, *added]), names, sets.follow_up())
 
     @cached_property
-    def covariance(self) -> np.ndarray:
+    def _covariance(self) -> np.ndarray:
         fit = self.solution
         residuals = self._residuals(fit.Z, fit.means)
-        return fit.unscaled(fit.inverse @ cross_product(residuals, np.ones(len(fit.risk))) @ fit.inverse)
+        return fit.inverse @ cross_product(residuals, np.ones(len(fit.risk))) @ fit.inverse
 
     def _residuals(self, Z: np.ndarray, means: np.ndarray) -> np.ndarray:
         """Adds each subject's influence through the estimate of G*."""
@@ -64,11 +64,7 @@ class FineGrayFit(CoxFit):
         return result
 
     def _log_hazard_variance(self, x: np.ndarray, time: float) -> float:
-        fit = self.solution
-        shares, gradient = self._sensitivity(x, time)
-        # The log hazard's influence has the form of a score residual, and both are linear in Z and the means.
-        direction = gradient @ fit.inverse
-        influence = self._residuals((direction @ fit.Z)[None], (direction @ fit.means - shares)[None])[0]
+        influence = self.hazard_influence(x, self._shares(time))
         return influence @ influence
 
 

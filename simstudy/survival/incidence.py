@@ -24,7 +24,9 @@ class Incidence:
         self._at_risk, self._cases = sets.at_risk, sets.count(cause)
         self._events = self._cases if net else sets.events
         # As in `Steps`, entry 0 holds before the first time.
-        self._survival, self._risk, self._variance = _curves(self._at_risk, self._events, self._cases)
+        curves = np.empty((3, len(self.times) + 1))
+        self._survival, self._risk, self._variance = curves[0], curves[1], curves[2]
+        _curves(self._at_risk, self._events, self._cases, curves)
 
     def at(self, times: Any, level: float = 0.95) -> Estimate:
         """Numbers for one time, arrays for several. The interval is on the scale log(-log(1 - F))."""
@@ -105,14 +107,13 @@ def _intervals(risk: np.ndarray, variance: np.ndarray, z: float) -> np.ndarray:
 
 
 @kernel
-def _curves(at_risk: np.ndarray, events: np.ndarray, cases: np.ndarray) -> tuple[np.ndarray, ...]:
-    size = len(at_risk) + 1
-    survival, risk, variance = np.empty(size), np.empty(size), np.empty(size)
+def _curves(at_risk: np.ndarray, events: np.ndarray, cases: np.ndarray, curves: np.ndarray) -> None:
+    survival, risk, variance = curves[0], curves[1], curves[2]
     alive, total, spread, competing = 1.0, 0.0, 0.0, 0.0
     survival[0], risk[0], variance[0] = alive, total, spread
     # The variance is quadratic in the risk still to come; these are its slope and half its curvature.
     slope = greenwood = 0.0
-    for k in range(size - 1):
+    for k in range(len(at_risk)):
         y, d, d1 = at_risk[k], events[k], cases[k]
         share = 1 / y
         jump = alive * d1 * share
@@ -125,4 +126,3 @@ def _curves(at_risk: np.ndarray, events: np.ndarray, cases: np.ndarray) -> tuple
         survival[k + 1], risk[k + 1], variance[k + 1] = alive, total, max(spread, 0.0)
     if alive == 0 and competing == 0:  # exactly, whatever the rounding
         risk[-1], variance[-1] = 1.0, 0.0
-    return survival, risk, variance

@@ -1,4 +1,8 @@
-"""How kernels are compiled."""
+"""How kernels are compiled.
+
+The largest arrays are allocated by a kernel's caller: numpy asks for huge pages and numba does not, and at a
+million rows its page faults can take longer than the work.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -51,7 +51,8 @@ def risk_sums(Z: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarray:
     sums, running = np.empty((len(Z) + 2, count)), np.empty((n + 1, 3))
     # Three columns a pass, since a lone running sum waits for each of its own additions.
     for j in range(0, len(Z), 3):
-        x, y, z, out = Z[j], Z[min(j + 1, last)], Z[min(j + 2, last)], sums[j:]
+        x, y, z = Z[j], Z[min(j + 1, last)], Z[min(j + 2, last)]
+        one, two, three = sums[j], sums[j + 1], sums[j + 2]
         a = b = c = 0.0
         running[n] = 0.0
         for back in range(n):
@@ -60,8 +61,9 @@ def risk_sums(Z: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarray:
             running[i, 0], running[i, 1], running[i, 2] = a, b, c
         for k in range(count):
             first, after, share = sets.first[k], sets.after[k], sets.share[k]
-            for lane in range(3):
-                out[lane, k] = (1 - share) * running[first, lane] + share * running[after, lane]
+            one[k] = (1 - share) * running[first, 0] + share * running[after, 0]
+            two[k] = (1 - share) * running[first, 1] + share * running[after, 1]
+            three[k] = (1 - share) * running[first, 2] + share * running[after, 2]
         for g in range(len(sets.upto)):
             carried = sets.carried[sets.bounds[g] : sets.bounds[g + 1]]
             inverse = sets.inverse[sets.bounds[g] :]
@@ -74,8 +76,9 @@ def risk_sums(Z: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarray:
                 running[m + 1, 0], running[m + 1, 1], running[m + 1, 2] = a, b, c
             for k in range(count):
                 upto, weight = sets.upto[g, k], sets.weight[g, k]
-                for lane in range(3):
-                    out[lane, k] += weight * running[upto, lane]
+                one[k] += weight * running[upto, 0]
+                two[k] += weight * running[upto, 1]
+                three[k] += weight * running[upto, 2]
     return sums[: len(Z)]
 
 
@@ -84,9 +87,14 @@ def exposure(jumps: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarr
     """The transpose of `risk_sums`: each subject's risk times the `jumps` of the risk sets that hold it."""
     n, count = len(risk), len(jumps)
     result = np.zeros(n + 1)
-    for k in range(count):
-        result[sets.first[k]] += (1 - sets.share[k]) * jumps[k]
-        result[sets.after[k]] += sets.share[k] * jumps[k]
+    staying = leaving = 0.0
+    for k in range(count):  # tied cases are summed first, since adding to one place in memory is slow
+        staying += (1 - sets.share[k]) * jumps[k]
+        leaving += sets.share[k] * jumps[k]
+        if k + 1 == count or sets.first[k + 1] != sets.first[k]:
+            result[sets.first[k]] += staying
+            result[sets.after[k]] += leaving
+            staying = leaving = 0.0
     total = 0.0
     for i in range(n):
         total += result[i]
@@ -95,7 +103,10 @@ def exposure(jumps: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarr
         carried = sets.carried[sets.bounds[g] : sets.bounds[g + 1]]
         inverse, later = sets.inverse[sets.bounds[g] :], np.zeros(len(carried) + 1)
         for k in range(count):
-            later[sets.upto[g, k]] += sets.weight[g, k] * jumps[k]
+            staying += sets.weight[g, k] * jumps[k]
+            if k + 1 == count or sets.first[k + 1] != sets.first[k]:
+                later[sets.upto[g, k]] += staying
+                staying = 0.0
         total = 0.0
         for c in range(len(carried) - 1, -1, -1):
             total += later[c + 1]
@@ -125,11 +136,17 @@ def cross_product(Z: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return result
 
 
-@kernel
 def standardise(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Z with a last row of ones, and each column's mean and SD. A constant column becomes zeros."""
+    Z = np.empty((X.shape[1] + 1, len(rows)))
+    centre, scale = _standardise(X, rows, Z)
+    return Z, centre, scale
+
+
+@kernel
+def _standardise(X: np.ndarray, rows: np.ndarray, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n, p = len(rows), X.shape[1]
-    Z, centre, scale = np.empty((p + 1, n)), np.empty(p), np.empty(p)
+    centre, scale = np.empty(p), np.empty(p)
     for i in range(n):
         for j in range(p):
             Z[j, i] = X[rows[i], j]
@@ -148,7 +165,7 @@ def standardise(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
         scale[j], factor = (1.0, 0.0) if constant else (sd, 1 / sd)
         for i in range(n):
             z[i] *= factor
-    return Z, centre, scale
+    return centre, scale
 
 
 @kernel
@@ -167,12 +184,12 @@ def _exp(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _invert(matrix: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, bool]:
+def invert(matrix: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, bool]:
     """Sweeps a positive definite matrix. Fails at a pivot negligible beside `reference`'s diagonal."""
     result = matrix.copy()
     for k in range(len(result)):
         pivot = result[k, k]
-        if not pivot > _PIVOT * reference[k, k]:
+        if not pivot > _PIVOT * abs(reference[k, k]):
             return result, False
         result[k, k] = 1.0
         for b in range(len(result)):
@@ -202,7 +219,7 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shape_sd: float
 
     A positive `shape_sd` makes the last covariate log time, with that SD, and adds the Weibull term
     log(1 + its coefficient) for each case. Returns the status, coefficients, last step, information, its
-    inverse, log likelihood, relative risks, and for each case the jump 1/S0 and the means S1/S0.
+    inverse, relative risks, and for each case the jump 1/S0 and the means S1/S0.
     """
     p, count = len(Z) - 1, len(sets.cases)
     observed, ones = np.zeros(p), np.ones(count)
@@ -217,10 +234,13 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shape_sd: float
         risk = _exp(index)
         means = risk_sums(Z, risk, sets)
         loglik = count * log(1 + beta[-1] / shape_sd) if shape_sd > 0 else 0.0
+        term = 0.0
         for j in range(p):
             loglik += observed[j] * beta[j]
         for k in range(count):
-            loglik -= log(means[p, k])
+            if not k or means[p, k] != means[p, k - 1]:  # tied cases often share their risk set
+                term = log(means[p, k])
+            loglik -= term
             jumps[k] = 1 / means[p, k]
         if iteration and not (isfinite(loglik) and loglik >= best - 1e-10 * (1 + abs(best))):
             length = -abs(length) / 2  # back by half of what was last added
@@ -240,7 +260,7 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shape_sd: float
             if shape_sd > 0:
                 score[-1] += count / (shape_sd + beta[-1])
                 information[-1, -1] += count / (shape_sd + beta[-1]) ** 2
-            inverse, regular = _invert(information, squares)
+            inverse, regular = invert(information, squares)
             if not regular:
                 status = UNBOUNDED if iteration else SINGULAR
                 break
@@ -259,7 +279,7 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shape_sd: float
             beta[j] += length * step[j]
         for i in range(len(index)):
             index[i] += length * change[i]
-    return status, beta, step, information, inverse, best, risk, jumps, means[:p]
+    return status, beta, step, information, inverse, risk, jumps, means[:p]
 
 
 @kernel
@@ -280,11 +300,17 @@ def tie_means(means: np.ndarray, first: np.ndarray) -> np.ndarray:
 
 @kernel
 def score_residuals(
-    Z: np.ndarray, means: np.ndarray, jumps: np.ndarray, risk: np.ndarray, sets: Comparisons
-) -> np.ndarray:
-    """Observed less expected Z - means, for each position."""
-    result, weighted = np.empty(Z.shape), np.empty(len(jumps))
-    expected, averaged = exposure(jumps, risk, sets), tie_means(means, sets.first)
+    Z: np.ndarray,
+    means: np.ndarray,
+    jumps: np.ndarray,
+    risk: np.ndarray,
+    sets: Comparisons,
+    result: np.ndarray,
+) -> None:
+    """Fills `result` with the observed less the expected Z - means, for each position."""
+    weighted = np.empty(len(jumps))
+    expected = exposure(jumps, risk, sets)
+    averaged = tie_means(means, sets.first) if sets.share.any() else means
     for j in range(len(Z)):
         for k in range(len(jumps)):
             weighted[k] = means[j, k] * jumps[k]
@@ -293,4 +319,3 @@ def score_residuals(
             out[i] = expected_mean[i] - z[i] * expected[i]
         for k in range(len(jumps)):
             out[sets.cases[k]] += z[sets.cases[k]] - averaged[j, k]
-    return result

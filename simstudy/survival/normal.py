@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from math import erfc, exp, lgamma, log, sqrt
+from math import erfc, exp, lgamma, log, nan, sqrt
 from statistics import NormalDist
 
 from simstudy.core.errors import InputError
@@ -23,6 +23,11 @@ def critical_value(level: float) -> float:
     if not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.95; found {level!r}")
     return NormalDist().inv_cdf((1 + level) / 2)
+
+
+def wald_p_value(value: float, se: float) -> float:
+    """Two-sided, against 0. NaN without a positive SE."""
+    return erfc(abs(value) / se / sqrt(2)) if se > 0 else nan
 
 
 def chi_squared(statistic: float, df: int) -> ChiSquared:

@@ -15,15 +15,24 @@ def outcome(time: Any, event: Any) -> np.ndarray:
     `event` is 0 for censored and 1, 2, ... for the causes. Rows are paired by position, so two Series
     must have the same index.
     """
-    if hasattr(time, "iloc") and hasattr(event, "iloc") and not time.index.equals(event.index):
-        raise InputError(
-            "time and event are Series with different indexes; take both from one table, "
-            "or pass arrays to pair them by position"
-        )
+    require_same_index(time=time, event=event)
     time, event = _checked(time, event)
     y = np.empty(len(time), _OUTCOME)
     y["time"], y["event"] = time, event
     return y
+
+
+def require_same_index(**inputs: Any) -> None:
+    """Rows are paired by position, which pandas objects with different indexes would not expect."""
+    first = None
+    for name, values in inputs.items():
+        if hasattr(values, "iloc"):
+            first = first or name
+            if not values.index.equals(inputs[first].index):
+                raise InputError(
+                    f"{first} and {name} have different indexes; take both from one table, "
+                    "or pass arrays to pair them by position"
+                )
 
 
 def check_outcome(y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -73,6 +82,15 @@ def group_codes(groups: Any, count: int, name: str = "group") -> tuple[np.ndarra
     if len(labels) > max(20, count / 3):
         raise InputError(f"{name} must form groups; found {len(labels)} different values in {count} rows")
     return codes.astype(np.int64, copy=False), labels.tolist()
+
+
+def censoring_codes(groups: Any, count: int) -> np.ndarray | None:
+    return None if groups is None else group_codes(groups, count, "censoring_groups")[0]
+
+
+def group_members(codes: np.ndarray) -> list[np.ndarray]:
+    """For each code, the ascending positions that hold it."""
+    return np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
 
 
 def _checked(time: Any, event: Any) -> tuple[np.ndarray, np.ndarray]:

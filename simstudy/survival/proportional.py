@@ -1,8 +1,7 @@
 """What every proportional hazards fit shares: the call to the solver, its failures, and predictions."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from math import erfc, isfinite, sqrt
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,21 @@ from simstudy.core.estimate import Estimate
 from simstudy.survival.covariates import as_matrix, default_names, require_finite
 from simstudy.survival.incidence import risk_interval
 from simstudy.survival.likelihood import CONVERGED, SINGULAR, Comparisons, newton, standardise
-from simstudy.survival.normal import ChiSquared, chi_squared, critical_value
+from simstudy.survival.normal import ChiSquared, chi_squared, critical_value, wald_p_value
 from simstudy.survival.outcome import check_times
 from simstudy.survival.risk_sets import kernel_array
 
 Names = Sequence[str] | None
 
+MAX_INDEX = 600.0  # of a linear predictor, so that sums of hazards stay finite
+_GAP = 50.0  # in log hazard; across it, the lower subject's share of a risk set is below rounding error
+
 
 class Solution:
     """The optimum of a partial likelihood. `Z`, `beta`, `means` and `inverse` are in standardised units.
 
-    `offset` is by position. With `weibull`, the last column of X is log time.
+    `offset` is by position. With `weibull`, the last column of X is log time. If `narrowed`, outliers'
+    hazards overflowed, and `risk` and `jumps` are right only within each risk set.
     """
 
     def __init__(
@@ -42,20 +45,18 @@ class Solution:
             Z, sets, offset, self.scale[-1] if weibull else 0.0
         )
         if status == SINGULAR:
-            sizes, directions = np.linalg.eigh(np.nan_to_num(information))
-            null = directions[:, sizes <= max(1e-10 * len(sets.cases), sizes[0])]
-            involved = _names_of(np.linalg.norm(null, axis=1), names, 1e-4)
+            involved = collinear(information, len(sets.cases), names)
             raise NotEstimable(f"constant or collinear among the subjects at risk: {involved}")
-        if status != CONVERGED:
+        self.narrowed = status != CONVERGED
+        if self.narrowed and not weibull and (found := _past_overflow(Z, sets, self.beta, offset)):
+            self.beta, optimum = found
+        elif self.narrowed:
             raise NotConverged(
                 "monotone likelihood (separation, or an extreme outlier): "
                 f"found no finite coefficient for {_names_of(step, names, 1e-3)}"
             )
         self.Z = Z[:-1]
-        self.inverse, self.loglik, self.risk, self.jumps, self.means = optimum
-
-    def unscaled(self, covariance: np.ndarray) -> np.ndarray:
-        return covariance / (self.scale[:, None] * self.scale)
+        self.inverse, self.risk, self.jumps, self.means = optimum
 
 
 class ProportionalFit:
@@ -66,19 +67,19 @@ class ProportionalFit:
     centre: np.ndarray  # the covariates of `_hazard`, where no exponential overflows
     solution: Solution
 
-    @cached_property
+    @property
     def covariance(self) -> np.ndarray:
         p = len(self.coef)
-        return self.solution.unscaled(self.solution.inverse)[:p, :p]
+        return (self._covariance / np.outer(self._scale, self._scale))[:p, :p]
 
-    @cached_property
+    @property
     def se(self) -> np.ndarray:
-        return np.sqrt(self.covariance.diagonal())
+        return (np.sqrt(self._covariance.diagonal()) / self._scale)[: len(self.coef)]
 
     def coefficient(self, column: int) -> Estimate:
         """With its SE and Wald p-value."""
         value, se = float(self.coef[column]), float(self.se[column])
-        return Estimate(value, se, p_value=erfc(abs(value) / se / sqrt(2)) if se > 0 else np.nan)
+        return Estimate(value, se, p_value=wald_p_value(value, se))
 
     def wald_test(self, columns: Sequence[int]) -> ChiSquared:
         """That these coefficients are all 0."""
@@ -94,7 +95,8 @@ class ProportionalFit:
 
     def relative_hazard(self, X: Any) -> np.ndarray:
         """Against `centre`. It stays finite, so that a baseline of 0 gives a hazard of 0."""
-        return np.exp(np.minimum(self.linear_predictor(X), 600))
+        self._require_hazards()
+        return np.exp(np.minimum(self.linear_predictor(X), MAX_INDEX))
 
     def cumulative_hazard(self, X: Any, times: Any) -> np.ndarray:
         """Shape (rows, times)."""
@@ -102,6 +104,7 @@ class ProportionalFit:
 
     def baseline(self, times: Any) -> np.ndarray:
         """The cumulative hazard where every column of X is 0."""
+        self._require_hazards()
         return self._hazard(check_times(times)) * np.exp(-self.centre @ self.coef)
 
     def predict_risk(self, X: Any, times: Any) -> np.ndarray:
@@ -115,11 +118,43 @@ class ProportionalFit:
         variance = spread**2 * self._log_hazard_variance(np.asarray(x, np.float64), time) if hazard else 0.0
         return Estimate(*risk_interval(-np.expm1(-hazard), variance, critical_value(level)))
 
+    @property
+    def _covariance(self) -> np.ndarray:
+        """Of the standardised coefficients, and of any parameter that follows them."""
+        return self.solution.inverse
+
+    @property
+    def _scale(self) -> np.ndarray:
+        return self.solution.scale
+
+    def _require_hazards(self) -> None:
+        """Raises if they are out of the range of floating point."""
+
     def _hazard(self, times: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
     def _log_hazard_variance(self, x: np.ndarray, time: float) -> float:
         raise NotImplementedError
+
+
+def _past_overflow(
+    Z: np.ndarray, sets: Comparisons, beta: np.ndarray, offset: np.ndarray
+) -> tuple[np.ndarray, list] | None:
+    """From `beta`, where the search stalled, to the coefficients and `newton`'s results at an optimum.
+
+    Narrowing the wide gaps between linear predictors to `_GAP` changes neither score nor information.
+    """
+    for _ in range(100):
+        index = offset + beta @ Z[:-1]
+        levels, places = np.unique(index, return_inverse=True)
+        narrow = np.append(0, np.minimum(np.diff(levels), _GAP).cumsum())
+        if not narrow[-1] < min(1200, levels[-1] - levels[0] - _GAP):
+            return None
+        status, moved, _, _, *optimum = newton(Z, sets, narrow[places] - narrow[-1] / 2, 0.0)
+        if not moved.any():
+            return (beta, optimum) if status == CONVERGED else None
+        beta = beta + moved
+    return None
 
 
 def design(X: Any, rows: int, names: Names) -> tuple[np.ndarray, Sequence[str]]:
@@ -130,6 +165,13 @@ def design(X: Any, rows: int, names: Names) -> tuple[np.ndarray, Sequence[str]]:
 def require_cases(count: int, cause: int) -> None:
     if not count:
         raise NotEstimable(f"no events of cause {cause}")
+
+
+def collinear(information: np.ndarray, count: int, names: Sequence[str]) -> str:
+    """Names the columns that make an information matrix singular. It sums `count` standardised terms."""
+    sizes, directions = np.linalg.eigh(np.nan_to_num(information))
+    null = directions[:, sizes <= max(1e-10 * count, sizes[0])]
+    return _names_of(np.linalg.norm(null, axis=1), names, 1e-4)
 
 
 def _names_of(direction: np.ndarray, names: Sequence[str], tolerance: float) -> str:

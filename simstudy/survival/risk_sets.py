@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.core.errors import NotEstimable
 from simstudy.survival.jit import kernel
-from simstudy.survival.outcome import check_outcome
+from simstudy.survival.outcome import check_outcome, group_members
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class Steps:
         return self.values[self.times.searchsorted(times, "left")]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class FollowUp:
     """The last observed time, and whether anyone was censored at it, which leaves later times unknown."""
 
@@ -54,9 +54,10 @@ class RiskSets:
     def __init__(self, time: np.ndarray, event: np.ndarray) -> None:
         time, event = kernel_array(time, np.float64), kernel_array(event, np.int64)
         self.order = time.argsort()
-        self.event, self.slot, self.times, self.at_risk, self.events, self.censored = _tabulate(
-            time, event, self.order
-        )
+        by_row, by_time = np.empty((2, len(time)), np.int64), np.empty((4, len(time)))
+        size = _tabulate(time, event, self.order, by_row, by_time)
+        self.event, self.slot, self.times = by_row[0], by_row[1], by_time[0, :size]
+        self.at_risk, self.events, self.censored = by_time[1, :size], by_time[2, :size], by_time[3, :size]
         self._counts: dict[int, np.ndarray] = {}
 
     @classmethod
@@ -79,7 +80,8 @@ class RiskSets:
     def count(self, cause: int) -> np.ndarray:
         """The events of one cause at each of `times`."""
         if cause not in self._counts:
-            self._counts[cause] = _count(self.event, self.slot, cause, len(self.times))
+            self._counts[cause] = counts = np.zeros(len(self.times))
+            _count(self.event, self.slot, cause, counts)
         return self._counts[cause]
 
     def unsorted(self, values: np.ndarray) -> np.ndarray:
@@ -108,8 +110,7 @@ class RiskSets:
 
         `codes` are in the order of the input, as `outcome.group_codes` gives them.
         """
-        codes, time = codes[self.order], self.time
-        members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+        members, time = group_members(codes[self.order]), self.time
         return [(self.order[rows], RiskSets(time[rows], self.event[rows])) for rows in members if len(rows)]
 
 
@@ -120,10 +121,12 @@ def kernel_array(values: Any, dtype: type = np.float64) -> np.ndarray:
 
 
 @kernel
-def _tabulate(time: np.ndarray, event: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, ...]:
-    n = len(order)
-    codes, slot = np.empty(n, np.int64), np.empty(n, np.int64)
-    times, at_risk, events, censored = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+def _tabulate(
+    time: np.ndarray, event: np.ndarray, order: np.ndarray, by_row: np.ndarray, by_time: np.ndarray
+) -> int:
+    """Fills the arrays of `RiskSets`, and returns the number of distinct times."""
+    n, codes, slot = len(order), by_row[0], by_row[1]
+    times, at_risk, events, censored = by_time[0], by_time[1], by_time[2], by_time[3]
     for i in range(n):  # a loop of its own, so that cache misses overlap
         times[i], codes[i] = time[order[i]], event[order[i]]
     k, first, failed = -1, 0, 0
@@ -133,15 +136,13 @@ def _tabulate(time: np.ndarray, event: np.ndarray, order: np.ndarray) -> tuple[n
             times[k], at_risk[k] = times[i], n - i
         failed += codes[i] != 0
         slot[i], events[k], censored[k] = k, failed, i + 1 - first - failed
-    return codes, slot, times[: k + 1], at_risk[: k + 1], events[: k + 1], censored[: k + 1]
+    return k + 1
 
 
 @kernel
-def _count(event: np.ndarray, slot: np.ndarray, cause: int, size: int) -> np.ndarray:
-    counts = np.zeros(size)
+def _count(event: np.ndarray, slot: np.ndarray, cause: int, counts: np.ndarray) -> None:
     for i in range(len(event)):
         counts[slot[i]] += event[i] == cause
-    return counts
 
 
 @kernel

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import simstudy as ss
-from simstudy.models.regression import Exponential, Weibull
+from simstudy import Exponential, Weibull
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference/estimators.json").read_text())
 close = partial(np.testing.assert_allclose, rtol=1e-6, atol=1e-8)
@@ -84,6 +84,8 @@ def test_tests_of_a_model_with_a_category(d, ties):
 def test_cause_specific_cox(d, ties):
     model = ss.CauseSpecificCox(ties=ties).fit(d.X, d.y)
     close(model.predict_risk(d.X[:3], d.times), d.r["cause_specific"][ties])
+    se = [[model.fit_.risk_at(x, time).se for time in d.times] for x in d.X.to_numpy()[:3]]
+    close(se, d.r["cause_specific_se"][ties])
     close(model.summary().loc[1, "coef"], d.r[ties]["coef"])
 
 

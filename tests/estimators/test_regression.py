@@ -144,6 +144,20 @@ def test_separation_by_one_early_case_or_by_a_continuous_covariate():
             ss.Cox().fit(x[:, None], y)
 
 
+@pytest.mark.parametrize("kind", [ss.Cox, ss.FineGray])
+@pytest.mark.parametrize("size", [3e3, 2e4])
+def test_an_outlier_that_fails_first_and_overflows_changes_no_coefficient(draw, kind, size):
+    # It is alone in its risk set, to rounding, so it adds nothing to the score or the information.
+    X, y = draw(0, censored=False)
+    plain = kind().fit(X, y)
+    outlier = [size / plain.coef_[0], 0]
+    model = kind().fit(np.vstack([X, outlier]), ss.outcome([*y["time"], 0], [*y["event"], 1]))
+    np.testing.assert_allclose([model.coef_, model.se_], [plain.coef_, plain.se_], rtol=1e-6)
+    for ask in (lambda: model.predict_risk(X, 1), lambda: model.baseline(1)):
+        with pytest.raises(ss.NotEstimable, match="outlier"):
+            ask()
+
+
 def test_overshoot_converges():
     # The two exposed fail first and third: r^2 / ((2r + n - 2)(r + n - 2)(r + n - 3)).
     n = 5000
@@ -184,3 +198,12 @@ def test_a_failure_for_a_competing_cause_says_so(draw):
     X, y = draw(0)
     with pytest.raises(ss.NotConverged, match="competing cause 2"):
         ss.CauseSpecificCox().fit(X * np.column_stack([np.ones(len(y)), y["event"] != 2]), y)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_without_covariates_the_cause_specific_se_is_aalen_johansens(draw, seed):
+    X, y = draw(seed, causes=3, censored=seed < 2)
+    fit = ss.CauseSpecificCox(cause=3).fit(X[:, :0], y).fit_
+    for time in (0, 2, y["time"].max()):
+        ours, expected = fit.risk_at([], time), ss.aalen_johansen(y, 3).at(time)
+        close([ours.se, ours.lower, ours.upper], [expected.se, expected.lower, expected.upper])

@@ -17,6 +17,30 @@ cohort <- function(seed, tied, n = 120) {
   d
 }
 
+# The infinitesimal jackknife by central differences. CSC's own SE differentiates exp(-H), not the product.
+nudged_se <- function(estimate, n, h = 1e-4) sqrt(Reduce(`+`, lapply(seq_len(n), function(i) {
+  nudge <- h * (seq_len(n) == i)
+  ((estimate(1 + nudge) - estimate(1 - nudge)) / (2 * h))^2
+})))
+
+cause_specific_risk <- function(d, w, ties, new, times) {
+  X <- as.matrix(d[c("age", "dsa")]); grid <- sort(unique(d$time[d$time <= max(times)]))
+  jumps <- lapply(1:3, function(k) {
+    case <- d$event == k
+    b <- coxph.fit(X, Surv(d$time, case), NULL, NULL, NULL, coxph.control(eps = 1e-11, toler.chol = 1e-13),
+                   w, ties, NULL, resid = FALSE)$coefficients
+    r <- w * exp(drop(X %*% b))
+    baseline <- sapply(grid, function(t) {
+      tied <- case & d$time == t; m <- sum(tied)
+      if (m == 0) 0 else sum(mean(w[tied]) / (sum(r[d$time >= t]) - (ties == "efron") * (1:m - 1) / m * sum(r[tied])))
+    })
+    outer(baseline, exp(drop(as.matrix(new[c("age", "dsa")]) %*% b)))
+  })
+  total <- Reduce(`+`, jumps); excess <- pmax(total, 1)
+  before <- head(rbind(1, apply(1 - total / excess, 2, cumprod)), -1)
+  t(apply(before * jumps[[1]] / excess, 2, cumsum)[findInterval(times, grid), ])
+}
+
 answers <- function(d, times = c(2, 5)) {
   X <- as.matrix(d[c("age", "dsa")])
   new <- d[1:3, ]
@@ -53,6 +77,7 @@ answers <- function(d, times = c(2, 5)) {
       site_wald = drop(coef(wide)[2:3] %*% solve(vcov(wide)[2:3, 2:3], coef(wide)[2:3])))
     out$cause_specific[[ties]] <- predict(
       CSC(Hist(time, event) ~ age + dsa, d, ties = ties), new, times = times, cause = 1)$absRisk
+    out$cause_specific_se[[ties]] <- nudged_se(function(w) cause_specific_risk(d, w, ties, new, times), nrow(d))
   }
 
   for (name in c("fine_gray", "fine_gray_by_site")) {
