@@ -6,7 +6,6 @@ from lifelines.statistics import logrank_test
 
 import simstudy as ss
 from simstudy.survival.trees.forest import GrownForest
-from simstudy.survival.trees.kernels import FEATURE, LEFT
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
 
 
@@ -52,15 +51,15 @@ def test_first_split_is_the_best_by_brute_force(criterion, statistic, seeds, tie
         tree = GrownForest(time, event, X, 1, TreeSettings(criterion=criterion, min_samples_leaf=5), 0).trees[
             0
         ]
-        left = X[:, tree.nodes[0, FEATURE]] <= tree.thresholds[0]
+        left = X[:, tree.forks["feature"][0]] <= tree.forks["threshold"][0]
         assert statistic(time, event, left) == pytest.approx(best, rel=1e-10)
 
 
 def leaves_of(tree, X):
     node = np.zeros(len(X), int)
-    while (inner := tree.nodes[node, LEFT] > 0).any():
-        right = X[np.arange(len(X)), tree.nodes[node, FEATURE]] > tree.thresholds[node]
-        node = np.where(inner, tree.nodes[node, LEFT] + right, node)
+    while (inner := tree.forks["left"][node] > 0).any():
+        right = X[np.arange(len(X)), tree.forks["feature"][node]] > tree.forks["threshold"][node]
+        node = np.where(inner, tree.forks["left"][node] + right, node)
     return node
 
 
@@ -114,7 +113,7 @@ def test_limits_on_size(limit, leaves):
     time, event, _ = small(4, tied=False, n=600)
     X = np.argsort(np.argsort(time))[:, None] + np.random.default_rng(0).normal(0, 100, (600, 1))
     tree = GrownForest(time, event, X, 1, TreeSettings(**limit), 0).trees[0]
-    assert np.sum(tree.nodes[:, LEFT] == 0) == leaves
+    assert np.sum(tree.forks["left"] == 0) == leaves
 
 
 def test_a_rare_value_keeps_a_bin_of_its_own():

@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.core.errors import NotEstimable
 from simstudy.survival.covariates import require_finite
 from simstudy.survival.outcome import check_times
-from simstudy.survival.risk_sets import RiskSets
+from simstudy.survival.risk_sets import RiskSets, kernel_array
 from simstudy.survival.trees import kernels
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
 from simstudy.survival.weights import ipcw_weights
@@ -20,12 +20,12 @@ BLOCK = 16384  # subjects predicted at a time, so that their covariates stay in 
 
 @dataclass(frozen=True)
 class GrownTree:
-    nodes: np.ndarray
-    thresholds: np.ndarray  # by node; a subject at or below it goes left
+    forks: np.ndarray
+    spans: np.ndarray  # by node, where a leaf's steps start and stop
     steps: np.ndarray
 
-    def add_risks(self, XT: np.ndarray, rows: np.ndarray, times: np.ndarray, total: np.ndarray) -> None:
-        kernels.add_risks(self.nodes, self.thresholds, self.steps, XT, rows.astype(np.uint32), times, total)
+    def add_risks(self, X: np.ndarray, times: np.ndarray, total: np.ndarray) -> None:
+        kernels.add_risks(kernels.find_leaves(self.forks, X), self.spans, self.steps, times, total)
 
 
 class GrownForest:
@@ -47,9 +47,9 @@ class GrownForest:
         self.order = _canonical_order(time, status, X)
         self.time, self.status = time[self.order], status[self.order]
         self.sets = RiskSets(self.time, self.status)
-        self.XT = np.ascontiguousarray(X[self.order].T)
-        self.settings, self.seed = settings, seed
-        bins, edges = _bin(self.XT, settings.max_bins)
+        self.X, self.settings, self.seed = kernel_array(X.take(self.order, axis=0)), settings, seed
+        self._outcome = (4 * self.sets.slot + self.status).astype(np.uint32)
+        bins, edges = _bin(self.X, settings.max_bins)
         count = settings.n_estimators if isinstance(settings, ForestSettings) else 1
         self.trees = _map(lambda number: self._grow(number, bins, edges), range(count), threads)
 
@@ -60,13 +60,12 @@ class GrownForest:
         require_finite(X)
         total = np.zeros((len(X), len(rising)))
         # Each block visits every node, so blocks grow with the trees.
-        size = max(1, min(max(BLOCK, 2 * len(self.trees[0].nodes)), -(-len(X) // threads)))
+        size = max(1, min(max(BLOCK, 8 * len(self.trees[0].forks)), -(-len(X) // threads)))
 
         def add_block(start: int) -> None:
-            XT = np.array(X[start : start + size].T, order="C")
-            rows = np.arange(XT.shape[1], dtype=np.uint32)
+            block = kernel_array(X[start : start + size])
             for tree in self.trees:
-                tree.add_risks(XT, rows, rising, total[start : start + size])
+                tree.add_risks(block, rising, total[start : start + size])
 
         _map(add_block, range(0, len(X), size), threads)
         total /= len(self.trees)
@@ -77,7 +76,9 @@ class GrownForest:
         self.sets.follow_up().require(time)
         total, trees = np.zeros((len(self.time), 1)), np.zeros(len(self.time))
         for tree, unseen, _ in self._out_of_bag():
-            tree.add_risks(self.XT, unseen, np.array([time]), total)
+            risk = np.zeros((len(unseen), 1))
+            tree.add_risks(self.X[unseen], np.array([time]), risk)
+            total[unseen] += risk
             trees[unseen] += 1
         return (total[:, 0] / np.where(trees > 0, trees, np.nan))[self.order.argsort()]
 
@@ -90,13 +91,13 @@ class GrownForest:
         weights, cases = ipcw_weights(self.sets, horizon), (self.status == 1) & (self.time <= horizon)
         rises = []
         for tree, unseen, rng in self._out_of_bag():
-            XT, rows = self.XT.take(unseen, axis=1), np.arange(len(unseen))
+            X = self.X[unseen]
             risks = np.zeros((1 + len(groups), len(unseen), 1))
             for columns, risk in zip([[], *map(list, groups)], risks, strict=True):
-                original = XT[columns]
-                XT[columns] = rng.permutation(original, axis=1)
-                tree.add_risks(XT, rows, np.array([horizon]), risk)
-                XT[columns] = original
+                original = X[:, columns]
+                X[:, columns] = rng.permutation(original)
+                tree.add_risks(X, np.array([horizon]), risk)
+                X[:, columns] = original
             brier = (cases[unseen] - risks[:, :, 0]) ** 2 @ weights[unseen] / len(unseen)
             rises.append(brier[1:] - brier[0])
         if not rises:
@@ -132,12 +133,12 @@ class GrownForest:
         nodes = np.zeros((2 * (len(rows) // settings.min_samples_leaf) + 1, 6), np.int32)
         keep_competing = settings.criterion == "subdistribution"
         uniform = rng.random(len(nodes))
-        count = kernels.split_nodes(
-            rows, self.time, self.status, bins, keep_competing, limits, nodes, uniform
-        )
-        nodes, steps = nodes[:count].copy(), np.empty((len(rows), 2))
-        count = kernels.fill_leaves(rows, self.time, self.status, nodes, steps)
-        return GrownTree(nodes, edges[nodes[:, kernels.FEATURE], nodes[:, kernels.CUT]], steps[:count].copy())
+        count = kernels.split_nodes(rows, self._outcome, bins, keep_competing, limits, nodes, uniform)
+        nodes, steps, forks = nodes[:count], np.empty((len(rows), 2)), np.empty(count, kernels.FORK)
+        count = kernels.fill_leaves(rows, self._outcome, self.sets.times, nodes, steps)
+        forks["left"], forks["feature"] = nodes[:, kernels.LEFT], nodes[:, kernels.FEATURE]
+        forks["threshold"] = edges[nodes[:, kernels.FEATURE], nodes[:, kernels.CUT]]
+        return GrownTree(forks, nodes.take([kernels.START, kernels.STOP], axis=1), steps[:count].copy())
 
 
 def _canonical_order(time: np.ndarray, status: np.ndarray, X: np.ndarray) -> np.ndarray:
@@ -150,11 +151,11 @@ def _canonical_order(time: np.ndarray, status: np.ndarray, X: np.ndarray) -> np.
     return order
 
 
-def _bin(XT: np.ndarray, max_bins: int) -> tuple[np.ndarray, np.ndarray]:
+def _bin(X: np.ndarray, max_bins: int) -> tuple[np.ndarray, np.ndarray]:
     """Each value's bin, and each bin's upper edge: one bin a value if they are few, else by quantiles."""
-    bins, edges = np.empty(XT.shape, np.uint8), np.full((max(len(XT), 1), max_bins), np.inf)
-    for column, values in enumerate(XT):
-        distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    bins, edges = np.empty(X.T.shape, np.uint8), np.full((max(X.shape[1], 1), 256), np.inf)
+    for column, values in enumerate(map(kernel_array, X.T)):
+        distinct, counts = np.unique(values, return_counts=True)
         group = np.arange(len(distinct))
         if len(distinct) > max_bins:
             middle_rank = np.cumsum(counts) - counts / 2
@@ -163,7 +164,7 @@ def _bin(XT: np.ndarray, max_bins: int) -> tuple[np.ndarray, np.ndarray]:
         below, above = distinct[last], distinct[last + 1]
         middle = below / 2 + above / 2
         edges[column, : len(last)] = np.where(middle < above, middle, below)  # neighbouring floats round up
-        bins[column] = np.searchsorted(edges[column], distinct)[places]
+        kernels.find_bins(values, edges[column], bins[column])
     return bins, edges
 
 

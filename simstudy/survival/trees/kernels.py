@@ -1,7 +1,8 @@
 """Growing one tree, and dropping subjects down it.
 
-Subjects are numbered in time order and every node keeps that order, so nothing is sorted here. `status` is 0
-for censored, 1 for the cause of interest and 2 for any other. `bins` and `XT` have one row a covariate.
+Subjects are numbered in time order and every node keeps that order, so nothing is sorted here. An `outcome`
+is 4 times the rank of the time, plus 1 for the cause of interest or 2 for any other. `bins` has one row a
+covariate. A node's values are gathered in loops of their own, in which cache misses overlap.
 """
 
 import numpy as np
@@ -11,25 +12,43 @@ from simstudy.survival.jit import kernel
 # The columns of a tree's nodes. A leaf has LEFT = 0; otherwise its children are LEFT and LEFT + 1.
 # START and STOP delimit its rows while the tree grows, and a leaf's steps afterwards.
 FEATURE, CUT, LEFT, START, STOP, DEPTH = range(6)
+# A node as predictions read it, in a quarter of a cache line. Values above the threshold go right.
+FORK = np.dtype([("threshold", "f8"), ("left", "u4"), ("feature", "u4")])
 # The columns of a node's table of log-rank terms, one row a subject.
 SCORE, OWN, EARLIER, CARRY, LATER = range(5)
+_LANES = 512  # subjects who descend a tree together
 
 
 @kernel
-def _count_ties(rows: np.ndarray, first: int, time: np.ndarray, status: np.ndarray) -> tuple[int, int, int]:
-    """Where the time of `rows[first]` ends, with its events of the cause and of other causes."""
+def find_bins(values: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
+    """Counts the 256 rising `edges` that are below each value. The last is infinite."""
+    for i in range(len(values)):
+        below = 0
+        for step in (128, 64, 32, 16, 8, 4, 2, 1):
+            below += step * (edges[np.uint64(below + step - 1)] < values[i])
+        bins[i] = below
+
+
+@kernel
+def _gather(values: np.ndarray, rows: np.ndarray, into: np.ndarray) -> np.ndarray:
+    for i in range(len(rows)):
+        into[i] = values[rows[i]]
+    return into[: len(rows)]
+
+
+@kernel
+def _count_ties(outcome: np.ndarray, first: int) -> tuple[int, int, int]:
+    """Where the time of `outcome[first]` ends, with its events of the cause and of other causes."""
     stop, cases, others = first, 0, 0
-    while stop < len(rows) and time[rows[stop]] == time[rows[first]]:
-        cases += status[rows[stop]] == 1
-        others += status[rows[stop]] == 2
+    while stop < len(outcome) and outcome[stop] >> 2 == outcome[first] >> 2:
+        cases += outcome[stop] & 1
+        others += outcome[stop] >> 1 & 1
         stop += 1
     return stop, cases, others
 
 
 @kernel
-def _logrank_terms(
-    rows: np.ndarray, time: np.ndarray, status: np.ndarray, keep_competing: bool, terms: np.ndarray
-) -> float:
+def _logrank_terms(outcome: np.ndarray, keep_competing: bool, terms: np.ndarray) -> float:
     """Fills `terms`, and returns the node's information: 0 if no split can matter.
 
     Subject i is at risk with weight r_i(t): 1 up to T_i, then G(t-) CARRY_i, where CARRY is 1 / G(T_i-) for
@@ -37,12 +56,12 @@ def _logrank_terms(
     its SCOREs, and its variance sum_t v Y_group (Y - Y_group), v = d (Y - d) / (Y^2 (Y - 1)), expands to
     sum_i OWN_i - sum_{i before j} (EARLIER_i + CARRY_i LATER_j). That needs no pass over event times.
     """
-    size = len(rows)
+    size = len(outcome)
     G, carried = 1.0, 0.0
     hazard = hazard_g = linear = linear_g = square = square_g = square_gg = 0.0
     first = 0
     while first < size:
-        stop, cases, others = _count_ties(rows, first, time, status)
+        stop, cases, others = _count_ties(outcome, first)
         at_risk = size - first + G * carried
         if cases:
             jump = cases / at_risk
@@ -56,8 +75,8 @@ def _logrank_terms(
             square_gg += v * G * G
         weight = 1 / G if keep_competing else 0.0
         for i in range(first, stop):
-            carry = weight * (status[rows[i]] == 2)
-            terms[i, SCORE] = (status[rows[i]] == 1) - hazard + carry * hazard_g
+            carry = weight * (outcome[i] >> 1 & 1)
+            terms[i, SCORE] = (outcome[i] & 1) - hazard + carry * hazard_g
             terms[i, OWN] = linear - square - carry * (linear_g - carry * square_gg)
             terms[i, EARLIER] = 2 * (square - carry * square_g)
             terms[i, CARRY] = carry
@@ -76,7 +95,6 @@ def _logrank_terms(
 
 @kernel
 def _best_cut(
-    rows: np.ndarray,
     bins: np.ndarray,
     terms: np.ndarray,
     information: float,
@@ -89,8 +107,8 @@ def _best_cut(
     counts, scores, cuts, score = work[0], work[1], work[2], work[3]
     variance, earlier, carried = work[4], work[5], work[6]
     low, high = 255, 0
-    for i in range(len(rows)):
-        b = bins[rows[i]]
+    for i in range(len(bins)):
+        b = bins[i]
         counts[b] += 1
         scores[b] += terms[i, SCORE]
         low, high = min(low, b), max(high, b)
@@ -99,14 +117,14 @@ def _best_cut(
         left += counts[b]
         total += scores[b]
         cuts[found], score[found] = b, total
-        found += (counts[b] > 0) & (left >= min_leaf) & (len(rows) - left >= min_leaf)
+        found += (counts[b] > 0) & (left >= min_leaf) & (len(bins) - left >= min_leaf)
     tried = min(found, max_cuts)
     for k in range(tried):  # evenly spaced from a random start
         pick = (k * found + int(offset * found)) // tried
         cuts[k], score[k] = cuts[pick], score[pick]
         variance[k] = earlier[k] = carried[k] = 0.0
-    for i in range(len(rows) if tried else 0):
-        value = np.float64(bins[rows[i]])
+    for i in range(len(bins) if tried else 0):
+        value = np.float64(bins[i])
         own, before, carry, later = terms[i, OWN], terms[i, EARLIER], terms[i, CARRY], terms[i, LATER]
         for k in range(tried):
             goes_left = np.float64(value <= cuts[k])
@@ -127,7 +145,7 @@ def _best_cut(
 
 
 @kernel
-def _partition(rows: np.ndarray, values: np.ndarray, cut: float, spare: np.ndarray) -> int:
+def _partition(rows: np.ndarray, values: np.ndarray, cut: int, spare: np.ndarray) -> int:
     """Moves the rows with values <= cut to the front, keeping the order on each side, and counts them."""
     left = right = np.uint64(0)
     for row in rows:
@@ -143,8 +161,7 @@ def _partition(rows: np.ndarray, values: np.ndarray, cut: float, spare: np.ndarr
 @kernel
 def split_nodes(
     rows: np.ndarray,
-    time: np.ndarray,
-    status: np.ndarray,
+    outcome: np.ndarray,
     bins: np.ndarray,
     keep_competing: bool,
     limits: tuple[int, int, int, int, int, int],
@@ -158,6 +175,7 @@ def split_nodes(
     max_depth, max_leaves, min_split, min_leaf, max_features, max_cuts = limits
     terms, work, spare = np.empty((len(rows), 5)), np.zeros((7, 256)), np.empty_like(rows)
     features = np.arange(len(bins))
+    own_outcome, own_bins = np.empty(len(rows), outcome.dtype), np.empty(len(rows), bins.dtype)
     chi_square = np.zeros(len(nodes))
     nodes[0, STOP] = len(rows)
     count, searched, chosen = 1, 0, 0
@@ -166,16 +184,15 @@ def split_nodes(
             members = rows[nodes[node, START] : nodes[node, STOP]]
             if len(members) < max(min_split, 2 * min_leaf) or nodes[node, DEPTH] >= max_depth:
                 continue
-            information = _logrank_terms(members, time, status, keep_competing, terms)
+            information = _logrank_terms(_gather(outcome, members, own_outcome), keep_competing, terms)
             state, tried = np.uint64(uniform[node] * 2.0**53), 0
             for j in range(len(features) if information > 0 else 0):
                 state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)  # Knuth's
                 place = (state >> np.uint64(24)) / 2.0**40 * (len(features) - j)
                 other = j + int(place)
                 features[j], features[other] = features[other], features[j]
-                value, cut = _best_cut(
-                    members, bins[features[j]], terms, information, min_leaf, max_cuts, place % 1, work
-                )
+                column = _gather(bins[features[j]], members, own_bins)
+                value, cut = _best_cut(column, terms, information, min_leaf, max_cuts, place % 1, work)
                 if value > chi_square[node]:
                     chi_square[node], nodes[node, FEATURE], nodes[node, CUT] = value, features[j], cut
                 tried += value >= 0  # a covariate that cannot be cut here uses up no try
@@ -202,22 +219,22 @@ def split_nodes(
 
 @kernel
 def fill_leaves(
-    rows: np.ndarray, time: np.ndarray, status: np.ndarray, nodes: np.ndarray, steps: np.ndarray
+    rows: np.ndarray, outcome: np.ndarray, times: np.ndarray, nodes: np.ndarray, steps: np.ndarray
 ) -> int:
     """Writes each leaf's Aalen-Johansen curve to `steps` as (time, incidence), and returns their number."""
-    count = 0
+    count, outcome = 0, _gather(outcome, rows, np.empty(len(rows), outcome.dtype))
     for node in nodes:
         if node[LEFT]:
             continue
-        members = rows[node[START] : node[STOP]]
+        members = outcome[node[START] : node[STOP]]
         node[START] = count
         first, event_free, incidence = 0, 1.0, 0.0
         while first < len(members):
-            stop, cases, others = _count_ties(members, first, time, status)
+            stop, cases, others = _count_ties(members, first)
             share = event_free / (len(members) - first)
             if cases:
                 incidence += share * cases
-                steps[count, 0], steps[count, 1] = time[members[first]], incidence
+                steps[count, 0], steps[count, 1] = times[members[first] >> 2], incidence
                 count += 1
             event_free -= share * (cases + others)
             first = stop
@@ -226,34 +243,45 @@ def fill_leaves(
 
 
 @kernel
+def find_leaves(forks: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """The node where each row of X ends. Many descend together, so that none waits for memory."""
+    leaves, active = np.zeros(len(X), np.uint32), np.empty(_LANES, np.uint32)
+    for start in range(0, len(X) if forks[0].left else 0, _LANES):
+        count = min(_LANES, len(X) - start)
+        for a in range(count):
+            active[a] = start + a
+        while count:
+            kept = np.uint64(0)
+            for a in range(count):
+                row = active[a]
+                fork = forks[leaves[row]]
+                node = fork.left + np.uint32(X[row, fork.feature] > fork.threshold)
+                leaves[row], active[kept] = node, row
+                kept += np.uint64(forks[node].left != 0)
+            count = np.int64(kept)  # type: ignore[assignment]
+    return leaves
+
+
+@kernel
 def add_risks(
-    nodes: np.ndarray,
-    thresholds: np.ndarray,
-    steps: np.ndarray,
-    XT: np.ndarray,
-    rows: np.ndarray,
-    times: np.ndarray,
-    total: np.ndarray,
+    leaves: np.ndarray, spans: np.ndarray, steps: np.ndarray, times: np.ndarray, total: np.ndarray
 ) -> None:
-    """Adds the tree's risks at the rising `times` to `total`, for `rows`, which it reorders."""
-    spans, spare, curve = np.zeros((len(nodes), 2), np.int64), np.empty_like(rows), np.empty(len(times))
-    spans[0, 1] = len(rows)
-    for node in range(len(nodes)):
-        start, stop, left = spans[node, 0], spans[node, 1], nodes[node, LEFT]
-        if start == stop:
-            continue
-        members = rows[start:stop]
-        if left:
-            middle = start + _partition(members, XT[nodes[node, FEATURE]], thresholds[node], spare)
-            spans[left, 0], spans[left, 1] = start, middle
-            spans[left + 1, 0], spans[left + 1, 1] = middle, stop
-            continue
-        step, risk = nodes[node, START], 0.0
-        for k in range(len(times)):
-            while step < nodes[node, STOP] and steps[step, 0] <= times[k]:
-                risk = steps[step, 1]
-                step += 1
-            curve[k] = risk
-        for row in members:
+    """Adds to each row of `total` the risks in its leaf at the rising `times`."""
+    place = np.zeros(len(spans), np.uint32)  # of each leaf's curve, once it is needed
+    for leaf in leaves:
+        place[leaf] = 1
+    curves, count = np.empty((min(len(spans), len(leaves)), len(times))), 0
+    for leaf in range(len(spans)):
+        if place[leaf]:
+            step, risk = spans[leaf, 0], 0.0
             for k in range(len(times)):
-                total[row, k] += curve[k]
+                while step < spans[leaf, 1] and steps[step, 0] <= times[k]:
+                    risk = steps[step, 1]
+                    step += 1
+                curves[count, k] = risk
+            place[leaf] = count
+            count += 1
+    for row in range(len(leaves)):
+        curve = place[leaves[row]]
+        for k in range(len(times)):
+            total[row, k] += curves[curve, k]
