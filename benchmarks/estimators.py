@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from harness import HORIZON, SIZES, Cohort, cohort, heading, python_peer, r_peer, seconds, show
+from summaries import Ratios, show_growth
 
 import simstudy as ss
-from simstudy.models.regression import Weibull
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.fine_gray import FineGrayFit
 from simstudy.survival.incidence import Incidence
@@ -50,7 +50,7 @@ def works(data: Cohort) -> dict[str, Callable[[], Any]]:
         "Pseudo-values": lambda: ss.pseudo_values(y(), HORIZON),
         "Cox with SE": lambda: ss.Cox().fit(X, y()).se_,
         "Fine-Gray with sandwich SE": lambda: ss.FineGray().fit(X, y()).se_,
-        "Weibull with SE": lambda: Weibull().fit(X, y()).se_,
+        "Weibull with SE": lambda: ss.Weibull().fit(X, y()).se_,
         "Cause-specific Cox with every risk": lambda: (
             ss.CauseSpecificCox().fit(X, y()).predict_risk(X, HORIZON)
         ),
@@ -63,20 +63,29 @@ def one_replicate(data: Cohort) -> list[Any]:
     return [*risks, CoxFit(sets, data["X"]).se, FineGrayFit(sets, data["X"]).se]
 
 
+def works_at_scale(data: Cohort) -> dict[str, Callable[[], Any]]:
+    X, y = data["X"], ss.outcome(data["time"], data["event"])
+    forest = ss.Forest(n_estimators=5)
+    return works(data) | {
+        "Pseudo-value regression with SE": lambda: ss.PseudoValue(HORIZON).fit(X, y).se_,
+        "Forest of 5 trees, fit": lambda: forest.fit(X, y),
+        "Its risks for every row": lambda: forest.predict_risk(X, HORIZON),
+    }
+
+
 def main() -> None:
+    ratios = Ratios("Estimators, 10 covariates")
     for n in SIZES:
         for tied in (False, True):
             data = cohort(n, tied=tied)
             peers = python_peer(PYTHON_PEERS, data) | r_peer(R_PEERS, data)
-            heading(f"n = {n:,}, 10 covariates, {'tied' if tied else 'untied'}")
             for name, work in works(data).items():
                 rivals = {
                     key.split("/")[1]: time for key, time in peers.items() if key.startswith(f"{name}/")
                 }
-                show(name, seconds(work), rivals)
-    heading("n = 1,000,000, 10 covariates, untied")
-    for name, work in works(cohort(1_000_000)).items():
-        show(name, seconds(work))
+                ratios.add(name, n, tied, seconds(work), rivals)
+    ratios.show()
+    show_growth("Estimators", works_at_scale)
     heading("n = 1,000, 5 covariates")
     data = cohort(1000, p=5)
     show("Sort, KM, AJ, Cox and Fine-Gray with SEs", seconds(lambda: one_replicate(data)))

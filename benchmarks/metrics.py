@@ -1,8 +1,12 @@
 """Times the metrics against comprisk, riskRegression, survival and geepack."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-from harness import HORIZON, SIZES, Cohort, cohort, heading, np, python_peer, r_peer, seconds, show
+from harness import HORIZON, SIZES, Cohort, cohort, np, python_peer, r_peer, seconds
+from summaries import Ratios, show_growth
 
 import simstudy as ss
 
@@ -33,40 +37,49 @@ if (nrow(d) <= 4000) {{  # beyond that, these take minutes or gigabytes
 """
 
 
-def measure(data: Cohort, with_peers: bool = True) -> None:
+PEER_KEYS = {
+    "AUC and Brier score with SEs": "scores",
+    "Harrell's C with SE": "concordance",
+    "Calibration slope with SE": "slope",
+}
+
+
+def works(data: Cohort) -> dict[str, Callable[[], Any]]:
     y, risk = ss.outcome(data["time"], data["event"]), data["risk"]
     curves, other = np.outer(risk, TIMES / HORIZON), np.sqrt(risk)
-    peers = {"comprisk, no SEs": python_peer(PYTHON, data), "R": r_peer(R, data)} if with_peers else {}
-
-    for work, key, metrics in [
-        ("AUC and Brier score with SEs", "scores", ["auc", "brier"]),
-        ("Harrell's C with SE", "concordance", ["harrell_c"]),
-        ("Calibration slope with SE", "slope", ["calibration_slope"]),
-    ]:
-        ours = seconds(lambda metrics=metrics: ss.score(risk, y, HORIZON, metrics=metrics))
-        show(work, ours, {name: times[key] for name, times in peers.items() if key in times})
-
-    def points() -> np.ndarray:
-        observed = ss.metrics.Observed.of(data["time"], data["event"], HORIZON)
-        return ss.metrics.Scores(observed, risk, curves, TIMES, threshold=0.2).values(ss.metrics.METRICS)
-
-    for work, call in {
-        "All 16 metrics with SEs": lambda: ss.score(curves, y, HORIZON, times=TIMES, threshold=0.2),
-        "All 16 metrics without, on arrays": points,
+    score = partial(ss.score, risk, y, HORIZON, 1)
+    over_time = partial(ss.score, curves, y, HORIZON, 1, times=TIMES, threshold=0.2)
+    return {
+        "AUC and Brier score with SEs": partial(score, ["auc", "brier"]),
+        "Harrell's C with SE": partial(score, "harrell_c"),
+        "Uno's C with SE": partial(score, "uno_c"),
+        "Integrated Brier score with SE": partial(over_time, "integrated_brier"),
+        "Calibration slope with SE": partial(score, "calibration_slope"),
+        "ICI, by spline": partial(score, "ici"),
+        "ICI, by loess": partial(score, "ici", smoother="loess"),
+        "R²D": partial(score, "r2_d"),
+        "All 16 metrics with SEs": over_time,
         "Two models compared": lambda: ss.compare(risk, other, y, HORIZON),
         "Calibration groups": lambda: ss.metrics.calibration_groups(risk, y, HORIZON),
-        "Loess calibration curve": lambda: ss.metrics.calibration_curve(risk, y, HORIZON, smoother="loess"),
         "ROC curve": lambda: ss.metrics.roc_curve(risk, y, HORIZON),
         "Decision curve, 99 thresholds": lambda: ss.metrics.decision_curve(risk, y, HORIZON),
-    }.items():
-        show(work, seconds(call))
+    }
+
+
+def main() -> None:
+    warnings.filterwarnings("ignore", "not estimable")
+    ratios = Ratios("Metrics")
+    for n in SIZES:
+        for tied in (False, True):
+            data = cohort(n, tied=tied)
+            peers = {"comprisk, no SEs": python_peer(PYTHON, data), "R": r_peer(R, data)}
+            for name, work in works(data).items():
+                key = PEER_KEYS.get(name)
+                rivals = {peer: times[key] for peer, times in peers.items() if key in times}
+                ratios.add(name, n, tied, seconds(work, 0.15), rivals)
+    ratios.show()
+    show_growth("Metrics", works)
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "not estimable")
-    for n in SIZES:
-        for tied in (False, True):
-            heading(f"Metrics, n = {n:,}, {'tied' if tied else 'untied'}")
-            measure(cohort(n, tied=tied))
-    heading("Metrics, n = 1,000,000, untied")
-    measure(cohort(1_000_000, p=2), with_peers=False)
+    main()
