@@ -1,46 +1,96 @@
-"""Solving a scenario with its truths, drawing a sample, and true risks."""
+"""Solving a scenario with its truths, drawing a sample against fitting it, and true risks."""
 
+import tempfile
 from functools import partial
+from pathlib import Path
 from time import perf_counter
+from typing import Any
 
-from harness import heading, np, seconds, show
+from harness import SIZES, heading, np, seconds, show
 
 import simstudy as ss
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.fine_gray import FineGrayFit
+from simstudy.survival.risk_sets import RiskSets
 from simstudy.survival.sample import Sample
 
+Mechanism = ss.mechanisms.Mechanism
+rng = np.random.default_rng()
 
-def mechanism(normals: int, binaries: int) -> ss.mechanisms.Mechanism:
-    covariates = {f"x{i}": {"kind": "normal"} for i in range(normals)}
-    covariates |= {f"b{i}": {"kind": "bernoulli", "p": 0.3} for i in range(binaries)}
-    effects = np.random.default_rng().normal(scale=0.8 / np.sqrt(len(covariates)), size=(2, len(covariates)))
+
+def several(count: int, kind: str, /, **keys: Any) -> dict[str, Any]:
+    return {f"{kind}{i}": {"kind": kind, **keys} for i in range(count)}
+
+
+def mechanism(covariates: dict[str, Any], size: float = 0.5, failure: Any = None, **data: Any) -> Mechanism:
+    """Each covariate but noise acts on both causes, with a log hazard ratio of up to `size`."""
+    acting = {key: entry for key, entry in covariates.items() if entry["kind"] != "noise"}
+    names = [name for key, entry in acting.items() for name in entry.get("columns", [key])]
+    effects = size * rng.uniform(0.6, 1, (2, len(names)))
+    effects[1, ::2] *= -1
+    first, second = (dict(zip(names, row, strict=True)) for row in effects)
     causes = [
-        {"name": name, "shape": shape, "risk": risk, "effects": dict(zip(covariates, row, strict=True))}
-        for name, shape, risk, row in zip(("failure", "death"), (1.2, 1), (0.15, 0.4), effects, strict=True)
+        {"name": "failure", "shape": 1.2, "risk": 0.15, "effects": first} | (failure or {}),
+        {"name": "death", "risk": 0.4, "effects": second},
     ]
-    return ss.mechanisms.Mechanism(
-        n=1000, horizon=7, covariates=covariates, correlation=0.3, causes=causes, censoring={"share": 0.3}
+    return Mechanism(
+        n=1000,
+        horizon=7,
+        covariates=covariates,
+        correlation=0.3,
+        causes=causes,
+        censoring={"share": 0.3},
+        **data,
     )
 
 
+def resampled(count: int) -> Mechanism:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "rows.csv")
+        np.savetxt(file, rng.normal(size=(count, 3)), delimiter=",", header="a,b,c", comments="")
+        return mechanism({"rows": {"kind": "resampled", "file": file, "columns": ["a", "b", "c"]}})
+
+
 def fit_both(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    sets = sample.take(np.arange(len(sample))).sets
-    return CoxFit(sets, sample.X, 1, "efron", sample.names).se, FineGrayFit(
-        sets, sample.X, 1, None, sample.names
-    ).se
+    sets, names = RiskSets(sample.time, sample.event), sample.names
+    X = sample.X if sample.complete_X is None else sample.complete_X
+    return CoxFit(sets, X, 1, "efron", names).se, FineGrayFit(sets, X, 1, None, names).se
 
 
-heading("Scales, truths and facts")
-for normals, binaries in ((1, 1), (2, 1), (5, 0), (20, 0), (10, 10), (0, 20)):
-    source, start = mechanism(normals, binaries), perf_counter()
+THREE = several(3, "normal")
+FORMULA = {"normal0^2": 0.2, "normal1:normal2": 0.3, "max(normal0, 0)^3": 0.05}
+KINDS = {
+    "2 normal, 1 binary": mechanism(several(2, "normal") | several(1, "bernoulli")),
+    "3 uniform, strong effects": mechanism(several(3, "uniform", low=-2, high=2), size=1),
+    "3 log-normal, strong effects": mechanism(several(3, "lognormal", sdlog=0.5), size=1),
+    "formula": mechanism(THREE, failure={"effects": FORMULA}),
+    "later effects": mechanism(THREE, failure={"later": [{"after": 2, "effects": {"normal0": 0}}]}),
+    "frailty": mechanism(THREE, frailty=1),
+    "Fine and Gray's": mechanism(THREE, failure={"kind": "fine_gray", "p": 0.3}),
+    "visits, missing values": mechanism(several(3, "normal", missing=0.1), reporting={"between": 0.1}),
+    "10,000 resampled rows": resampled(10_000),
+    "50 noise variables": mechanism(THREE | several(1, "noise", count=50)),
+    "20 normal": mechanism(several(20, "normal"), size=0.15),
+    "10 normal, 10 binary": mechanism(several(10, "normal") | several(10, "bernoulli", p=0.3), size=0.2),
+    "20 uniform": mechanism(several(20, "uniform")),
+}
+
+mechanism(several(8, "uniform")).prepare()  # imports what Sobol points need
+print("\n| Mechanism | Scales and truths | Error of a risk | Drawing ÷ fitting, n = ", end="")
+print(" | ".join(f"{n:,}" for n in SIZES) + " |\n" + "|---" * (3 + len(SIZES)) + "|")
+for name, source in KINDS.items():
+    start = perf_counter()
     population = source.population()
     population.facts()
-    population.truths.risk("risk", 1, 3.0)
-    show(f"{normals} normal and {binaries} binary covariates", perf_counter() - start)
+    error = population.truths.risk("risk", 1, 3.0).error
+    cells = [name, f"{perf_counter() - start:.2g} s", f"{error:.0e}"]
+    for n in SIZES:
+        draw = partial(population.draw, rng, n)
+        cells.append(f"{seconds(draw, 0.05) / seconds(partial(fit_both, draw()), 0.05):.2f}")
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 heading("Per replicate, 5 normal covariates")
-population, rng = mechanism(5, 0).population(), np.random.default_rng()
+population = mechanism(several(5, "normal"), size=0.35).population()
 show("Draw 1,000 subjects", seconds(partial(population.draw, rng)))
 show("Fit Cox and Fine-Gray to them", seconds(partial(fit_both, population.draw(rng))))
 X = population.draw(rng, 2000).X

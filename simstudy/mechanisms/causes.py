@@ -138,10 +138,13 @@ class Gompertz(Cause):
     growth: float
 
     def cumulative(self, time: np.ndarray) -> np.ndarray:
-        return np.expm1(self.growth * time) / self.growth if self.growth else time
+        return np.expm1(self._log_hazard(time)) / self.growth if self.growth else time
 
     def hazard(self, time: np.ndarray) -> np.ndarray:
-        return np.exp(self.growth * time)
+        return np.exp(self._log_hazard(time))
+
+    def _log_hazard(self, time: np.ndarray) -> np.ndarray:
+        return np.minimum(self.growth * time, 300)  # nobody is left by then, and products stay finite
 
     def inverse(self, cumulative: np.ndarray) -> np.ndarray:
         # A falling hazard has a finite total, past which the time is infinite.

@@ -13,6 +13,9 @@ def facts(truths: Truths, n: int) -> dict[str, float]:
     grid = grid_for(process, nodes, mechanism.horizon, censored=True)
     found = shares(process, nodes, grid, mechanism.horizon)
     limits, dated = _as_recorded(truths, grid)
+    informative = process.is_censored and not process.censors_alike and truths.effects.columns(slice(-1))
+    if len(process.live) == 1 and not informative:
+        limits = found.risk.copy()  # so that the gap is 0 rather than rounding error
     if found.at_risk == 0:
         limits[:] = np.nan
     with np.errstate(over="ignore"):

@@ -52,6 +52,7 @@ def least_false(
     values, errors = nodes.integrate(solve)
     shift = np.abs(found[-1] - values).max()
     errors = errors + (shift if shift < _WORST_TAIL_SHIFT else np.inf)
+    values = np.where(np.abs(values) < _ROUNDING, 0, values)
     return np.where(errors < _WORST_ERROR, values, np.nan) / sd, (errors + _ROUNDING) / sd
 
 

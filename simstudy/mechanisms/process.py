@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.mechanisms.causes import FineGray
 from simstudy.mechanisms.joint import Effects
-from simstudy.mechanisms.timegrid import TOLERANCE, TimeGrid, resolve
+from simstudy.mechanisms.timegrid import EARLIEST, TOLERANCE, TimeGrid, resolve
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.mechanism import Mechanism
@@ -46,6 +46,11 @@ class Process:
 
     def rates(self, predictors: np.ndarray) -> np.ndarray:
         return np.exp(np.minimum(predictors + self.offsets, _LARGEST_LOG_RATE))
+
+    def is_immediate(self, rates: np.ndarray, end: float) -> np.ndarray:
+        """Whether each subject's event comes too early for any time grid to tell its cause."""
+        survival = self.curves(rates, self.baselines(np.array([end * EARLIEST])), [])[0][:, 0]
+        return (survival < 0.99) | (rates[:, :-1] > np.exp(_LARGEST_LOG_RATE - 1)).any(axis=1)
 
     def baselines(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What `curves` needs of the times: each predictor's cumulative hazard, and by cause its hazard."""
@@ -125,9 +130,9 @@ class Process:
         cause, (first, *later) = self.causes[k], self._periods[k]
         baseline = remaining / rates[:, first]
         for j in later:
-            reached = cause.cumulative(self.start[j : j + 1])
-            beyond = reached + (baseline - reached) * rates[:, j - 1] / rates[:, j]
-            baseline = np.where(baseline > reached, beyond, baseline)
+            before, reached = cause.cumulative(self.start[j - 1 : j + 1])
+            remaining = remaining - rates[:, j - 1] * (reached - before)
+            baseline = np.where(remaining > 0, reached + remaining / rates[:, j], baseline)
         return cause.inverse(baseline)
 
 

@@ -78,8 +78,11 @@ def controls(space: Space, X: np.ndarray) -> np.ndarray:
     slopes = space.effects.linear[columns]
     slopes = slopes[:, slopes.any(axis=0)]
     predictors, (a, b) = centred @ slopes, np.triu_indices(slopes.shape[1])
-    products = predictors[:, a] * predictors[:, b] - (slopes.T @ covariance @ slopes)[a, b]
-    return np.hstack([centred[:, not_normal], products])
+    products = predictors[:, a] * predictors[:, b]
+    # The square of a centred fair coin is constant, and as a control would be 0 or rounding error.
+    varies = np.ptp(products, axis=0) > 1e-9 * np.abs(products).max(axis=0)
+    products -= (slopes.T @ covariance @ slopes)[a, b]
+    return np.hstack([centred[:, not_normal], products[:, varies]])
 
 
 def _chances(entry: Discrete) -> np.ndarray:

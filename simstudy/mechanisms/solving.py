@@ -52,7 +52,8 @@ class _Equations:
 
     def solve(self, nodes: Nodes) -> np.ndarray:
         # A few nodes get close, and their Jacobian then serves for all.
-        rough, _ = self._newton(nodes.thinned(500), self._guess(nodes))
+        few = nodes.thinned(500)
+        rough, _ = self._newton(few, self._guess(few))
         found, achieved = self._newton(nodes, rough)
         if not np.all(np.abs(achieved / self.targets - 1) < nodes.tolerance):
             names = [cause.name for cause in self.mechanism.causes] + ["censoring"]
@@ -60,7 +61,11 @@ class _Equations:
                 f"{key} = {value:g} for {names[k]} (the search ended at {got:.3g})"
                 for k, (key, value), got in zip(self.free, self.stated, achieved, strict=True)
             )
-            raise InputError(f"no scales give these rates together: {wanted}. Lower one of them.")
+            advice = ", or change p of the fine_gray cause, which holds where all covariates are 0"
+            raise InputError(
+                f"no scales give these rates together: {wanted}. "
+                f"Lower one of them{advice * self.mechanism.is_mixture}."
+            )
         return found
 
     def _link(self, rates: np.ndarray) -> np.ndarray:
@@ -70,11 +75,12 @@ class _Equations:
         return np.log(np.where(uniform, rates, -np.log1p(-rates)))
 
     def _guess(self, nodes: Nodes) -> np.ndarray:
-        guess = self._link(self.targets)
+        guess, horizon = self._link(self.targets), self.mechanism.horizon
         for place, k in enumerate(self.free):
-            hazard = self.mechanism.hazards[k]
-            guess[place] -= np.log(hazard.cumulative(np.array(self.mechanism.horizon)))
-            guess[place] -= nodes.weights @ nodes.predictors[:, np.argmax(self.effects.owner == k)]
+            periods = np.flatnonzero((self.effects.owner == k) & (self.effects.start < horizon))
+            totals = self.mechanism.hazards[k].cumulative(np.append(self.effects.start[periods], horizon))
+            parts = nodes.predictors[:, periods] + np.log(np.maximum(np.diff(totals), 1e-300))
+            guess[place] -= nodes.weights @ np.logaddexp.reduce(parts, axis=1)
         return guess
 
     def _achieved(

@@ -9,6 +9,7 @@ ORDER = 16
 _NODES, _WEIGHTS = legendre.leggauss(ORDER)
 _PRIMITIVES = legendre.legint(np.linalg.inv(legendre.legvander(_NODES, ORDER - 1)), lbnd=-1)
 _DEPTHS = np.array([0, 1.5, 4.5, 10, 18, 30, 50, 80, 120, 200, 300])  # the first edges, below log(end)
+EARLIEST = np.exp(-_DEPTHS[-1])  # the least share of its end at which a grid starts
 TOLERANCE = 2e-7  # of integrals that stop inside a panel; those over whole panels are near its square
 
 

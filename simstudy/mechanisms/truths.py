@@ -44,7 +44,9 @@ class Integrals:
         return self._nodes[key]
 
     def solve(self, known: Mapping[int, float | None]) -> LogScales:
-        return solve(self.mechanism, self.effects, self.nodes(), known)
+        log_scales = solve(self.mechanism, self.effects, self.nodes(), known)
+        Truths(self, log_scales).check_hazards(self.nodes())
+        return log_scales
 
 
 class Truths:
@@ -55,6 +57,14 @@ class Truths:
         self.mechanism, self.joint, self.effects = integrals.mechanism, integrals.joint, integrals.effects
         self.process = make_process(self.mechanism, self.effects, levels_of(self.mechanism, log_scales), True)
         self._limits: dict[tuple[object, ...], dict[int, Truth]] = {}
+
+    def check_hazards(self, nodes: Nodes) -> None:
+        rates = self.process.rates(nodes.predictors)
+        if (share := nodes.weights @ self.process.is_immediate(rates, self.mechanism.end)) > 1e-4:
+            raise InputError(
+                f"{100 * share:.3g}% of these subjects have a hazard too large to compute with. Check that "
+                "each effect suits its covariate's units; a lognormal one usually acts through its log()."
+            )
 
     def risk(
         self,
@@ -71,6 +81,7 @@ class Truths:
             nodes = self.integrals.nodes(within=within)
         else:
             nodes = single_node(self.effects, np.array(at)[self.mechanism.columns.positions(*names)])
+        self.check_hazards(nodes)
         process, grid = self.process, grid_for(self.process, nodes, time, censored=False)
         weights = grid.weights * (time - grid.times if quantity == "time_lost" else 1)
 

@@ -86,3 +86,40 @@ def test_the_controls_of_sobol_points_have_mean_zero():
 def test_cache_keys_name_all_that_truths_depend_on():
     for part in (mechanism(), ESTIMANDS.parse({"kind": "net_risk"}, "it")):
         assert {"scipy", "simstudy.survival", "simstudy.mechanisms"} <= set(ingredients_of(part)["versions"])
+
+
+def test_a_fair_coin_beside_sobol_points():
+    covariates = PAIR | {"y": NORMAL}
+    source = mechanism(covariates, {"effects": {"g": 1, "x > y": 1}, "scale": 20}, {"risk": 0})
+    expected = 1 - np.exp(-0.35 * np.exp([0, 1, 1, 2])).mean()
+    assert truth(source, "cumulative_incidence").value == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_later_period_with_a_far_larger_hazard():
+    marker = {"kind": "ordinal", "p": [0.5, 0.5], "values": [20, 5000]}
+    failure = {"effects": {"x": -0.2}, "later": [{"after": 1, "effects": {"x": 0}}]}
+    sample = mechanism({"x": marker}, failure).population().draw(np.random.default_rng(1), 40_000)
+    assert np.isfinite(sample.time).all()
+    assert np.mean(sample.event == 1) == pytest.approx(0.2, abs=4 * 0.002)
+
+
+def test_hazards_too_large_to_compute_with_are_refused():
+    marker = {"kind": "ordinal", "p": [0.99, 0.01], "values": [0, 200]}
+    with pytest.raises(InputError, match="1% of these subjects have a hazard too large"):
+        mechanism({"x": marker}, {"effects": {"x": 2}}, {"effects": {"x": 2.1}}).prepare()
+    with pytest.raises(InputError, match="hazard too large"):
+        truth(mechanism(PAIR, {"effects": {"x": 1}}), "cumulative_incidence", at={"x": 1000, "g": 0})
+
+
+def test_a_gompertz_hazard_far_past_follow_up():
+    source = mechanism(failure={"kind": "gompertz", "growth": 1}, death={"risk": 0})
+    assert truth(source, "cumulative_incidence", time=1000, extrapolate=True).value == pytest.approx(1)
+
+
+def test_gaps_that_are_zero_by_structure_hold_no_rounding_error():
+    def facts(**censoring):
+        keys = {"frailty": 1, "censoring": {"share": 0.3} | censoring}
+        return mechanism(PAIR, {"effects": {"x": 1}}, {"risk": 0}, **keys).population().facts()
+
+    assert facts()["km_gap[failure]"] == facts()["log_ratio_gap[x]"] == 0
+    assert facts(effects={"x": 1})["km_gap[failure]"] < -0.01  # those at high risk are lost first
