@@ -40,12 +40,16 @@ def show_growth(title: str, works: Works) -> None:
 
     Each size has a new process, so that neither finds memory which the other has made ready.
     """
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        small, large = pool.map(_costs, [works, works], [100_000, 1_000_000])
+    small, large = (_in_new_process(works, n) for n in (100_000, 1_000_000))
     print(f"\n| {title}, a million rows | Time | Growth | Peak memory | Growth |\n|---|---|---|---|---|")
     for name, (time, peak) in large.items():
         slower, larger = time / small[name][0], peak / small[name][1]
         print(f"| {name} | {_duration(time)} | {slower:.1f}× | {peak / 1e6:.0f} MB | {larger:.1f}× |")
+
+
+def _in_new_process(works: Works, n: int) -> dict[str, tuple[float, int]]:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_costs, works, n).result()
 
 
 def _costs(works: Works, n: int) -> dict[str, tuple[float, int]]:
