@@ -19,7 +19,7 @@ TestSize = Annotated[int, Field(ge=20)]
 
 
 class HeldOut(AtTimes):
-    packages = ("estimands", "mechanisms", "metrics", "survival")  # type: ignore[assignment]
+    packages = ("estimands", "mechanisms", "metrics", "survival")
     libraries = ("numpy", "numba", "scipy")
 
     target: Literal["cumulative_incidence", "net_risk"] = "cumulative_incidence"

@@ -15,7 +15,7 @@ class _GroupTest(SurvivalMethod):
         return isinstance(goal.question, TestQuestion) and goal.question.grouped
 
     def load(self) -> None:
-        self.answer(self.fit(practice_sample(), None), TestQuestion(1, "x", ("x",), grouped=True))
+        self.answer(type(self)().fit(practice_sample(), None), TestQuestion(1, "x", ("x",), grouped=True))
 
     def answer(self, fit: SurvivalFit, question: TestQuestion) -> Estimate:
         from simstudy.survival import group_tests

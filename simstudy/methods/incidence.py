@@ -22,7 +22,7 @@ class _Incidence(SurvivalMethod):
         return isinstance(goal.question, RiskQuestion) and goal.question.at is None
 
     def load(self) -> None:
-        self.answer(self.fit(practice_sample(), None), RiskQuestion(1, 12.0, 0.95))
+        self.answer(type(self)().fit(practice_sample(), None), RiskQuestion(1, 12.0, 0.95))
 
     def answer(self, fit: SurvivalFit, question: RiskQuestion) -> Estimate:
         if question.arm is None:

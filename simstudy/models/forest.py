@@ -126,7 +126,7 @@ class Forest(_Trees):
         import pandas as pd
 
         self._require_fit("fit_")
-        columns = self._columns or list(self.names_)
-        widths = [len(self.levels_[name]) - 1 if name in self.levels_ else 1 for name in columns]
-        groups = [range(stop - width, stop) for width, stop in zip(widths, np.cumsum(widths), strict=True)]
-        return pd.Series(self.fit_.importance(check_horizon(horizon), groups), columns, name="importance")
+        terms = self._terms()
+        return pd.Series(
+            self.fit_.importance(check_horizon(horizon), [*terms.values()]), [*terms], name="importance"
+        )

@@ -55,11 +55,6 @@ class WeibullFit(ProportionalFit):
         """Where every column of X is 0."""
         return float(self._unit * np.exp((self.centre @ self.coef - self._log_hazard_at_unit) / self.shape))
 
-    @property
-    def shape_se(self) -> float:
-        fit = self.solution
-        return 0.0 if self._exponential else float(np.sqrt(fit.inverse[-1, -1]) / fit.scale[-1])
-
     def _hazard(self, times: np.ndarray) -> np.ndarray:
         return (times / self._unit) ** self.shape * np.exp(self._log_hazard_at_unit)
 

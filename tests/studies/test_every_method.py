@@ -1,0 +1,55 @@
+"""Every kind of method, under the options that all share, against every sort of estimand."""
+
+import numpy as np
+import pytest
+
+import simstudy as ss
+from simstudy.methods import METHODS
+
+
+def share(sample, rng):
+    return {
+        "risk": np.mean(sample.event == 1),
+        "prediction": ss.Cox().fit(sample.X, ss.outcome(sample.time, sample.event)),
+    }
+
+
+REQUIRED = {
+    "ipcw": {"classifier": "sklearn.linear_model.LogisticRegression"},
+    "model": {"model": "lifelines.CoxPHFitter"},
+    "python": {"function": share},
+}
+ESTIMANDS = {
+    "risk": {"kind": "cumulative_incidence"},
+    "difference": {"kind": "risk_difference", "arm": "arm"},
+    "hr": {"kind": "log_hazard_ratio", "covariate": "arm"},
+    "test": {"kind": "test", "of": "hazard", "covariate": "arm"},
+    "prediction": {"kind": "prediction", "test_n": 200},
+}
+
+
+def fits(share_censored=0.3, follow_up=8, **options):
+    data = {
+        "n": 300,
+        "horizon": 5,
+        "follow_up": follow_up,
+        "covariates": {"arm": {"kind": "arm"}, "age": {"kind": "normal"}},
+        "causes": [{"name": "a", "risk": 0.3, "effects": {"arm": 0.5}}, {"name": "b", "risk": 0.2}],
+        "censoring": {"by_horizon": share_censored},
+    }
+    methods = {kind: {"kind": kind} | REQUIRED.get(kind, {}) | options for kind in METHODS.places}
+    study = ss.Study(
+        seed=1, replicates=1, common_random_numbers=True, data=data, estimands=ESTIMANDS, methods=methods
+    )
+    found = ss.replay(study).fits
+    assert set(found.method) == set(METHODS.places) and set(found.status) == {"ok"}, found.message.unique()
+    # Options are part of a method's seed, and the forest is the one whose fit is random.
+    return found[found.method != "forest"][["estimate", "se", "p", "rmse"]]
+
+
+@pytest.mark.parametrize(
+    ("option", "mechanism"),
+    [({"data": "uncensored"}, {"share_censored": 0}), ({"truncate": True}, {"follow_up": 5})],
+)
+def test_an_option_equals_the_mechanism_that_it_stands_for(option, mechanism):
+    np.testing.assert_allclose(fits(**option), fits(**mechanism), rtol=1e-5)
