@@ -5,6 +5,7 @@ from common import Analysis
 import simstudy as ss
 
 LABELS = {
+    "features": "Feature set",
     "scheme": "Validation",
     "scheme=split": "70:30 split",
     "scheme=k_fold": "5-fold cross-validation",
@@ -49,8 +50,12 @@ if __name__ == "__main__":
     validated = ss.run(validation, analysis.out / "registry_learners_validation", report=False)
 
     panels = {"row": "size", "col": "effects"}
-    analysis.save_figure("auc_shortfall", ss.plots.measure(results, "auc_shortfall", "features", **panels))
-    analysis.save_figure("validation", ss.plots.measure(validated, "rmse", "scheme", **panels))
+    for name, figure in {
+        "auc_shortfall": ss.plots.measure(results, "auc_shortfall", "features", **panels),
+        "validation": ss.plots.measure(validated, "rmse", "scheme", **panels),
+    }.items():
+        figure.axes[0].set_ylim(bottom=0)
+        analysis.save_figure(name, figure)
 
     for measure in ("harrell_c", "auc_shortfall"):
         analysis.save_table(measure, ss.tables.performance(results, measure, across="method"))
