@@ -44,21 +44,25 @@ class Python(Method):
         check_call(self.function, ("sample", "rng"), self.params)
 
     def fit(self, sample: Any, rng: np.random.Generator) -> "Returned":
-        answers = call_seeded(self.function, (self._own_copy(sample),), rng, self.params)
+        seen = self._view(sample)
+        answers = call_seeded(self.function, (_own_copy(seen),), rng, self.params)
         if not isinstance(answers, Mapping):
             raise TypeError(
                 f"{self.function.stated()} returned {type(answers).__name__}; it must return a dict from "
                 "estimand names to numbers, Estimates or fitted models"
             )
-        return Returned(self, sample, answers)
+        return Returned(self, sample, seen, answers)
 
-    def _own_copy(self, sample: Any) -> Any:
-        """Other methods must not see what this one does to its data."""
-        if not isinstance(sample, Sample):
-            return own_copy(sample)
-        seen = sample.uncensored() if self.data == "uncensored" and sample.uncensored else sample
-        seen = seen.truncated() if self.truncate else seen
-        return Sample(seen.time.copy(), seen.event.copy(), seen.X.copy(), seen.columns, seen.horizon)
+    def _view(self, sample: Any) -> Any:
+        seen = sample.uncensored() if self.data == "uncensored" else sample
+        return seen.truncated() if self.truncate else seen
+
+
+def _own_copy(sample: Any) -> Any:
+    """Other methods must not see what this one does to its data."""
+    if not isinstance(sample, Sample):
+        return own_copy(sample)
+    return Sample(sample.time.copy(), sample.event.copy(), sample.X.copy(), sample.columns, sample.horizon)
 
 
 _VIEWS = {"truncate", "data"}
@@ -68,6 +72,7 @@ _VIEWS = {"truncate", "data"}
 class Returned:
     method: Python
     sample: Any
+    view: Any  # what the function saw of it
     answers: Mapping[str, Any]
 
     def answer(self, goal: Goal) -> Any:
@@ -77,22 +82,28 @@ class Returned:
         )
         if self.answers.get(name) is None:
             raise NotReported(f"the method returned {list(self.answers)}, without {name!r}")
-        return _predictor(self.answers[name], goal) if _wants_model(goal) else self.answers[name]
+        answer = self.answers[name]
+        return _predictor(answer, self.view, goal.question.cause) if _wants_model(goal) else answer
 
 
 def _wants_model(goal: Goal) -> bool:
     return isinstance(goal.question, PredictionQuestion)
 
 
-def _predictor(fitted: Any, goal: Goal) -> Predictor:
+def _predictor(fitted: Any, sample: Sample, cause: int) -> Predictor:
     from simstudy.models.unwrap import as_risk_model
 
-    by_name = hasattr(fitted, "feature_names_in_")
-    return Predictor(as_risk_model(fitted), lambda new: _named(new, fitted) if by_name else new.X.copy())
+    def inputs(subjects: Sample) -> Any:
+        if library != "lifelines" and not hasattr(fitted, "feature_names_in_"):
+            return subjects.X.copy()
+        # It may have been fitted to the covariates or to their indicators.
+        indicators = dict(zip(subjects.names, subjects.X.T, strict=True))
+        frame = subjects.columns.frame(subjects.X).assign(**indicators)
+        return frame[list(getattr(fitted, "feature_names_in_", frame))]
 
+    library = type(fitted).__module__.partition(".")[0]
+    if library not in ("lifelines", "sksurv"):
+        return Predictor(as_risk_model(fitted), inputs)
+    from simstudy.models.adapters import adapt
 
-def _named(subjects: Sample, fitted: Any) -> Any:
-    """The columns that the model was fitted on, whether covariates or their indicators."""
-    frame = subjects.columns.frame(subjects.X)
-    indicators = dict(zip(subjects.names, subjects.X.T, strict=True))
-    return frame.assign(**indicators)[list(fitted.feature_names_in_)]
+    return Predictor(adapt(fitted, cause).adopt(fitted, sample.time, sample.event), inputs)

@@ -35,9 +35,12 @@ class Adapter(BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         time, event = check_outcome(y)
-        self.model_ = clone(self.model, safe=False)
-        self.follow_up_ = RiskSets(time, event).follow_up(self.cause)
-        self._fit(X, time, event)
+        self.adopt(clone(self.model, safe=False), time, event)._fit(X, time, event)
+        return self
+
+    def adopt(self, model: Any, time: np.ndarray, event: np.ndarray) -> Self:
+        """Takes the library's model that is, or is about to be, fitted to this outcome."""
+        self.model_, self.follow_up_ = model, RiskSets(time, event).follow_up(self.cause)
         return self
 
     def _set_on_model(self, params: dict[str, Any]) -> None:

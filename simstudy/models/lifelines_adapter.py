@@ -23,11 +23,13 @@ class Lifelines(Adapter):
     def predict_risk(self, X: Any, times: Any) -> np.ndarray:
         check_is_fitted(self)
         times, table = check_times(times), self._table(X)
-        if self.steps_ is None:
-            asked = np.unique(np.append(times[times > 0], 1.0))
-        else:  # lifelines interpolates between the steps of a baseline
+        breslow = getattr(self.model, "baseline_estimation_method", None) == "breslow"
+        if breslow or is_a(self.model, "AalenAdditiveFitter"):  # lifelines interpolates between their steps
             self.follow_up_.require(times.max(initial=0))
-            asked = np.unique(self.steps_[np.maximum(self.steps_.searchsorted(times, "right") - 1, 0)])
+            steps = np.unique(self.model_.durations)
+            asked = np.unique(steps[np.maximum(steps.searchsorted(times, "right") - 1, 0)])
+        else:
+            asked = np.unique(np.append(times[times > 0], 1.0))
         # Strata come back out of order, and Aalen's additive model at times of its own.
         curves = (
             self.model_.predict_survival_function(rows, times=asked)[rows.index] for rows in blocks(table)
@@ -49,8 +51,6 @@ class Lifelines(Adapter):
     def _fit(self, X: Any, time: np.ndarray, event: np.ndarray) -> None:
         self.columns_ = list(self._table(X).columns)
         self._call_fit(self._rows(X, time, event), duration_col=_TIME, event_col=_EVENT)
-        breslow = getattr(self.model, "baseline_estimation_method", None) == "breslow"
-        self.steps_ = np.unique(time) if breslow or is_a(self.model, "AalenAdditiveFitter") else None
 
     def _call_fit(self, *data: Any, **options: Any) -> None:
         from lifelines.exceptions import ConvergenceError

@@ -1,5 +1,6 @@
 """What a run shows while it works: a bar on a terminal, and a line now and then in a log."""
 
+import sys
 from time import monotonic
 from typing import Self
 
@@ -15,7 +16,13 @@ _LOG_SECONDS = 20
 
 class Progress:
     def __init__(self, shown: bool) -> None:
-        self._console = Console(quiet=not shown, force_jupyter=False, soft_wrap=True, highlight=False)
+        self._console = Console(
+            quiet=not shown,
+            force_jupyter=False,
+            force_terminal=sys.stdout.isatty(),
+            soft_wrap=True,
+            highlight=False,
+        )
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}"),
