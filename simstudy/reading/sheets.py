@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
@@ -30,6 +31,8 @@ def read_text(path: Path) -> pd.DataFrame:
     }
     delimiter = max(heads, key=lambda mark: _regularity(heads[mark]))
     width = len(heads[delimiter][_header_position(heads[delimiter])])
+    if width == 1 and re.match(r'"[^"\n]*" "', start):
+        raise InputError("spaces separate the cells. Save the file with commas, as R's write.csv does.")
     skipped: list[Any] = []
     ragged: list[Any] = []
 
@@ -54,10 +57,13 @@ def read_text(path: Path) -> pd.DataFrame:
     except pa.ArrowInvalid:
         if not ragged:
             raise
+        row_names = (ragged[0].number, ragged[0].actual_columns) == (2, width + 1)
         raise InputError(
             f"row {ragged[0].number} has {ragged[0].actual_columns} cells where the header has {width}: "
             f"{ragged[0].text[:80]!r}. Every row needs a cell for each column, and a value that holds "
             f"{delimiter!r} needs double quotes around it."
+            + " R's write.table needs row.names = FALSE."
+            * row_names
         ) from None
     rows = np.delete(np.arange(len(found) + len(skipped)), [row.number - 1 for row in skipped]) + 1
     table = _from_cells([column.combine_chunks() for column in found.columns], rows, delimiter)

@@ -1,8 +1,6 @@
 """The report of a study and its protocol, each one self-contained HTML file."""
 
-import re
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +9,8 @@ from simstudy.core.outline import Outline
 from simstudy.performance.results import STATUSES, Results
 from simstudy.report import problems, scenarios, tables
 from simstudy.report.ademp import Ademp
-from simstudy.report.page import Picture, render_page
+from simstudy.report.markup import file_stem
+from simstudy.report.page import Picture, render_page, writer_of
 from simstudy.report.table import Table
 
 _TABLE_SUFFIXES = (".tex", ".md", ".csv", ".html")
@@ -20,26 +19,24 @@ _TABLE_SUFFIXES = (".tex", ".md", ".csv", ".html")
 def report_files(results: Results) -> Iterator[tuple[str, Writer]]:
     """The relative path and writer of each file in figures/ and tables/, and last of report.html."""
     from simstudy.report.plots import default_figures
-    from simstudy.report.plots.saving import render
 
     pictures = []
     for stem, caption, figure in default_figures(results):
         pictures.append(Picture.of(figure, caption))
-        yield f"figures/{stem}.png", _writer(pictures[-1].png)
-        yield f"figures/{stem}.pdf", _writer(render(figure, "pdf"))
+        yield from pictures[-1].files(stem)
     found = _tables(results)
     for stem, table in found.items():
         for suffix in _TABLE_SUFFIXES:
             yield f"tables/{stem}{suffix}", table.write
-    yield "report.html", _writer(_report(results, pictures, found).encode())
+    yield "report.html", writer_of(_report(results, pictures, found).encode())
 
 
 def write_report(results: Results, path: str | Path, force: bool = False) -> Path:
     """Writes the report alone. A file with other contents is kept unless `force`."""
     from simstudy.report.plots import default_figures
 
-    pictures = [Picture.of(figure, caption) for _, caption, figure in default_figures(results)]
-    write_new_file(Path(path), _writer(_report(results, pictures, _tables(results)).encode()), force)
+    pictures = [Picture.of(figure, caption, pdf=False) for _, caption, figure in default_figures(results)]
+    write_new_file(Path(path), writer_of(_report(results, pictures, _tables(results)).encode()), force)
     return Path(path)
 
 
@@ -59,17 +56,13 @@ def _page(name: str, outline: Outline, **context: Any) -> str:
     )
 
 
-def _writer(contents: bytes) -> Writer:
-    return partial(Path.write_bytes, data=contents)
-
-
 def _tables(results: Results) -> dict[str, Table]:
     """By file stem. Estimands that one table of the study file stands for, such as times, share a table."""
     outline, found = results.outline, {}
-    groups = tables.estimand_families(results)
+    stems: set[str] = set()
     usual = {
-        stem: tables.usual_rows(results, names)
-        for stem, names in zip(_stems(groups), groups.values(), strict=True)
+        file_stem(family, stems): tables.usual_rows(results, names)
+        for family, names in tables.estimand_families(results).items()
     }
     compared = {
         stem: rows for stem, rows in usual.items() if (rows.groupby("estimand")["method"].nunique() > 1).any()
@@ -86,17 +79,6 @@ def _tables(results: Results) -> dict[str, Table]:
         "rates": scenarios.achieved_rates(outline),
     }
     return found | {stem: table for stem, table in others.items() if table}
-
-
-def _stems(names: Iterable[str]) -> list[str]:
-    """Safe as file names, and distinct even where case does not count."""
-    stems: list[str] = []
-    for name in names:
-        stem = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:60].strip("-") or "estimand"
-        while stem in stems:
-            stem += "_"
-        stems.append(stem)
-    return stems
 
 
 def _report(results: Results, pictures: list[Picture], found: dict[str, Table]) -> str:

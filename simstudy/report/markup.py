@@ -56,7 +56,9 @@ def latex_text(text: str) -> str:
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", " ".join(plain_text(text).split()))
+    """An underscore inside a word means nothing there, and stays as it is."""
+    marks = r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(marks, r"\\\g<0>", " ".join(plain_text(text).split()))
 
 
 def wrapped(text: str, width: int) -> list[str]:
@@ -71,6 +73,15 @@ def in_sentence(label: str) -> str:
     first = label.partition(" ")[0]
     common = first[1:].islower() and "'" not in first and first != "Brier"
     return label[:1].lower() + label[1:] if common else label
+
+
+def file_stem(name: str, taken: set[str]) -> str:
+    """Safe as a file name, and distinct even where case does not count. It is added to `taken`."""
+    stem = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:60].strip("-") or "estimand"
+    while stem in taken:
+        stem += "_"
+    taken.add(stem)
+    return stem
 
 
 def _symbol(command: re.Match[str]) -> str:

@@ -1,6 +1,8 @@
-"""Numbers as text, with no more digits than their Monte Carlo error supports."""
+"""Numbers for display: no more digits than their Monte Carlo error supports, nor more points than show."""
 
 from math import floor, isfinite, isnan
+
+import numpy as np
 
 MISSING = "–"
 
@@ -29,6 +31,11 @@ def plain(value: float, digits: int = 4) -> str:
     if 10 ** (digits - 1) <= abs(value) < 1e12:
         return str(floor(value + 0.5))
     return f"{value:z.{digits}g}"
+
+
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """At most `most` of the positions below `count`, with both ends."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def _rounded(value: float, places: int) -> str:

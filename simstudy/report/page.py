@@ -2,12 +2,14 @@
 
 from base64 import b64encode
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from simstudy.core.files import Writer
 from simstudy.report.markup import plain_text
 from simstudy.report.table import Table
 
@@ -20,23 +22,32 @@ _PIXELS_AN_INCH = 128  # on screen, so that a figure's 8-point text is as large 
 
 @dataclass(frozen=True)
 class Picture:
-    """A figure, rendered once for both its file and the page."""
+    """A figure, rendered once for both its files and the page."""
 
     caption: str
-    png: bytes
     inches: float
+    png: bytes
+    pdf: bytes = b""
 
     @classmethod
-    def of(cls, figure: "Figure", caption: str) -> Self:
-        from simstudy.report.plots.saving import render
+    def of(cls, figure: "Figure", caption: str, pdf: bool = True) -> Self:
+        from simstudy.report.plots.saving import render_all
 
-        return cls(caption, render(figure, "png", dpi=200), figure.get_figwidth())
+        resolutions = {"png": 200, "pdf": 300} if pdf else {"png": 200}
+        return cls(caption, figure.get_figwidth(), *render_all(figure, resolutions))
+
+    def files(self, stem: str) -> list[tuple[str, Writer]]:
+        return [(f"figures/{stem}.png", writer_of(self.png)), (f"figures/{stem}.pdf", writer_of(self.pdf))]
 
     def __html__(self) -> str:
         return Markup(
             '<figure><img src="data:image/png;base64,{0}" width="{1}" alt="{2}">'
             "<figcaption>{2}</figcaption></figure>"
         ).format(b64encode(self.png).decode(), round(self.inches * _PIXELS_AN_INCH), plain_text(self.caption))
+
+
+def writer_of(contents: bytes) -> Writer:
+    return partial(Path.write_bytes, data=contents)
 
 
 def render_page(template: str, **context: Any) -> str:

@@ -13,7 +13,7 @@ import simstudy as ss
 from simstudy import InputError, plots
 from simstudy.report.plots.labels import Labels, as_typed, literal, wrap
 from simstudy.report.plots.looks import method_looks
-from simstudy.report.plots.saving import render
+from simstudy.report.plots.saving import render, render_all
 
 KINDS = [
     "measure", "lollipop", "nested_loop", "heat_map", "failures", "zip_plot", "distribution",
@@ -104,6 +104,12 @@ def test_default_figures_of_a_large_study_state_what_they_hold_and_show_all_once
     assert ", at " in captions["bias-risk"]
 
 
+def test_listed_scenarios_that_give_no_line_are_drawn_as_lollipops(make):
+    results = make({"a": [1, 2, 3], "b": [1, 2, 3]}, keep=lambda levels: levels["a"] == levels["b"])
+    _, caption, figure = next(plots.default_figures(results))
+    assert "by method" in caption and len(figure.axes) == 3
+
+
 def test_file_stems_are_safe_and_distinct(make):
     stems = [
         stem for stem, *_ in plots.default_figures(make({}, estimands=["../a b", "A/B"], measures=("bias",)))
@@ -155,6 +161,13 @@ def test_files_are_reproducible_whatever_the_users_settings(make, tmp_path, suff
         assert plots.save(plots.zip_plot(results), path, dpi=72).read_bytes() == first
         assert dict(matplotlib.rcParams.copy()) == before
     assert b"Date" not in first
+
+
+def test_files_that_share_a_layout_leave_the_figure_as_it_was(make):
+    figure = plots.lollipop(make({}))
+    png, pdf = render_all(figure, {"png": 72, "pdf": 300})
+    assert pdf.startswith(b"%PDF") and figure.get_constrained_layout()
+    assert render(figure, "png", 72) == png
 
 
 def test_pdfs_embed_truetype_and_notebooks_get_an_image(make, tmp_path):

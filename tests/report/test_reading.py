@@ -120,6 +120,8 @@ def test_text_in_a_number_column_is_named_by_the_row_that_the_user_sees(read):
         ('y,x\n"0,5",1.500\n', "'1.500' may mark decimals or thousands"),
         ("x,y,x \n1,2,3\n", "2 columns are named 'x'"),
         ("id,x\n1,2\n\n2,0,5\n3,4\n", "row 4 has 3 cells where the header has 2"),
+        ('"id"\t"x"\n"1"\t1\t2\n"2"\t2\t3\n', "row.names = FALSE"),
+        ('"id" "x"\n1 2\n', "spaces separate the cells"),
         ("id,y,x\n1,2,3\n2,4\n3,4,5\n", "row 3 has 2 cells"),
         ('x,note\n1,"open\n2,b\n3,c\n', "row 2: a double quote is not closed"),
         ("1,2\n3,4\n", "should name the columns"),

@@ -115,3 +115,7 @@ def test_mistakes_are_named(results, tmp_path):
     (tmp_path / "mine.tex").write_text("mine")
     with pytest.raises(ss.InputError, match="exists"):
         ss.tables.performance(results).save(tmp_path / "mine.tex")
+
+
+def test_markdown_escapes_only_the_underscores_that_could_be_emphasis():
+    assert r"fine_gray \_a\_ b\_\_c" in Table("", ["name"], [["fine_gray _a_ b__c"]]).to_markdown()

@@ -1,6 +1,5 @@
 """The few figures that suit a study, chosen from its results."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from simstudy.report.markup import plain_text, table_labels
+from simstudy.report.markup import file_stem, plain_text, table_labels
 from simstudy.report.plots import marks
 from simstudy.report.plots.failed import failures
 from simstudy.report.plots.intervals import zip_plot
@@ -39,11 +38,7 @@ def default_figures(results: "Results") -> Iterator[Captioned]:
     """At most six of (file stem, caption, figure), the most important first, each made on demand."""
     stems: set[str] = set()
     for name, caption, figure in islice(_candidates(results), _MOST_FIGURES):
-        stem = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:60].strip("-")
-        while stem in stems:
-            stem += "_"
-        stems.add(stem)
-        yield stem, plain_text(caption), figure
+        yield file_stem(name, stems), plain_text(caption), figure
 
 
 def _candidates(results: "Results") -> Iterator[Captioned]:
@@ -87,7 +82,10 @@ def _overview(view: View, x: str | None = None) -> Captioned:
     results, labels = view.results, table_labels(view.results.outline.labels)
     stem = f"{view.measure}-{view.estimand}" + "-by-decile" * (x == DECILE)
     x = x or best_x(view)
-    as_rows = x == METHOD or not is_numeric(view.dims[x]) and len(view.groups(view.varying(METHOD))) <= 4
+    settings = len(view.groups(view.varying(METHOD)))
+    # Listed scenarios may leave each line a single point.
+    lone = settings == len(view.groups(view.varying(METHOD, x))) <= _MOST_PANELS
+    as_rows = x == METHOD or lone or not is_numeric(view.dims[x]) and settings <= 4
     view = view if as_rows else narrowed(view, [x, METHOD], _MOST_PANELS)
     what = marks.measure_label(view, labels)
     if as_rows:

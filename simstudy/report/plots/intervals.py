@@ -9,6 +9,7 @@ from matplotlib.patches import Patch
 
 from simstudy.performance.measures import measured
 from simstudy.performance.replicates import Replicates
+from simstudy.report.numbers import evenly_spaced
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.marks import Z, of_estimand
 from simstudy.report.plots.panels import Shape, facets, remark
@@ -79,7 +80,7 @@ def _ranked(found: Replicates) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.n
     with np.errstate(all="ignore"):
         nearness = np.abs(error / np.where(error > 0, error - lower, upper - error))
     order = np.lexsort((np.where(error == 0, 0, nearness), misses))
-    ranks = np.linspace(0, len(order) - 1, min(len(order), _MOST)).round().astype(int)
+    ranks = evenly_spaced(len(order), _MOST)
     drawn = order[ranks]
     return 100 * (ranks + 0.5) / max(len(order), 1), lower[drawn], upper[drawn], misses[drawn]
 

@@ -1,6 +1,7 @@
 """Figures as files whose bytes depend on the figure alone."""
 
 import io
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +22,27 @@ def save(figure: Figure, path: str | Path, dpi: float = 300) -> Path:
     return path
 
 
-@style()
 def render(figure: Figure, kind: str, dpi: float = 300) -> bytes:
     """The contents of a `pdf`, `svg` or `png` file."""
-    if kind not in _NO_DATE:
+    return render_all(figure, {kind: dpi})[0]
+
+
+@style()
+def render_all(figure: Figure, resolutions: Mapping[str, float]) -> list[bytes]:
+    """A file of each kind at its dpi. They share the first one's layout, which costs more than drawing."""
+    for kind in resolutions.keys() - _NO_DATE.keys():
         raise InputError(unknown("figure file type", kind, _NO_DATE))
     places = [(ax, ax.get_position(original=True), ax.get_in_layout()) for ax in figure.axes]
-    file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=dpi, metadata=_NO_DATE[kind])
-    # The layout starts from where the axes are, so one file would otherwise move the next a little.
-    for ax, place, in_layout in places:
-        ax.set_position(place)
-        ax.set_in_layout(in_layout)
-    return file.getvalue()
+    engine, files = figure.get_layout_engine(), []
+    try:
+        for kind, dpi in resolutions.items():
+            figure.savefig(file := io.BytesIO(), format=kind, dpi=dpi, metadata=_NO_DATE[kind])
+            files.append(file.getvalue())
+            figure.set_layout_engine(None)
+    finally:
+        figure.set_layout_engine(engine)
+        # The layout starts from where the axes are, so one call would otherwise move the next a little.
+        for ax, place, in_layout in places:
+            ax.set_position(place)
+            ax.set_in_layout(in_layout)
+    return files

@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 
 from simstudy.performance.measures import measured
 from simstudy.performance.replicates import Replicates
+from simstudy.report.numbers import evenly_spaced
 from simstudy.report.plots import marks
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.looks import Look
@@ -76,7 +77,7 @@ def _strip(ax: Axes, values: np.ndarray, y: int, name: str, look: Look) -> None:
     if not len(values):
         row_remark(ax, y)
         return
-    drawn = values[np.linspace(0, len(values) - 1, min(len(values), _MOST)).round().astype(int)]
+    drawn = values[evenly_spaced(len(values), _MOST)]
     jitter = np.random.default_rng(0).uniform(-0.33, 0.33, len(drawn))
     ax.plot(drawn, y + jitter, label=name, **marks.cloud(look, len(drawn)))
     lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])

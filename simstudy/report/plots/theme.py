@@ -32,6 +32,7 @@ _SETTINGS = FILE_SETTINGS | {
     "font.size": 8,
     "axes.titlesize": 8,
     "axes.titlepad": 4,
+    "axes.titley": 1.0,  # nothing stands above an axes, and looking for it slows every draw
     "figure.titlesize": 8,
     "figure.labelsize": 8,
     "xtick.labelsize": 7,
