@@ -21,6 +21,8 @@ from simstudy.core.errors import InputError, NotConverged, NotEstimable
 from simstudy.core.fits import Fits
 from simstudy.core.seeds import Streams
 from simstudy.core.spec import mistakes_at
+from simstudy.metrics.catalog import METRICS
+from simstudy.report.markup import in_sentence
 
 
 class Analysis:
@@ -34,11 +36,8 @@ class Analysis:
                 f"the formula {design.formula!r} gives no covariate that varies, as 'age + sex' would"
             )
         self._patients = self._as_patients(self._cohort, result.horizon)
+        self._cohort.require_cases(result.horizon)
         observed = self._patients.observed()
-        if not observed.cases.any():
-            raise InputError(
-                f"nobody has {result.event_name} by the horizon {result.horizon:g}; choose a later one"
-            )
         if result.settings["threshold"] is None:
             result.settings["threshold"] = min(float(f"{observed.risk:.2g}"), 0.99)
         self._task = Refitting(metrics=metrics, threshold=result.settings["threshold"])
@@ -148,6 +147,12 @@ class Analysis:
             "stability": performance.stability(by_row),
             "refits": pd.DataFrame(counts, columns=["scheme", "model", "status", "count", "of", "message"]),
         } | curve_tables(result.trials, result.models, result.nomograms)
+        for metric, models in performance.unsteady(result.tables["optimism"], table).items():
+            result.notes.append(
+                f"Do not rely on the corrected {in_sentence(METRICS[metric].label)} of "
+                f"{', '.join(map(result.label, models))}: the Monte Carlo error of its optimism is over half "
+                "of its SE, as resamples are too few or some are extreme."
+            )
 
     def _as_patients(self, cohort: Cohort, horizon: float) -> Patients:
         X = self._design.matrix if cohort is self._cohort else cohort.encoded(self._design)
@@ -166,8 +171,7 @@ class Analysis:
             self._fit("fine_gray", Regression(name="fine_gray"))
         except (NotEstimable, NotConverged) as error:
             raise type(error)(
-                f"{self._cohort.name}: the models cannot be fitted: {error}. Merge categories that have no "
-                "event with others, or take those terms out of the formula."
+                f"{self._cohort.name}: the models cannot be fitted: {self._remedy(error)}"
             ) from None
         if causes == 1:
             notes.append("No event competes, so 1 − KM is Aalen-Johansen, and Cox is Fine-Gray but for ties.")
@@ -181,6 +185,17 @@ class Analysis:
                     f"Cause-specific Cox {outcome}, as the model of a competing cause failed: {reason}."
                 )
         return None
+
+    def _remedy(self, error: Exception) -> str:
+        """The solver names coefficients, which misleads where the reference is the level at fault."""
+        cohort = self._cohort
+        if empty := description.sparse_levels(cohort, cohort.event == cohort.cause, 1):
+            return (
+                f"nobody has {self._result.event_name} among those with {', '.join(empty)}, so a hazard "
+                "ratio is 0 or infinite. In the file, merge each such level with a similar one or remove its "
+                "rows; or take the column out of the formula."
+            )
+        return f"{error}. Take those terms out of the formula, or merge the categories that have few events."
 
     def _fit_estimator(self, name: str, given: Any) -> None:
         if name in LABELS or name in self._cohort.scores:

@@ -66,6 +66,11 @@ class Cohort:
     def y(self) -> np.ndarray:
         return outcome(self.time, self.event)
 
+    @property
+    def time_label(self) -> str:
+        """The column's name often gives the unit."""
+        return "Time" if folded(self.layout.time) == "time" else f"Time ({self.layout.time})"
+
     def cause_name(self, cause: str) -> str:
         """A word as it is, and a code with its column."""
         return cause if isinstance(event_key(cause), str) else f"{self.layout.event} = {cause}"
@@ -89,6 +94,14 @@ class Cohort:
                 f"Choose {option} above 0 and up to that, in the same unit."
             )
         return horizon
+
+    def cases(self, horizon: float, code: int) -> np.ndarray:
+        return (self.event == code) & (self.time <= horizon)
+
+    def require_cases(self, horizon: float) -> None:
+        if not self.cases(horizon, self.cause).any():
+            name = self.cause_name(self.causes[self.cause])
+            raise InputError(f"nobody has {name} by the horizon {horizon:g}; choose a later one")
 
     @contextmanager
     def _by_row(self) -> Iterator[None]:

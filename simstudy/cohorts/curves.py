@@ -15,6 +15,7 @@ from simstudy.cohorts.patients import COMPETING, Prediction, score_of
 from simstudy.cohorts.trials import APPARENT, EXTERNAL, Trial
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.metrics import curves
+from simstudy.report.numbers import evenly_spaced
 from simstudy.survival.outcome import outcome
 
 NAMES = ("calibration_groups", "calibration_curves", "calibration_by_score", "roc", "decision_curves")
@@ -82,4 +83,4 @@ def _bins(score: np.ndarray) -> np.ndarray:
 
 
 def _thinned(curve: pd.DataFrame) -> pd.DataFrame:
-    return curve.iloc[np.unique(np.linspace(0, len(curve) - 1, _MOST_POINTS).round().astype(int))]
+    return curve.iloc[evenly_spaced(len(curve), _MOST_POINTS)]

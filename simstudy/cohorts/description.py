@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy.cohorts.cohort import Cohort
+from simstudy.cohorts.cohort import Cohort, is_coded
 from simstudy.core.errors import NotEstimable
 from simstudy.survival.group_tests import gray_test, logrank_test
 from simstudy.survival.incidence import Incidence, aalen_johansen, kaplan_meier
@@ -26,7 +26,8 @@ def round_step(span: float, most: int) -> float:
 def round_times(horizon: float) -> np.ndarray:
     """A few times from 0, which end at the horizon."""
     for parts in (5, 4, 6, 7, 3):
-        if (step := horizon / parts).is_integer() and (horizon <= 360 or step == float(f"{step:.1g}")):
+        step = horizon / parts
+        if step.is_integer() and (step == float(f"{step:.1g}") or step <= 60 and step % 6 == 0):  # months
             return np.linspace(0, horizon, parts + 1)
     step = round_step(horizon, 7)
     return np.append(np.arange(0, horizon - step / 2, step).round(12), horizon)
@@ -72,6 +73,17 @@ def few_levels(values: pd.Series) -> list[Any] | None:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values.cat.categories.tolist()
     return distinct.tolist() if len(distinct := np.unique(values)) <= FEW_VALUES else None
+
+
+def sparse_levels(cohort: Cohort, cases: np.ndarray, least: int) -> list[str]:
+    """The categories, and values of two-valued numbers, that have fewer than `least` of the `cases`."""
+    return [
+        f"{name} = {level_text(level)} ({among.sum():,} patient{'s' * bool(among.sum() > 1)})"
+        for name, values in cohort.covariates.items()
+        if values.dtype == "category" or is_coded(str(name), cohort.formula) or values.nunique() == 2
+        for level in values.sort_values().unique()
+        if cases[among := (values == level).to_numpy()].sum() < least
+    ]
 
 
 def level_text(level: Any) -> str:

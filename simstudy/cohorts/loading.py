@@ -1,5 +1,6 @@
 """From a table to a `Cohort`. Mistakes are reported by column and row."""
 
+import keyword
 import operator
 import re
 from collections.abc import Hashable
@@ -18,6 +19,12 @@ from simstudy.survival.formula import terms_of
 _MOST_GROUPS = 20
 _MOST_LEVELS = 50
 _CONDITION = re.compile(r"(.+?)\s*(>=|<=|>|<)\s*(.+)")
+_FROM_R = {
+    r"\b((?:as\.)?factor)\(": "Write C(x) for the categories of x.",
+    r"\b(ns|rcs|pspline)\(": "Write bs(x, df=4) for a spline.",
+    r"\b(strata|cluster|frailty|offset|tt)\(": "The models here have no such term.",
+    r"^\s*(\.)(?!\d)": "List the covariates, as in 'age + sex'.",
+}
 _COMPARISONS = {
     ">": (operator.gt, ">", "≤"),
     ">=": (operator.ge, "≥", "<"),
@@ -44,9 +51,16 @@ class _Reader:
 
     def cohort(self, name: str) -> Cohort:
         layout, like = self._layout, self._like
-        formula = like.formula if like else _quoted(layout.formula, self._table.columns)
+        renamed = self._without_keywords(layout.formula)
+        formula = like.formula if like else _quoted(renamed, self._table.columns)
         time = self._numbers(layout.time, low=0, allowed="times from 0 on")
         events = self._noted(layout.event, reading.labels(self._table, layout.event))
+        if event_key(layout.censored) == "" and events.isna().any():
+            raise InputError(
+                f"column {layout.event!r} is empty in {rows_text(self._table.index[events.isna()])}, and "
+                "--censored '' says that nobody is censored. If those patients are, write a value such as "
+                "'censored' there and give that; if not, remove the rows."
+            )
         covariates = {column: self._covariate(column) for column in self._variables(formula)}
         scores = {column: self._numbers(column) for column in layout.scores}
         scores |= {column: self._numbers(column, 0, 1, "risks from 0 to 1") for column in layout.risks}
@@ -63,7 +77,20 @@ class _Reader:
         notes = [f"{name}: {note}" for note in self._notes]
         return Cohort(name, layout, formula, time[kept], event, causes, *frames, dropped, notes)  # type: ignore[call-arg, arg-type]
 
+    def _without_keywords(self, formula: str) -> str:
+        """A formula cannot hold a word of Python's such as `lambda`, so that column gets a second name."""
+        for word in keyword.kwlist:
+            pattern = rf"""(?<![\w.`'"])(`?){word}\1(?![\w.`'"]|\s+\w)(?=[^`]*(`[^`]*`[^`]*)*$)"""
+            if re.search(pattern, formula) and reading.has_column(self._table, word):
+                column = self._table[reading.find_column(self._table, word)]
+                self._table = self._table.assign(**{f"{word}_": column})
+                formula = re.sub(pattern, f"{word}_", formula)
+        return formula
+
     def _variables(self, formula: str) -> list[str]:
+        for pattern, advice in _FROM_R.items():
+            if found := re.search(pattern, formula):
+                raise InputError(f"formula {formula!r}: {found[1]!r} is R's. {advice}")
         names = dict.fromkeys(name for read in terms_of(formula).values() for name in sorted(read))
         variables = [name for name in names if name not in ("np", "contr")]
         outcomes = [
@@ -180,7 +207,8 @@ class _Reader:
                     "State the value that means censored, or --censored '' if nobody is."
                 )
             self._notes.append(
-                f"no row has the censoring value 0 in {where}, so every row counts as an event."
+                f"no row has the censoring value 0 in {where}, so every row counts as an event. "
+                "If another value means censored, give it as --censored."
             )
         keys = [cause, *sorted(found.keys() - {cause, censored}, key=lambda key: (str(type(key)), key))]
         if len(keys) > _MOST_GROUPS:

@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 
 from simstudy.cohorts.cohort import Cohort, Data, Layout
 from simstudy.cohorts.covariates import Covariates, rounded
+from simstudy.cohorts.description import sparse_levels
 from simstudy.cohorts.figures.incidence import mechanism_over_cohort
 from simstudy.cohorts.loading import read_cohort
 from simstudy.cohorts.models import estimable
@@ -32,6 +33,7 @@ from simstudy.survival.risk_sets import RiskSets
 
 _LEAST_FOR_SHAPE = 10  # events
 _LEAST_IN_A_LEVEL = 4  # events; with fewer, over 2% of samples have none
+_LEAST_TO_HIDE = 5  # patients who share a value
 _SHAPES = (0.1, 20.0)
 _MOST_RISK = 0.995  # of all causes together
 _ADDED = "added competing event"
@@ -74,6 +76,7 @@ def mimic(
     if horizon is None:
         horizon = min(rounded(np.quantile(found.time, 0.8), 2), found.time.max())
     horizon = found.require_follow_up(horizon)
+    found.require_cases(horizon)
     found.design()  # for its messages
     covariates, notes = Covariates(found.covariates, found.formula), list(found.notes)
     hazards = _Hazards(found, covariates, horizon, notes)
@@ -115,16 +118,12 @@ class _Hazards:
             )
         self.causes = {}
         for code, name in cohort.causes.items():
-            if (cases := (cohort.event == code) & (cohort.time <= horizon)).any():
+            if (cases := cohort.cases(horizon, code)).any():
                 risk = aalen_johansen(cohort.y, code).at(horizon).value
                 self.causes[code] = {
                     "name": cohort.cause_name(name).replace(" = ", " ").lstrip("$"),
                     "risk": risk,
                 } | self._fit(name, cases)
-            elif code == cohort.cause:
-                raise InputError(
-                    f"nobody has {cohort.cause_name(name)} by the horizon {horizon:g}; choose a later one"
-                )
             else:
                 notes.append(f"The cause {name} is left out, as nobody has it by the horizon.")
         total = sum(table["risk"] for table in self.causes.values())
@@ -189,21 +188,30 @@ def _study_text(
 ) -> str:
     for name in dict.fromkeys(covariates.bent):
         notes.append(f"The term in {name} is fitted as a line that bends at its tertiles.")
-    cases = (cohort.event == cohort.cause) & (cohort.time <= hazards.horizon)
-    for name in covariates.columns.levels:
-        counts = covariates.table[name][cases].value_counts(sort=False)
-        for level in counts.index[counts < _LEAST_IN_A_LEVEL]:
-            notes.append(
-                f"Few events have {name} = {level}, so some simulated fits will fail; merging helps."
-            )
+    sparse = {
+        table["name"]: sparse_levels(cohort, cohort.cases(hazards.horizon, code), _LEAST_IN_A_LEVEL)
+        for code, table in hazards.causes.items()
+    }
+    if levels := sparse.pop(hazards.causes[cohort.cause]["name"]):
+        notes.append(f"Few events have {', '.join(levels)}, so some simulated fits will fail; merging helps.")
+    if rare := [name for name, levels in sparse.items() if levels]:
+        notes.append(
+            f"Some categories have few events of {', '.join(rare)}, so some simulated fits of cause-specific "
+            "Cox will fail; merging categories or competing causes helps."
+        )
     if len(hazards.causes) == 1:
         notes.append("The cohort has no competing event, so the study adds one with a constant hazard.")
     names = list(covariates.table)
     if rows:
-        levels = {"levels": dict(covariates.columns.levels)} if covariates.columns.levels else {}
-        tables = {"patients": {"kind": "resampled", "file": rows.name, "columns": names} | levels}
+        named = {"levels": dict(covariates.columns.levels)} if covariates.columns.levels else {}
+        tables = {"patients": {"kind": "resampled", "file": rows.name, "columns": names} | named}
     else:
         tables = covariates.distributions()
+        if telling := [name for name, table in tables.items() if _is_telling(table, len(cohort))]:
+            notes.append(
+                f"The file lists values of {', '.join(telling)} that stand for under {_LEAST_TO_HIDE} "
+                "patients. Read it before you share it."
+            )
     environment = Environment(
         loader=PackageLoader("simstudy.cohorts"),
         undefined=StrictUndefined,
@@ -227,6 +235,10 @@ def _study_text(
         column=next(iter(covariates.columns.names), None),
         notes=notes,
     )
+
+
+def _is_telling(table: Mapping[str, Any], patients: int) -> bool:
+    return table["kind"] in ("categorical", "ordinal") and round(min(table["p"]) * patients) < _LEAST_TO_HIDE
 
 
 def _rows_file(covariates: Covariates) -> bytes:

@@ -88,6 +88,15 @@ def corrected(table: pd.DataFrame, records: Mapping[str, Fits], metrics: Sequenc
     return pd.DataFrame(rows, columns=[*columns, "resamples"])
 
 
+def unsteady(corrections: pd.DataFrame, table: pd.DataFrame) -> dict[str, list[str]]:
+    """By metric, the models whose corrected interval is far too narrow for the noise in the optimism."""
+    rows = corrections.dropna(subset="value").merge(
+        table.loc[table["sample"] == APPARENT, ["model", "view", "metric", "se"]]
+    )
+    rows = rows[rows.optimism_mcse > rows.se / 2]
+    return {str(metric): list(own.model.unique()) for metric, own in rows.groupby("metric", sort=False)}
+
+
 def _limits(metric: str) -> tuple[float, float]:
     found = METRICS[metric]
     return (

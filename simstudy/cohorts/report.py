@@ -1,24 +1,20 @@
 """The HTML report of a validation, with its figures as files."""
 
 from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
 
 import simstudy
 from simstudy.cohorts import tables
 from simstudy.cohorts.figures import suffixes
 from simstudy.cohorts.results import Validation
 from simstudy.core.files import Writer
-from simstudy.report.page import Picture, render_page
-from simstudy.report.plots.saving import render
+from simstudy.report.page import Picture, render_page, writer_of
 
 
 def report_files(result: Validation) -> Iterator[tuple[str, Writer]]:
     pictures = {}
     for stem, caption, figure in result.figures():
         pictures[stem] = Picture.of(figure, caption)
-        yield f"figures/{stem}.png", partial(Path.write_bytes, data=pictures[stem].png)
-        yield f"figures/{stem}.pdf", partial(Path.write_bytes, data=render(figure, "pdf"))
+        yield from pictures[stem].files(stem)
     page = render_page(
         "cohorts/templates/validation.html",
         result=result,
@@ -27,4 +23,4 @@ def report_files(result: Validation) -> Iterator[tuple[str, Writer]]:
         trials=list(zip(suffixes(result), result.trials, strict=True)),
         version=simstudy.__version__,
     )
-    yield "report.html", partial(Path.write_bytes, data=page.encode())
+    yield "report.html", writer_of(page.encode())

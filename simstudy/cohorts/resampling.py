@@ -144,7 +144,6 @@ class Engine:
         self._stack = ExitStack()
         self._pool: Pool | None = None
         self.wanted = self.computed = 0
-        self.versions: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -163,7 +162,6 @@ class Engine:
             self._pool = self._stack.enter_context(
                 Pool(self._where, plans[0].surroundings(), display.waiting)
             )
-            self.versions = plans[0].outline.versions
         display.stage(stage)
         everything = [series for plan in plans for series in plan.series.values()]
         sweep = Sweep(store, inputs, lambda _: False, retry=False)

@@ -79,8 +79,14 @@ def test_mistakes_name_their_cause_and_write_nothing(quick, table, tmp_path, cha
 def test_collinearity_and_separation_name_the_term(quick, table):
     with pytest.raises(ss.NotEstimable, match="age, months"):
         quick(table.assign(months=12 * table.age), formula="age + months")
-    table.loc[table.index[table.status == "alive"][:5], "stage"] = "IV"
-    with pytest.raises(ss.NotConverged, match=r"stage\[IV\].*Merge"):
+    with pytest.raises(ss.NotConverged, match="for sign.*out of the formula"):
+        quick(table.assign(sign=(table.status == "relapse") * (9e4 - table.days)), formula="sign")
+
+
+@pytest.mark.parametrize("level", ["0", "IV"])
+def test_a_level_without_events_is_named_even_as_the_reference(quick, table, level):
+    table.loc[table.index[table.status == "alive"][:5], "stage"] = level
+    with pytest.raises(ss.NotConverged, match=rf"has relapse .* stage = {level} \(5 patients\).*merge"):
         quick(table)
 
 
@@ -141,3 +147,32 @@ def test_a_temporal_split_by_date_equals_that_by_year(quick, table):
     )
     same(by_date, by_year)
     assert set(by_date.rows("performance", sample="split").n) == {(table.year > 2011).sum()}
+
+
+def test_a_column_may_be_named_like_a_word_of_pythons(quick, table, make):
+    names = {"tumour size": "lambda", "stage": "class", "year": "in year"}
+    found = quick(
+        table.rename(columns=names),
+        formula="log(lambda) + `class` + in year",
+        external=make(seed=1).rename(columns=names),
+    )
+    same(found, quick(table, formula="log(tumour size) + stage + year", external=make(seed=1)))
+
+
+@pytest.mark.parametrize(
+    ("formula", "advice"),
+    [
+        ("factor(year)", r"C\(x\)"),
+        ("ns(age, 3)", r"bs\(x"),
+        ("age + strata(stage)", "no such"),
+        (".", "List"),
+    ],
+)
+def test_terms_from_r_are_answered_with_what_to_write(quick, table, formula, advice):
+    with pytest.raises(ss.InputError, match=advice):
+        quick(table, formula=formula)
+
+
+def test_empty_events_are_not_dropped_when_they_may_mean_censored(quick, table):
+    with pytest.raises(ss.InputError, match="'status' is empty in rows .* nobody is censored"):
+        quick(table.assign(status=table.status.mask(table.status == "alive")), censored="", drop_missing=True)

@@ -84,3 +84,12 @@ def test_an_edited_study_is_kept(table, columns, tmp_path):
     with pytest.raises(ss.InputError, match="--force"):
         ss.mimic(table, **columns, out=out)
     assert out.read_text() == "mine" and not (tmp_path / "s-fit.png").exists()
+
+
+def test_it_says_which_values_stand_for_few_patients_and_which_fits_will_fail(table, columns, tmp_path):
+    table.loc[table.index[table.status == "relapse"][:4], "stage"] = "IV"
+    made = ss.mimic(table, **columns, formula="age + stage", horizon=4000, out=tmp_path / "s.toml")
+    text = made.files[0].read_text()
+    assert "values of stage that stand for under 5 patients" in text
+    assert "few events of death, transplant, so some simulated fits of cause-specific Cox" in text
+    assert "Few events have" not in text

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 import simstudy as ss
 from simstudy.cli.mimic import mimic
 from simstudy.cli.validate import validate
+from simstudy.cohorts.description import round_times
 
 HOSTILE = "<b>$x_$</b>"
 
@@ -65,3 +66,8 @@ def test_files_of_others_are_kept_and_stale_ones_set_aside(quick, table):
     with pytest.raises(ss.InputError, match="ratios.csv is in the way"):
         quick(table)
     assert (folder / "ratios.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("horizon", "step"), [(5, 1), (120, 24), (330, 50), (365, 100), (1826, 500)])
+def test_times_are_round_and_end_at_the_horizon(horizon, step):
+    assert round_times(horizon)[[1, -1]].tolist() == [step, horizon]

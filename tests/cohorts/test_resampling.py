@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 import simstudy as ss
 from simstudy.cohorts.models import Regression, censors_competing
 from simstudy.cohorts.patients import Patients
+from simstudy.cohorts.performance import unsteady
 from simstudy.cohorts.trials import draw_folds
 from simstudy.core.seeds import Streams, identity
 
@@ -131,3 +132,10 @@ def test_each_model_is_given_the_view_that_it_claims():
     assert all(censors_competing(ss.adapt(model)) for model in net)
     real = [ss.FineGray(), ss.CauseSpecificCox(), ss.IPCW(logistic, 1), ss.Forest()]
     assert not any(censors_competing(ss.adapt(model)) for model in real)
+
+
+def test_a_correction_that_one_resample_dominates_is_pointed_out():
+    keys = {"model": ["cox", "fine_gray"], "view": "real", "metric": "calibration_slope"}
+    apparent = pd.DataFrame(keys | {"sample": "apparent", "se": 0.35})
+    corrections = pd.DataFrame(keys | {"value": [0.3, 2.2], "optimism_mcse": [1.76, 0.09]})
+    assert unsteady(corrections, apparent) == {"calibration_slope": ["cox"]}

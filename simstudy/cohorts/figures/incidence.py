@@ -28,7 +28,7 @@ def estimators(result: "Validation") -> Drawn:
         _steps(ax, kaplan_meier(cohort.y, cohort.cause), horizon, nth_look(1))
         _steps(ax, real, horizon, nth_look(0))
         times = round_times(horizon)
-        ax.set(xticks=times, xlabel=literal(f"Time ({cohort.layout.time})"))
+        ax.set(xticks=times, xlabel=literal(cohort.time_label))
         counts = ax.secondary_xaxis(-0.22)
         counts.set_xticks(times, [f"{count:,}" for count in real.at_risk(times)])
         counts.tick_params(length=0, pad=12)
@@ -78,7 +78,7 @@ def by_group(result: "Validation") -> Drawn | None:
         title(ax, f"Gray's test: {p_phrase(test.p_value.iloc[0])}")
         ax.set_xticks(round_times(result.horizon))
     axes[0].set_ylim(0, min(1.3 * axes[0].get_ylim()[1], 1.05))
-    label_axes(figure, f"Time ({cohort.layout.time})", f"Incidence of {result.event_name}")
+    label_axes(figure, cohort.time_label, f"Incidence of {result.event_name}")
     caption = (
         f"The cumulative incidence of {result.event_name} by group (Aalen-Johansen), with the numbers of "
         "patients, and 95% intervals for up to three groups. Gray's test uses all follow-up."
@@ -102,7 +102,7 @@ def mechanism_over_cohort(cohort: Cohort, times: np.ndarray, fitted: Mapping[int
         ax.plot(times, risk, **nth_look(1).line())
         ax.set(xticks=round_times(times[-1]), ylim=(0, None))
         title(ax, cohort.cause_name(cohort.causes[code]) if code else "Censoring (reverse Kaplan-Meier)")
-    label_axes(figure, f"Time ({cohort.layout.time})", "Cumulative incidence")
+    label_axes(figure, cohort.time_label, "Cumulative incidence")
     legend(
         figure,
         [("Cohort, with 95% interval", key(**nth_look(0).line())), ("Mechanism", key(**nth_look(1).line()))],

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy.cohorts.tables import p_text
+from simstudy.report.numbers import evenly_spaced
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.theme import REFERENCE, WIDTHS, new_figure
 
@@ -56,8 +57,7 @@ def diagonal(ax: Axes, top: float) -> None:
 
 def some(values: np.ndarray, most: int = _MOST_DOTS) -> np.ndarray:
     """The positions of at most `most` values, evenly spread over their order, with both ends."""
-    places = np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)
-    return np.argsort(values, kind="stable")[places]
+    return np.argsort(values, kind="stable")[evenly_spaced(len(values), most)]
 
 
 def p_phrase(p: float) -> str:

@@ -53,7 +53,7 @@ def _ratio_axis(ax: Axes) -> None:
     ax.set_xscale("log")
     ax.set_xlim(*np.clip(ax.get_xlim(), 1 / _WIDEST, _WIDEST))
     span = np.ptp(np.log10(ax.get_xlim()))
-    steps = (1, 2, 5) if span < 2 else (1,)
+    steps = (1, 2, 3, 5) if span < 1.2 else (1, 2, 5) if span < 2 else (1,)
     ax.xaxis.set_major_locator(
         MaxNLocator(4, steps=[1, 2, 5, 10]) if span < 0.8 else LogLocator(subs=steps, numticks=5)
     )
@@ -77,7 +77,7 @@ def residuals(result: "Validation", model: str) -> Drawn:
             ax.plot(times[dense], loess(times, scaled[:, j])[dense], color=look.color, linewidth=1.4)
         title(ax, term.replace("`", "") + (f"\n{p_phrase(tests[j].p_value)}" if tests else ""))
         ax.locator_params(nbins=4)
-    label_axes(figure, f"Time ({result.cohort.layout.time})", "Scaled residual")
+    label_axes(figure, result.cohort.time_label, "Scaled residual")
     caption = (
         f"Scaled Schoenfeld residuals of {result.label(model)}"
         + f", for the first {_MOST_TERMS} terms" * (len(fit.names) > _MOST_TERMS)
