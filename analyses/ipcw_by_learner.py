@@ -6,7 +6,9 @@ import simstudy as ss
 
 if __name__ == "__main__":
     analysis = Analysis("ipcw_by_learner", __doc__)
-    study = analysis.study("ipcw_by_learner", 2, censored=[0.0, 0.7])
+    study = analysis.study(
+        "ipcw_by_learner", 2, censored=[0.0, 0.7], weighting=["sample_weight", "drop", "ignore"]
+    )
     exact = analysis.run(study)
     visits = study.replace(
         data=study.data | {"reporting": {"every": 1, "between": 0.2}},
