@@ -15,7 +15,7 @@ from simstudy.survival.questions import PredictionQuestion
 if TYPE_CHECKING:
     from simstudy.estimands.subjects import Subjects
 
-TestSize = Annotated[int, Field(ge=20)]
+TestSize = Annotated[int, Field(ge=20, le=10_000_000)]
 
 
 class HeldOut(AtTimes):

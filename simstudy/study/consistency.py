@@ -70,6 +70,9 @@ def names_in(compiled: "Compiled") -> dict[str, None]:
     goals = {name: goal for scenario in compiled.scenarios for name, goal in scenario.goals.items()}
     methods = {name: None for scenario in compiled.scenarios for name in scenario.methods}
     measures = [name for goal in goals.values() for name in _measures_of(goal)]
+    names += [
+        pair for name in (*goals, *methods) for pair in name.partition("[")[2].rstrip("]").split(",") if pair
+    ]
     return dict.fromkeys([*names, *goals, *methods, *measures, *_words(as_given(compiled.study))])
 
 
