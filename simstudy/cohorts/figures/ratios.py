@@ -55,7 +55,9 @@ def _ratio_axis(ax: Axes) -> None:
     span = np.ptp(np.log10(ax.get_xlim()))
     steps = (1, 2, 3, 5) if span < 1.2 else (1, 2, 5) if span < 2 else (1,)
     ax.xaxis.set_major_locator(
-        MaxNLocator(4, steps=[1, 2, 5, 10]) if span < 0.8 else LogLocator(subs=steps, numticks=5)
+        MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3)
+        if span < 0.8
+        else LogLocator(subs=steps, numticks=5)
     )
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
