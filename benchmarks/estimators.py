@@ -70,6 +70,7 @@ def works_at_scale(data: Cohort) -> dict[str, Callable[[], Any]]:
         "Pseudo-value regression with SE": lambda: ss.PseudoValue(HORIZON).fit(X, y).se_,
         "Forest of 5 trees, fit": lambda: forest.fit(X, y),
         "Its risks for every row": lambda: forest.predict_risk(X, HORIZON),
+        "For comparison: numpy sorting the rows by time": lambda: X.take(data["time"].argsort(), axis=0),
     }
 
 

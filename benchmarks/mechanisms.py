@@ -86,7 +86,11 @@ for name, source in KINDS.items():
     cells = [name, f"{perf_counter() - start:.2g} s", f"{error:.0e}"]
     for n in SIZES:
         draw = partial(population.draw, rng, n)
-        cells.append(f"{seconds(draw, 0.05) / seconds(partial(fit_both, draw()), 0.05):.2f}")
+        sample = draw()
+        fittable = np.sum(sample.event == 1) > 2 * len(sample.names)
+        cells.append(
+            f"{seconds(draw, 0.05) / seconds(partial(fit_both, sample), 0.05):.2f}" if fittable else ""
+        )
     print(f"| {' | '.join(cells)} |", flush=True)
 
 heading("Per replicate, 5 normal covariates")

@@ -22,6 +22,12 @@ from simstudy.engine import marks
 from simstudy.engine.job import Order, Step, Surroundings
 
 _THREAD_LIMITS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
+_ENVIRONMENT = {f"{name}_THREADS": "1" for name in _THREAD_LIMITS} | {
+    "PYTHONHASHSEED": "0",
+    # glibc would give memory back after each fit and fault it in again, a third of a large fit's time.
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+}
 _START = """
 import json, sys
 sys.path[:] = json.loads(sys.argv[1])
@@ -43,10 +49,6 @@ class _Child:
         page = Path(self._scratch.name, "marks")
         page.write_bytes(bytes(marks.SIZE))
         self.marks = marks.Marks(str(page))
-        environment = (
-            os.environ | {f"{name}_THREADS": "1" for name in _THREAD_LIMITS} | {"PYTHONHASHSEED": "0"}
-        )
-        environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask sets it, and it slows the kernels by a third
         self.process = subprocess.Popen(
             [
                 sys.executable,
@@ -57,7 +59,7 @@ class _Child:
             ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=environment,
+            env=os.environ | _ENVIRONMENT,
             start_new_session=True,  # Ctrl-C is for the driver, and must not look like a crash
         )
         self._overrun: _Lost | None = None

@@ -1,6 +1,7 @@
 """Tables of metrics for one model, and of the differences between two."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -110,6 +111,12 @@ def _only_rank(names: tuple[str, ...]) -> bool:
     return all(METRICS[name].needs == "ranking" for name in names)
 
 
+@lru_cache(maxsize=64)
+def _index(names: tuple[str, ...], title: str | None = None) -> pd.Index:
+    """Making one costs more than scoring a small sample."""
+    return pd.Index(list(names), name=title)
+
+
 def _table(
     rows: list[Any], columns: list[str], names: tuple[str, ...], scored: list[Scores], several: bool
 ) -> pd.DataFrame:
@@ -117,8 +124,8 @@ def _table(
         horizons = [scores.observed.horizon for scores in scored]
         index = pd.MultiIndex.from_product([horizons, names], names=["horizon", "metric"])
     else:
-        index = pd.Index(list(names), name="metric")
-    table = pd.DataFrame(np.array(rows), index, columns)
+        index = _index(names, "metric").view()
+    table = pd.DataFrame(np.array(rows), index, _index(tuple(columns)).view(), copy=False)
     table.attrs["reasons"] = {
         f"{name} at {scores.observed.horizon:g}" if several else name: reason
         for scores in scored
