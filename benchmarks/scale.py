@@ -70,7 +70,7 @@ def driver_cpu_per_block(replicates: int) -> float:
         settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "security": True}
         with (
             LocalCluster(n_workers=1, threads_per_worker=50, **settings) as cluster,
-            Client(cluster) as client,
+            Client(cluster, direct_to_workers=True) as client,
         ):
             client.run(_stand_in, block)
             sweep = Sweep(store, inputs, lambda _: False, retry=False)

@@ -62,7 +62,7 @@ class Where:
                 silence_logging_cmgr(logging.CRITICAL)
             )  # we report a lost scheduler ourselves
             try:
-                client = Client(target, set_as_default=False)
+                client = Client(target, set_as_default=False, direct_to_workers=bool(self.cluster))
             except (OSError, ValueError) as error:
                 raise InputError(f"no Dask scheduler answers at {self.scheduler}: {error}") from None
             yield stack.enter_context(client)

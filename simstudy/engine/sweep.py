@@ -11,7 +11,7 @@ from simstudy.engine.pool import Pool, Request
 from simstudy.engine.series import Gap, Series, gaps
 from simstudy.engine.store import Store
 
-BLOCK_SECONDS = 1.5  # long beside the driver's few milliseconds a block, and little to lose
+BLOCK_SECONDS = 2.0  # long beside the driver's few milliseconds a block, and little to lose
 _SHORTEST_SECONDS = 0.05
 _LARGEST_BLOCK = 20_000
 
@@ -86,7 +86,7 @@ class Sweep:
         if stop < gap.stop:
             self._queue.appendleft((series, gap._replace(start=stop)))
         self._queued -= stop - gap.start
-        return series.request(cells=gap.cells, start=gap.start, stop=stop, budget=2 * BLOCK_SECONDS)
+        return series.request(cells=gap.cells, start=gap.start, stop=stop, budget=1.5 * BLOCK_SECONDS)
 
     def _size(self, cost: float | None, threads: int) -> int:
         """A guess that is too large only ends at its budget. Blocks shrink at the end, so none straggles."""
