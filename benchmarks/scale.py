@@ -63,7 +63,7 @@ def driver_cpu_per_block(replicates: int) -> float:
         inputs = Inputs(store, REFERENCE.parent)
         plan = Plan(ss.load_study(REFERENCE).replace(replicates=replicates).compile(), inputs)
         [series] = plan.series.values()
-        with Pool(Where(workers=1), plan.surroundings(), print) as pool:
+        with Pool(Where(workers=1), plan.surroundings(), lambda _: None) as pool:
             list(prepare([series], pool, store, inputs))
             for count in (1, replicates):
                 [(_, block)] = blocks(pool, [(series, series.wanted, count)], BLOCK_SECONDS)
@@ -76,7 +76,7 @@ def driver_cpu_per_block(replicates: int) -> float:
             sweep = Sweep(store, inputs, lambda _: False, retry=False)
             sweep.add(series)
             start = time.process_time()
-            with Pool(Where(client=client), plan.surroundings(), print) as pool:
+            with Pool(Where(client=client), plan.surroundings(), lambda _: None) as pool:
                 list(sweep.run(pool))
             return (time.process_time() - start) * len(series.wanted) / store.last_row()
 
