@@ -1,8 +1,10 @@
 """An estimate with its uncertainty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from math import nan
 from typing import Any
+
+import numpy as np
 
 
 @dataclass(slots=True)
@@ -19,3 +21,10 @@ class Estimate:
     upper: Any = nan
     p_value: Any = nan
     df: Any = nan
+
+    def __eq__(self, other: object) -> bool:
+        """Fields that neither gives are equal."""
+        return isinstance(other, Estimate) and all(
+            np.array_equal(getattr(self, field.name), getattr(other, field.name), equal_nan=True)
+            for field in fields(self)
+        )

@@ -2,9 +2,11 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from simstudy.core.errors import InputError, unknown
@@ -103,6 +105,8 @@ class Where:
         import dask
         from distributed import Security
 
+        _keep_tls_errors_apart()
+
         def setting(name: str, default: Any) -> Any:
             return dask.config.get(f"jobqueue.{self.cluster}.{name}", None) or default
 
@@ -131,6 +135,24 @@ class Where:
                 except (OSError, RuntimeError) as error:
                     raise InputError(f"{self.cluster} did not take the job: {error}") from None
                 yield cluster
+
+
+@cache
+def _keep_tls_errors_apart() -> None:
+    """From Python 3.13, a broken pipe stays in OpenSSL's error queue and then breaks every other connection."""
+    import ssl
+
+    from tornado.iostream import SSLIOStream
+
+    close, context = SSLIOStream.close, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+    def close_and_clear(*arguments: Any, **options: Any) -> None:
+        with suppress(ssl.SSLError):
+            context.set_ciphers("none")  # it fails, and in failing empties the queue
+        close(*arguments, **options)
+
+    if sys.version_info >= (3, 13):
+        SSLIOStream.close = close_and_clear  # type: ignore[method-assign]
 
 
 def _worker_without_dashboard() -> type:
