@@ -139,7 +139,7 @@ class Where:
 
 @cache
 def _keep_tls_errors_apart() -> None:
-    """From Python 3.13, a broken pipe stays in OpenSSL's error queue and then breaks every other connection."""
+    """From Python 3.13, a broken pipe stays in OpenSSL's error queue and breaks all other connections."""
     import ssl
 
     from tornado.iostream import SSLIOStream
