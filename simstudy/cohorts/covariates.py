@@ -16,6 +16,7 @@ from simstudy.mechanisms.terms import parse_term
 from simstudy.survival.formula import terms_of
 from simstudy.survival.sample import Columns
 
+LEAST_TO_HIDE = 5  # patients who share a value
 _MOST_VALUES = 10  # of an ordinal covariate
 _WORST_FIT = 0.1  # the Kolmogorov distance beyond which no family is taken to fit
 
@@ -111,19 +112,18 @@ class Covariates:
                 "kind": "bernoulli",
                 "p": 1 - rounded(shares[0]) if shares[1] > 0.999 else rounded(shares[1]),
             }
-        x, sd = np.sort(values.to_numpy()), values.std()
+        x, sd, groups = np.sort(values.to_numpy()), values.std(), values
         if len(shares) > _MOST_VALUES:
             distances = [(_distance(x, cdf), table) for table, cdf in self._families(name, x)]
             distance, best = min(distances, key=lambda pair: pair[0], default=(1.0, {}))
             if distance <= _WORST_FIT:
                 return best
-            tenths = np.ceil(_MOST_VALUES * values.rank(pct=True))
-            means = values.groupby(tenths).transform("mean").map(lambda mean: rounded(mean, 8))
+            groups = np.ceil(_MOST_VALUES * values.rank(pct=True))
+        if len(shares) > _MOST_VALUES or values.value_counts().min() < LEAST_TO_HIDE:
+            means = values.groupby(_pooled(groups)).transform("mean").map(lambda mean: rounded(mean, 8))
             shares = means.value_counts(normalize=True).sort_index()
-            if len(
-                short := shares.index.map(lambda mean: _located(mean, sd) or rounded(mean)).unique()
-            ) == len(shares):
-                shares.index = short
+            short = shares.index.map(lambda mean: _located(mean, sd) or rounded(mean))
+            shares.index = short if short.is_unique else shares.index
         return {"kind": "ordinal", "values": shares.index.tolist(), "p": list(map(rounded, shares))}
 
     def _families(self, name: str, x: np.ndarray) -> list[tuple[dict[str, Any], np.ndarray]]:
@@ -156,6 +156,14 @@ class Covariates:
                 ({"kind": "uniform", "low": low, "high": high}, ((x - low) / (high - low)).clip(0, 1))
             )
         return families
+
+
+def _pooled(groups: pd.Series) -> pd.Series:
+    """Joins each small group to the nearest one, so that no listed value is a single patient's own."""
+    while len(counts := groups.value_counts().sort_index()) > 2 and counts.min() < LEAST_TO_HIDE:
+        others = counts.index.drop(smallest := counts.idxmin())
+        groups = groups.replace(smallest, others[np.abs(others - smallest).argmin()])
+    return groups
 
 
 def _distance(x: np.ndarray, cdf: np.ndarray) -> float:

@@ -17,7 +17,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from simstudy.cohorts.cohort import Cohort, Data, Layout
-from simstudy.cohorts.covariates import Covariates, rounded
+from simstudy.cohorts.covariates import LEAST_TO_HIDE, Covariates, rounded
 from simstudy.cohorts.description import sparse_levels
 from simstudy.cohorts.figures.incidence import mechanism_over_cohort
 from simstudy.cohorts.loading import read_cohort
@@ -33,7 +33,6 @@ from simstudy.survival.risk_sets import RiskSets
 
 _LEAST_FOR_SHAPE = 10  # events
 _LEAST_IN_A_LEVEL = 4  # events; with fewer, over 2% of samples have none
-_LEAST_TO_HIDE = 5  # patients who share a value
 _SHAPES = (0.1, 20.0)
 _MOST_RISK = 0.995  # of all causes together
 _ADDED = "added competing event"
@@ -209,7 +208,7 @@ def _study_text(
         tables = covariates.distributions()
         if telling := [name for name, table in tables.items() if _is_telling(table, len(cohort))]:
             notes.append(
-                f"The file lists values of {', '.join(telling)} that stand for under {_LEAST_TO_HIDE} "
+                f"The file lists values of {', '.join(telling)} that stand for under {LEAST_TO_HIDE} "
                 "patients. Read it before you share it."
             )
     environment = Environment(
@@ -238,7 +237,7 @@ def _study_text(
 
 
 def _is_telling(table: Mapping[str, Any], patients: int) -> bool:
-    return table["kind"] in ("categorical", "ordinal") and round(min(table["p"]) * patients) < _LEAST_TO_HIDE
+    return table["kind"] in ("categorical", "ordinal") and round(min(table["p"]) * patients) < LEAST_TO_HIDE
 
 
 def _rows_file(covariates: Covariates) -> bytes:

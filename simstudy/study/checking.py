@@ -25,7 +25,7 @@ from simstudy.study.stopping import Precision
 
 _PILOT_REPLICATES = 200
 _PILOT_SECONDS = 1.5
-_USUAL_TARGETS: dict[str, Any] = {"bias": 0.001, "coverage": 0.005, "rejection": 0.005}
+_USUAL_TARGETS: dict[str, Any] = {"bias": 0.001, "coverage": 0.005}
 
 
 @dataclass
@@ -52,7 +52,8 @@ class Checked:
         study's replicates (or its maximum) would give, and the replicates that the target needs."""
         rule = self.study.replicates
         if isinstance(rule, int):
-            rule = Precision(max=rule, mcse=_USUAL_TARGETS)
+            tests = [name for name, summary in self.outline.estimands.items() if summary == "test"]
+            rule = Precision(max=rule, mcse=_USUAL_TARGETS | dict.fromkeys(tests, {"rejection": 0.005}))
         worst: dict[tuple[str, str], float] = {}
         for index, scenario in enumerate(self.pilot.outline.scenarios):
             for estimand, name, ratio in rule.shortfalls(self.pilot.replicates(index)):

@@ -13,7 +13,11 @@ def load_study(path: str | Path) -> Study:
         nearby = sorted(file.name for file in path.parent.glob("*.toml"))
         raise InputError(f"in {path.parent.resolve()}: {unknown('study file', path.name, nearby)}")
     try:
-        return Study.from_tables(tomllib.loads(path.read_text("utf-8-sig")), path.resolve().parent, path.stem)
+        study = Study.from_tables(
+            tomllib.loads(path.read_text("utf-8-sig")), path.resolve().parent, path.stem
+        )
+        study.compile()
+        return study
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

@@ -132,8 +132,7 @@ def _recorded(
             notes.append(
                 f"{name} was left out, as it cannot be rebuilt from the folder ({error}). {_IN_PYTHON}"
             )
-    study = Study.parse(tables).model_copy(update={"methods": methods})
-    study._folder = study_folder
+    study = Study.from_tables(tables, study_folder, "study").model_copy(update={"methods": methods})
     return study, results.fits(index)
 
 

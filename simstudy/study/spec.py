@@ -77,9 +77,9 @@ class Study(Spec):
 
     @classmethod
     def from_tables(cls, tables: Any, folder: Path, name: str) -> Self:
+        """Checks the top-level keys alone; `compile` checks the scenarios."""
         study = cls.parse(tables)
         study._folder, study._name = folder, name
-        study.compile()
         return study
 
     def population(self, **levels: Any) -> Any:

@@ -93,3 +93,11 @@ def test_it_says_which_values_stand_for_few_patients_and_which_fits_will_fail(ta
     assert "values of stage that stand for under 5 patients" in text
     assert "few events of death, transplant, so some simulated fits of cause-specific Cox" in text
     assert "Few events have" not in text
+
+
+def test_a_number_that_few_patients_share_is_not_listed(table, columns, tmp_path):
+    table["grafts"] = 1.0 + np.arange(len(table)) % 3
+    table.loc[table.index[0], "grafts"] = 17.0
+    made = ss.mimic(table, **columns, formula="age + grafts", horizon=4000, out=tmp_path / "s.toml")
+    listed = tomllib.loads(made.files[0].read_text())["data"]["covariates"]["grafts"]
+    assert listed["values"] == pytest.approx([1, 2, table.grafts[table.grafts > 2].mean()], abs=1e-3)
