@@ -60,12 +60,7 @@ class SurvivalMethod(Method):
         raise NotImplementedError
 
     def view(self, sample: Sample) -> Sample:
-        """The sample under `data` and `truncate`. Methods with the same options share it, and so its sort."""
-        if self.data == "uncensored":
-            if sample.uncensored is None:
-                raise InputError('data = "uncensored" needs simulated data')
-            sample = sample.shared("uncensored", sample.uncensored)
-        return sample.shared("truncated", sample.truncated) if self.truncate else sample
+        return sample.view(self.data == "uncensored", self.truncate)
 
     def complete_cases(self, sample: Sample, covariates: Sequence[str]) -> Sample:
         """The subjects who have all these covariates. Unless `missing = "drop"`, that must be everyone."""

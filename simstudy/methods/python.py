@@ -44,25 +44,19 @@ class Python(Method):
         check_call(self.function, ("sample", "rng"), self.params)
 
     def fit(self, sample: Any, rng: np.random.Generator) -> "Returned":
-        seen = self._view(sample)
-        answers = call_seeded(self.function, (_own_copy(seen),), rng, self.params)
+        if isinstance(sample, Sample):
+            seen = sample.view(self.data == "uncensored", self.truncate)
+            own = Sample(seen.time.copy(), seen.event.copy(), seen.X.copy(), seen.columns, seen.horizon)
+        else:
+            seen, own = sample, own_copy(sample)
+        # It gets a copy, as other methods must not see what this one does to its data.
+        answers = call_seeded(self.function, (own,), rng, self.params)
         if not isinstance(answers, Mapping):
             raise TypeError(
                 f"{self.function.stated()} returned {type(answers).__name__}; it must return a dict from "
                 "estimand names to numbers, Estimates or fitted models"
             )
         return Returned(self, sample, seen, answers)
-
-    def _view(self, sample: Any) -> Any:
-        seen = sample.uncensored() if self.data == "uncensored" else sample
-        return seen.truncated() if self.truncate else seen
-
-
-def _own_copy(sample: Any) -> Any:
-    """Other methods must not see what this one does to its data."""
-    if not isinstance(sample, Sample):
-        return own_copy(sample)
-    return Sample(sample.time.copy(), sample.event.copy(), sample.X.copy(), sample.columns, sample.horizon)
 
 
 _VIEWS = {"truncate", "data"}

@@ -117,6 +117,15 @@ class Sample:
         event = np.where(self.time > self.horizon, 0, self.event)
         return replace(self, time=np.minimum(self.time, self.horizon), event=event)
 
+    def view(self, uncensored: bool, truncate: bool) -> "Sample":
+        """As a method sees it. Methods with the same options share it, and so its sort."""
+        sample = self
+        if uncensored:
+            if self.uncensored is None:
+                raise InputError('data = "uncensored" needs simulated data')
+            sample = self.shared("uncensored", self.uncensored)
+        return sample.shared("truncated", sample.truncated) if truncate else sample
+
     def to_frame(self) -> "pd.DataFrame":
         frame = self.columns.frame(self.X)
         frame.insert(0, "time", self.time.copy())
