@@ -17,9 +17,10 @@ from simstudy.engine.pool import Pool
 from simstudy.performance.replicates import Pair
 from simstudy.performance.results import Results
 from simstudy.report.progress import Progress
+from simstudy.study.loading import compiled_from
 from simstudy.study.pilot import blocks, spread, try_methods
 from simstudy.study.plan import Plan
-from simstudy.study.running import as_study, check_memory, prepare_plan
+from simstudy.study.running import check_memory, prepare_plan
 from simstudy.study.spec import Study
 from simstudy.study.stopping import Precision
 
@@ -81,8 +82,8 @@ class Checked:
 
 def check(study: Study | str | Path, *, workers: int | None = None, progress: bool = True) -> Checked:
     """Solves every scenario and pilots up to ten of them on this computer. Nothing is written."""
-    study, where = as_study(study), Where(workers)
-    compiled = study.compile()
+    compiled, where = compiled_from(study), Where(workers)
+    study = compiled.study
     check_memory(compiled, where)
     inputs = Inputs(None, study.folder)
     plan = Plan(compiled, inputs)

@@ -11,8 +11,9 @@ from simstudy.engine.pool import Pool
 from simstudy.performance.datasets import facts_dataset
 from simstudy.performance.results import Results
 from simstudy.report.progress import Progress
+from simstudy.study.loading import compiled_from
 from simstudy.study.plan import Plan
-from simstudy.study.running import as_study, prepare_plan
+from simstudy.study.running import prepare_plan
 from simstudy.study.spec import Study
 
 
@@ -30,9 +31,9 @@ def large_sample(
     if isinstance(study, Results):
         outline = study.outline
     else:
-        study = as_study(study)
-        inputs = Inputs(None, study.folder)
-        plan = Plan(study.compile(), inputs)
+        compiled = compiled_from(study)
+        inputs = Inputs(None, compiled.study.folder)
+        plan = Plan(compiled, inputs)
         with (
             Progress(progress) as display,
             Pool(Where(workers, client), plan.surroundings(), display.waiting) as pool,

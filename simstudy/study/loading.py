@@ -4,20 +4,29 @@ import tomllib
 from pathlib import Path
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.study.scenarios import Compiled
 from simstudy.study.spec import Study
 
 
 def load_study(path: str | Path) -> Study:
+    return _compile_file(path).study
+
+
+def compiled_from(study: Study | str | Path, replicates: int | None = None) -> Compiled:
+    """Reading a file compiles it, to find its mistakes, so that is not done again."""
+    if replicates is not None:
+        study = (study if isinstance(study, Study) else load_study(study)).replace(replicates=replicates)
+    return study.compile() if isinstance(study, Study) else _compile_file(study)
+
+
+def _compile_file(path: str | Path) -> Compiled:
     path = Path(path)
     if not path.is_file():
         nearby = sorted(file.name for file in path.parent.glob("*.toml"))
         raise InputError(f"in {path.parent.resolve()}: {unknown('study file', path.name, nearby)}")
     try:
-        study = Study.from_tables(
-            tomllib.loads(path.read_text("utf-8-sig")), path.resolve().parent, path.stem
-        )
-        study.compile()
-        return study
+        tables = tomllib.loads(path.read_text("utf-8-sig"))
+        return Study.from_tables(tables, path.resolve().parent, path.stem).compile()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

@@ -20,7 +20,7 @@ from simstudy.performance.replicates import treat
 from simstudy.performance.results import reported
 from simstudy.report.progress import Progress
 from simstudy.study.folder import Manifest, StoredResults, read_fits
-from simstudy.study.loading import load_study
+from simstudy.study.loading import compiled_from
 from simstudy.study.outputs import check_free, write_outputs
 from simstudy.study.pilot import try_methods
 from simstudy.study.plan import Plan
@@ -51,11 +51,10 @@ def run(
     or else to `workers` processes here (default: one a core). `retry` runs again the fits that raised,
     crashed or timed out.
     """
-    study = as_study(study, replicates)
+    compiled = compiled_from(study, replicates)
     where = Where(workers, client, scheduler, cluster, jobs)
-    compiled = study.compile()
     check_memory(compiled, where)
-    folder = Path(out) if out is not None else Path("outputs", study.name)
+    folder = Path(out) if out is not None else Path("outputs", compiled.study.name)
     with Store.writing(folder) as store, Progress(progress) as display:
         check_free(store, report)
         manifest = _Run(compiled, store, display).compute(where, retry)
@@ -63,11 +62,6 @@ def run(
         display.stage("Writing the results")
         write_outputs(store, results, report)
     return results
-
-
-def as_study(study: Study | str | Path, replicates: int | None = None) -> Study:
-    study = study if isinstance(study, Study) else load_study(study)
-    return study if replicates is None else study.replace(replicates=replicates)
 
 
 def check_memory(compiled: Compiled, where: Where) -> None:
