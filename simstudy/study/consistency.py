@@ -55,7 +55,7 @@ def check_consistency(compiled: "Compiled") -> None:
     for name in compiled.factors.keys() & {name for goal in goals.values() for name in goal.measures}:
         raise InputError(f"factors.{name}: a metric of the results has this name; choose another")
 
-    labelled = names_in(compiled)
+    labelled = names_in(compiled) if study.labels else {}
     for name in study.labels:
         _require("labels", "name", name, labelled)
     _check_size(compiled, len(goals), len(methods), len(pairs))
@@ -79,8 +79,7 @@ def names_in(compiled: "Compiled") -> dict[str, None]:
 def _measures_of(goal: Any) -> list[str]:
     if goal.summary == "estimate":
         return list(ESTIMATE_MEASURES)
-    recorded = ["instability" if name == "predictions" else name for name in goal.measures]
-    return [*(recorded if goal.summary == "metrics" else ["rejection"]), "failure_rate"]
+    return [*(goal.measures if goal.summary == "metrics" else ["rejection"]), "failure_rate"]
 
 
 def _require(key: str, what: str, name: str, allowed: Mapping[str, Any]) -> None:

@@ -19,13 +19,18 @@ _ALWAYS = ("performance.csv", "performance.nc", "failures.csv", "study.json")
 
 
 def check_free(store: Store, report: bool) -> None:
+    """Before a long run, not after it."""
     check_ours(store, (*_ALWAYS, *(["report.html"] if report else [])))
 
 
 def check_ours(store: Store, names: Iterable[str]) -> None:
-    """Before a long run, not after it."""
     for name in names:
-        _check_ours(store, name)
+        path = store.path.parent / name
+        if path.exists() and not _is_ours(store, name):
+            raise InputError(
+                f"{path} is in the way: simstudy did not write it, or it has been edited since. "
+                "Move or delete it, or choose another folder with --out."
+            )
 
 
 def write_outputs(store: Store, results: StoredResults, report: bool) -> None:
@@ -78,21 +83,12 @@ def _approve(store: Store, name: str, draft: Path) -> None:
     if (new := file_digest(draft)) not in store.notes("output", name):
         store.add_note("output", name, new)
         store.commit()
-    _check_ours(store, name)
+    check_ours(store, [name])
 
 
 def _is_ours(store: Store, name: str) -> bool:
     path = store.path.parent / name
     return path.is_file() and file_digest(path) in store.notes("output", name)
-
-
-def _check_ours(store: Store, name: str) -> None:
-    path = store.path.parent / name
-    if path.exists() and not _is_ours(store, name):
-        raise InputError(
-            f"{path} is in the way: simstudy did not write it, or it has been edited since. "
-            "Move or delete it, or choose another folder with --out."
-        )
 
 
 def _set_aside(store: Store, names: Iterable[str]) -> None:
