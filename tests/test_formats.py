@@ -27,3 +27,18 @@ def test_a_stored_folder_opens_whole(number, tmp_path):
     assert results.estimates.status.max() > 0 and results.outline.labels == {"aj": "Aalen-Johansen"}
     ss.write_report(results, tmp_path / "report.html")
     assert "Aalen-Johansen" in (tmp_path / "report.html").read_text()
+
+
+def test_results_of_format_1_gain_their_scales_and_stay_whole_beside_a_later_run(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "formats" / "1", tmp_path / "then")
+    before = ss.open_results(folder)
+    table = before.table()
+    assert before.notes("hr", "bias")[0] == "Values are on the log scale."
+    for file in folder.glob("*.csv"):
+        file.unlink()
+    later = ss.run(ss.Study(**before.outline.study), folder, workers=1, report=False, progress=False)
+    assert later.outline.performance.mcse == "jackknife"
+    pd.testing.assert_frame_equal(ss.open_results(folder, earlier=1).table(), table)
+    # The same seeds give the same data. Only a fixed test sample is drawn from another stream.
+    same = table.estimand != "prediction"
+    pd.testing.assert_series_equal(later.table().value[same], table.value[same], rtol=1e-6)

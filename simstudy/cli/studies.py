@@ -118,7 +118,8 @@ def report(folder: Folder) -> None:
     """Write the figures, tables and HTML report of a finished run."""
     from simstudy.study.outputs import write_report
 
-    write_report(folder)
+    for line in write_report(folder):
+        typer.echo(line)
     typer.echo(f"Wrote {folder / 'report.html'}, with figures/ and tables/ beside it")
 
 

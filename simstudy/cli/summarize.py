@@ -34,7 +34,13 @@ def summarize(
         str | None, typer.Option(metavar="METHOD", help="The method that others are compared with.")
     ] = None,
     level: Annotated[float, typer.Option(help="The confidence level.")] = 0.95,
-    jackknife: Annotated[bool, typer.Option("--jackknife", help="Jackknife MCSEs, for heavy tails.")] = False,
+    null: Annotated[
+        float | None, typer.Option(help="The value that `rejection` tests. Default: 0, or 1 for a ratio.")
+    ] = None,
+    mcse: Annotated[
+        str, typer.Option(metavar="jackknife|formula", help="formula gives Morris's MCSEs, as in rsimsum.")
+    ] = "jackknife",
+    jackknife: Annotated[bool, typer.Option("--jackknife", help="Short for --mcse jackknife.")] = False,
     out: Annotated[Path | None, typer.Option(help="Write every measure: .csv, .parquet or .dta.")] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write report.html, figures and tables here.")
@@ -46,6 +52,8 @@ def summarize(
     from simstudy.report.terminal import print_headline
     from simstudy.writing import check_suffix, write_table
 
+    if jackknife and mcse != "jackknife":
+        raise InputError(f"--jackknife and --mcse {mcse} exclude each other; give one")
     if out:
         check_suffix(out)
     results = external.summarize(
@@ -64,7 +72,8 @@ def summarize(
         replicates=replicates,
         reference=reference,
         level=level,
-        mcse="jackknife" if jackknife else "formula",
+        mcse=mcse,  # type: ignore[arg-type]
+        null=null,
     )
     print_headline(results)
 

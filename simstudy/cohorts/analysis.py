@@ -1,6 +1,5 @@
 """The steps of a validation, each of which adds to the result."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ import pandas as pd
 from simstudy.cohorts import description, effects, performance, trials
 from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.curves import curve_tables
-from simstudy.cohorts.models import LABELS, Estimator, Model, Regression, Trained, censors_competing
+from simstudy.cohorts.models import LABELS, Estimator, Model, Regression, Trained
 from simstudy.cohorts.nomogram import Nomogram
 from simstudy.cohorts.patients import Held, Patients, Prediction, take
 from simstudy.cohorts.resampling import Engine, HoldingOut, Refitting, Work
@@ -22,6 +21,7 @@ from simstudy.core.fits import Fits
 from simstudy.core.seeds import Streams
 from simstudy.core.spec import mistakes_at
 from simstudy.metrics.catalog import METRICS
+from simstudy.models.nested import censors_competing
 from simstudy.report.markup import in_sentence
 
 
@@ -63,13 +63,14 @@ class Analysis:
                 result.nomograms[name] = Nomogram(fit, self._design, cohort.covariates, result.horizon)
             except (NotEstimable, InputError) as error:
                 notes.append(f"There is no nomogram: {error}.")
+        by_cause = effects.regressions(cohort, self._patients, notes)
         result.tables |= {
             "description": description.description(result.cohorts),
             "incidence": description.incidence(result.cohorts),
             "group_risks": description.group_risks(cohort, result.horizon, result.groupings),
             "group_tests": description.group_tests(cohort, result.groupings),
-            "ratios": effects.ratios(cohort, self._patients, notes),
-            "proportionality": effects.proportionality_tests(fits, self._design, notes),
+            "ratios": effects.ratios(by_cause),
+            "proportionality": effects.proportionality_tests(by_cause, self._design, notes),
             "schoenfeld": effects.schoenfeld(fits),
             "influential": effects.influential(fits, cohort.rows),
         }
@@ -156,8 +157,7 @@ class Analysis:
 
     def _as_patients(self, cohort: Cohort, horizon: float) -> Patients:
         X = self._design.matrix if cohort is self._cohort else cohort.encoded(self._design)
-        names = tuple(re.sub(r"\[(-?\d+)\.0]", r"[\1]", name) for name in self._design.names)  # C(grade)[2]
-        return Patients(cohort.time, cohort.event, X, names, cohort.cause, horizon)
+        return Patients(cohort.time, cohort.event, X, self._design.names, cohort.cause, horizon)
 
     def _fit(self, name: str, model: Model) -> None:
         seed = int(Streams(self._seed, "").rng("whole cohort").integers(2**31))
@@ -201,11 +201,13 @@ class Analysis:
         if name in LABELS or name in self._cohort.scores:
             raise InputError("another model or score has this name; choose another")
         model = Estimator(model=given)
-        net = len(self._cohort.causes) > 1 and censors_competing(model.build(self._patients))
+        net = len(self._cohort.causes) > 1 and bool(censors_competing(model.build(self._patients)))
+        model = Estimator(model=model.model, net=net)
         try:
-            self._fit(name, Estimator(model=model.model, net=net))
+            self._fit(name, model)
         except (NotEstimable, NotConverged) as error:
             raise InputError(f"it cannot be fitted to the cohort: {error}") from None
+        self._result.models[name], self._trained[name] = model.as_fitted(self._trained[name], self._patients)
 
     def _comparators(self, cohort: Cohort) -> dict[str, Prediction]:
         return {

@@ -11,11 +11,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, NotEstimable
 from simstudy.reading import folded
 from simstudy.survival.formula import Design
 from simstudy.survival.horizon import check_horizon
 from simstudy.survival.outcome import outcome
+from simstudy.survival.terms.categories import CATEGORY_FUNCTIONS
+from simstudy.survival.terms.expanding import products_of
 
 Data: TypeAlias = str | Path | pd.DataFrame
 
@@ -108,7 +110,7 @@ class Cohort:
         """The formula's messages count positions, which the user does not see."""
         try:
             yield
-        except InputError as error:
+        except (InputError, NotEstimable) as error:
             text = re.sub(r"(?:at )?position (\d+)", lambda at: f"in row {self.rows[int(at[1])]}", str(error))
             raise InputError(f"{self.name}: {text}") from None
 
@@ -129,4 +131,8 @@ def event_key(value: Any) -> Any:
 
 def is_coded(name: str, formula: str) -> bool:
     """Whether the formula makes categories of this column's numbers, as `C(grade)` does."""
-    return bool(re.search(rf"\bC\(\s*`?{re.escape(name)}`?\s*[,)]", formula))
+    calls = (node for product in products_of(formula) for factor in product for node in factor.walk())
+    return any(
+        call.kind == "call" and call.value in CATEGORY_FUNCTIONS and call.parts[0].text == name
+        for call in calls
+    )

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula
 from scipy.special import ndtr, ndtri
 
 from simstudy.cohorts.cohort import is_coded
 from simstudy.cohorts.description import level_text
 from simstudy.core.errors import InputError
-from simstudy.mechanisms.terms import parse_term
-from simstudy.survival.formula import terms_of
 from simstudy.survival.sample import Columns
+from simstudy.survival.terms.compiling import RESCALINGS, is_category, parse_term
+from simstudy.survival.terms.expanding import Product, products_of
+from simstudy.survival.terms.syntax import COMPARISON, Node
 
 LEAST_TO_HIDE = 5  # patients who share a value
 _MOST_VALUES = 10  # of an ordinal covariate
@@ -55,10 +55,8 @@ class Covariates:
         ]
         X = np.column_stack([np.empty((len(table), 0)), *blocks]).astype(np.float64)
         self.bent: list[str] = []
-        self.terms = list(
-            dict.fromkeys(key for term in Formula(formula) if term != "1" for key in self._keys(term))
-        )
-        values = [parse_term(key, self.columns.names).evaluate(X) for key in self.terms]
+        self.terms = list(dict.fromkeys(key for term in products_of(formula) for key in self._keys(term)))
+        values = [parse_term(key, self.columns).evaluate(X) for key in self.terms]
         self.matrix = np.column_stack([np.empty((len(table), 0)), *values])
 
     def distributions(self) -> dict[str, dict[str, Any]]:
@@ -75,21 +73,22 @@ class Covariates:
                 return matrix
             found *= 0.98
 
-    def _keys(self, term: Any) -> list[str]:
+    def _keys(self, term: Product) -> list[str]:
         """With the margins of categories, which a formula would otherwise code by all their levels."""
-        choices = [self._factor(factor) for factor in term.factors]
+        choices = [self._factor(factor) for factor in term]
         return [key for parts in product(*choices) if (key := ":".join(filter(None, parts)))]
 
-    def _factor(self, factor: Any) -> list[str]:
-        text = f"`{factor.expr}`" if factor.eval_method.value == "lookup" else factor.expr
-        read = [name for name in self.table if name in frozenset().union(*terms_of(text).values())]
-        categorical = [name for name in read if name in self.columns.levels]
-        if categorical and len(read) == 1:
+    def _factor(self, factor: Node) -> list[str]:
+        text, read = factor.text, list(factor.names)
+        if is_category(factor, self.columns) and read[0] in self.columns.levels and len(read) == 1:
             return ["", *self.columns.of(read[0])]
-        if len(read) == 1 and re.fullmatch(r"`[^`]+`|(center|scale|standardize|Q)\([^()]+\)", text):
+        if is_category(factor, self.columns) and factor.parts[0].joins_by(COMPARISON):
+            return ["", f"({factor.parts[0].text})"]
+        rescaled = factor.kind == "call" and factor.value in RESCALINGS and factor.parts[0].kind == "name"
+        if factor.kind == "name" or rescaled:
             return read
         try:
-            parse_term(text, self.columns.names)
+            parse_term(text, self.columns)
             return [text]
         except InputError as error:
             if len(read) != 1:
@@ -130,9 +129,7 @@ class Covariates:
         """Those under which its terms stay finite and moderate, each with its cumulative shares at `x`."""
         column = self.columns.names.index(name)
         own = " ".join(
-            key.replace(name, "")
-            for key in self.terms
-            if column in parse_term(key, self.columns.names).columns
+            key.replace(name, "") for key in self.terms if column in parse_term(key, self.columns).columns
         )
         positive, steep = (
             re.search(r"log|sqrt|/|(\*\*|\^) ?\(?(-|\d*\.)", own),

@@ -16,40 +16,48 @@ from simstudy.survival.normal import critical_value
 
 _MOST_INFLUENTIAL = 10
 
+ByCause = dict[tuple[str, str], CoxFit]  # by the names of the cause and the model
 
-def ratios(cohort: Cohort, patients: Patients, notes: list[str]) -> pd.DataFrame:
-    """For every cause, the hazard ratios of Cox and the subdistribution hazard ratios of Fine-Gray."""
-    rows, z = [], critical_value(0.95)
+
+def regressions(cohort: Cohort, patients: Patients, notes: list[str]) -> ByCause:
+    """Cox and Fine-Gray for every cause."""
+    fits = {}
     for code, cause in cohort.causes.items():
         for model, kind in {"cox": CoxFit, "fine_gray": FineGrayFit}.items():
             try:
-                fit = kind(patients.observed().sets, patients.X, code, names=patients.names)
+                fits[cause, model] = kind(patients.observed().sets, patients.X, code, names=patients.names)
             except (NotEstimable, NotConverged) as error:
                 notes.append(f"No ratios are given for {cause}: {error}.")
-                continue
-            for j, term in enumerate(patients.names):
-                found = fit.coefficient(j)
-                with np.errstate(over="ignore"):  # a covariate in tiny units
-                    limits = np.exp(found.value + z * found.se * np.array([0, -1, 1]))
-                rows.append((cause, model, term, found.value, found.se, *limits, found.p_value))
+    return fits
+
+
+def ratios(fits: ByCause) -> pd.DataFrame:
+    """The hazard ratios of Cox and the subdistribution hazard ratios of Fine-Gray."""
+    rows, z = [], critical_value(0.95)
+    for (cause, model), fit in fits.items():
+        for j, term in enumerate(fit.names):
+            found = fit.coefficient(j)
+            with np.errstate(over="ignore"):  # a covariate in tiny units
+                limits = np.exp(found.value + z * found.se * np.array([0, -1, 1]))
+            rows.append((cause, model, term, found.value, found.se, *limits, found.p_value))
     columns = ["cause", "model", "term", "coef", "se", "ratio", "lower", "upper", "p_value"]
     return pd.DataFrame(rows, columns=columns)
 
 
-def proportionality_tests(fits: dict[str, CoxFit], design: Design, notes: list[str]) -> pd.DataFrame:
+def proportionality_tests(fits: ByCause, design: Design, notes: list[str]) -> pd.DataFrame:
     terms = [*design.terms.items(), ("overall", range(len(design.names)))]
     rows = []
-    for model, fit in fits.items():
+    for (cause, model), fit in fits.items():
         try:
             tests = proportionality(fit, [columns for _, columns in terms])
         except NotEstimable as error:
-            notes.append(f"Proportional hazards were not tested: {error}.")
+            notes.append(f"Proportional hazards were not tested for {cause}: {error}.")
             continue
         rows += [
-            {"model": model, "term": term} | asdict(test)
+            {"cause": cause, "model": model, "term": term} | asdict(test)
             for (term, _), test in zip(terms, tests, strict=True)
         ]
-    return pd.DataFrame(rows, columns=["model", "term", "statistic", "df", "p_value"])
+    return pd.DataFrame(rows, columns=["cause", "model", "term", "statistic", "df", "p_value"])
 
 
 def schoenfeld(fits: dict[str, CoxFit]) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """From a table to a `Cohort`. Mistakes are reported by column and row."""
 
-import keyword
 import operator
 import re
 from collections.abc import Hashable
@@ -14,17 +13,11 @@ from simstudy import reading
 from simstudy.cohorts.cohort import Cohort, Data, Layout, as_number, event_key
 from simstudy.core.errors import InputError, unknown
 from simstudy.reading import folded, rows_text
-from simstudy.survival.formula import terms_of
+from simstudy.survival.terms.matrix import names_in
 
 _MOST_GROUPS = 20
 _MOST_LEVELS = 50
 _CONDITION = re.compile(r"(.+?)\s*(>=|<=|>|<)\s*(.+)")
-_FROM_R = {
-    r"\b((?:as\.)?factor)\(": "Write C(x) for the categories of x.",
-    r"\b(ns|rcs|pspline)\(": "Write bs(x, df=4) for a spline.",
-    r"\b(strata|cluster|frailty|offset|tt)\(": "The models here have no such term.",
-    r"^\s*(\.)(?!\d)": "List the covariates, as in 'age + sex'.",
-}
 _COMPARISONS = {
     ">": (operator.gt, ">", "≤"),
     ">=": (operator.ge, "≥", "<"),
@@ -51,8 +44,7 @@ class _Reader:
 
     def cohort(self, name: str) -> Cohort:
         layout, like = self._layout, self._like
-        renamed = self._without_keywords(layout.formula)
-        formula = like.formula if like else _quoted(renamed, self._table.columns)
+        formula = like.formula if like else _quoted(layout.formula, self._table.columns)
         time = self._numbers(layout.time, low=0, allowed="times from 0 on")
         events = self._noted(layout.event, reading.labels(self._table, layout.event))
         if event_key(layout.censored) == "" and events.isna().any():
@@ -77,22 +69,8 @@ class _Reader:
         notes = [f"{name}: {note}" for note in self._notes]
         return Cohort(name, layout, formula, time[kept], event, causes, *frames, dropped, notes)  # type: ignore[call-arg, arg-type]
 
-    def _without_keywords(self, formula: str) -> str:
-        """A formula cannot hold a word of Python's such as `lambda`, so that column gets a second name."""
-        for word in keyword.kwlist:
-            pattern = rf"""(?<![\w.`'"])(`?){word}\1(?![\w.`'"]|\s+\w)(?=[^`]*(`[^`]*`[^`]*)*$)"""
-            if re.search(pattern, formula) and reading.has_column(self._table, word):
-                column = self._table[reading.find_column(self._table, word)]
-                self._table = self._table.assign(**{f"{word}_": column})
-                formula = re.sub(pattern, f"{word}_", formula)
-        return formula
-
-    def _variables(self, formula: str) -> list[str]:
-        for pattern, advice in _FROM_R.items():
-            if found := re.search(pattern, formula):
-                raise InputError(f"formula {formula!r}: {found[1]!r} is R's. {advice}")
-        names = dict.fromkeys(name for read in terms_of(formula).values() for name in sorted(read))
-        variables = [name for name in names if name not in ("np", "contr")]
+    def _variables(self, formula: str) -> tuple[str, ...]:
+        variables = names_in(formula)
         outcomes = [
             reading.find_column(self._table, name) for name in (self._layout.time, self._layout.event)
         ]

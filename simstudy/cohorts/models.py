@@ -4,17 +4,18 @@ import random
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from simstudy.cohorts.patients import Held, Patients, Prediction, View
-from simstudy.core.errors import NotConverged, NotEstimable
+from simstudy.core.errors import InputError, NotConverged, NotEstimable
 from simstudy.core.protocols import Goal, Method
 from simstudy.core.usercode import Code
 from simstudy.metrics.formulas import check_predictions, curve_times
-from simstudy.models.nested import is_a, library_of, parameters, seed_and_confine
+from simstudy.metrics.hazards import expected_events
+from simstudy.models.nested import seed_and_confine
 from simstudy.models.unwrap import as_risk_model
 from simstudy.survival.cause_specific import CauseSpecificFit
 from simstudy.survival.cox import CoxFit
@@ -27,10 +28,14 @@ LABELS = {"cox": "Cox", "fine_gray": "Fine-Gray", "cause_specific_cox": "Cause-s
 
 @dataclass(frozen=True)
 class Trained:
-    """A fitted `model`, with the way to build its inputs from the formula's matrix."""
+    """A fitted `model`, with the way to build its inputs from the formula's matrix.
+
+    One with proportional hazards has `expected`, each patient's cumulative hazard over their own follow-up.
+    """
 
     model: Any
     inputs: Callable[[np.ndarray], Any] = np.asarray
+    expected: Callable[[Any, Any, Patients], np.ndarray] | None = None
 
     def holds_at(self, horizon: float) -> bool:
         return getattr(self.model, "horizon", None) in (None, horizon)
@@ -43,10 +48,16 @@ class Trained:
         times = curve_times(patients.horizon) if curves else np.array([patients.horizon])
         risks = check_predictions(model.predict_risk(X, times)).reshape(n, len(times))
         prediction = {"risk": np.ascontiguousarray(risks[:, -1])} | ({"curves": risks} if curves else {})
-        if type(model) is CoxFit:
-            baseline = model.cumulative_hazard([model.centre], np.minimum(patients.time, patients.horizon))[0]
-            prediction["expected"] = model.relative_hazard(X) * baseline
-        return prediction
+        return prediction | ({"expected": self.expected(model, X, patients)} if self.expected else {})
+
+
+def _from_baseline(model: CoxFit, X: np.ndarray, patients: Patients) -> np.ndarray:
+    baseline = model.cumulative_hazard([model.centre], np.minimum(patients.time, patients.horizon))[0]
+    return model.relative_hazard(X) * baseline
+
+
+def _from_risks(model: Any, X: Any, patients: Patients) -> np.ndarray:
+    return expected_events(model, X, outcome(patients.time, patients.event), patients.horizon)
 
 
 @dataclass
@@ -63,8 +74,6 @@ class Attempt:
 
 class Model(Method):
     is_own_kind: ClassVar[bool] = True
-    packages: ClassVar[tuple[str, ...]] = ("survival", "metrics", "models", "cohorts")
-    libraries: ClassVar[tuple[str, ...]] = ("numpy", "numba", "scipy")
 
     net: bool = False  # it claims the risk with competing events censored
 
@@ -104,8 +113,9 @@ class Regression(Model):
         fit: Any = {"cox": CoxFit, "fine_gray": FineGrayFit, "cause_specific_cox": CauseSpecificFit}[
             self.name
         ]
+        expected = _from_baseline if self.net else None
         try:
-            return Trained(fit(sets, patients.X, cause, names=patients.names))
+            return Trained(fit(sets, patients.X, cause, names=patients.names), expected=expected)
         except (NotEstimable, NotConverged):
             kept = everything = list(range(len(patients.names)))
             for code in sets.causes if fit is CauseSpecificFit else [cause]:
@@ -113,7 +123,7 @@ class Regression(Model):
             if not lenient or kept == everything:
                 raise
         names = [patients.names[j] for j in kept]
-        trained = Trained(fit(sets, patients.X[:, kept], cause, names=names), lambda X: X[:, kept])
+        trained = Trained(fit(sets, patients.X[:, kept], cause, names=names), lambda X: X[:, kept], expected)
         left_out = ", ".join(name for name in patients.names if name not in names)
         warnings.warn(f"fitted without {left_out}, for want of events", stacklevel=1)
         return trained
@@ -123,10 +133,21 @@ class Estimator(Model):
     """The user's, with any selection or tuning inside it. It gets the formula's matrix as a DataFrame."""
 
     random: ClassVar[bool] = True
-    packages: ClassVar[tuple[str, ...]] = (*Model.packages, "methods")
-    libraries: ClassVar[tuple[str, ...]] = (*Model.libraries, "pandas", "sklearn")
 
     model: Code
+    proportional: bool = False  # its net risks come from proportional hazards
+
+    def _is_proportional(self, trained: Trained, patients: Patients) -> bool:
+        """Judged by its predictions, so that a model gets the same metrics however it is wrapped."""
+        if not (self.net and hasattr(trained.model, "predict_risk")) or getattr(
+            trained.model, "horizon", None
+        ):
+            return False
+        try:
+            _from_risks(trained.model, trained.inputs(patients.X), patients)
+        except (InputError, NotEstimable):
+            return False
+        return True
 
     def build(self, patients: Patients) -> Any:
         from simstudy.methods.learner_base import Context
@@ -134,6 +155,12 @@ class Estimator(Model):
         from simstudy.models.adapters import adapt
 
         return adapt(make(self.model, {}, Context(patients.cause, patients.horizon)), patients.cause)
+
+    def as_fitted(self, trained: Trained, patients: Patients) -> tuple["Estimator", Trained]:
+        """Both, with what the fit to the whole cohort shows of the model."""
+        if not self._is_proportional(trained, patients):
+            return self, trained
+        return self.model_copy(update={"proportional": True}), replace(trained, expected=_from_risks)
 
     def train(self, patients: Patients, seed: int, lenient: bool = False) -> Trained:
         import pandas as pd
@@ -145,7 +172,7 @@ class Estimator(Model):
         seed_and_confine(model, seed)
         with _global_seed(seed):
             model.fit(frame(patients.X), y)
-        return Trained(as_risk_model(model), frame)
+        return Trained(as_risk_model(model), frame, _from_risks if self.proportional else None)
 
 
 @contextmanager
@@ -159,18 +186,6 @@ def _global_seed(seed: int) -> Iterator[None]:
     finally:
         np.random.set_state(states[0])  # noqa: NPY002
         random.setstate(states[1])
-
-
-def censors_competing(model: Any) -> bool:
-    """Whether an estimator from `adapt` predicts the net risk."""
-    own = parameters(model)
-    if "steps" in own:
-        return censors_competing(own["steps"][-1][1])
-    if "param_grid" in own or "param_distributions" in own:
-        return censors_competing(own["estimator"])
-    if library_of(inner := own.get("model")) & {"lifelines", "sksurv"}:
-        return not is_a(inner, "AalenJohansenFitter")
-    return is_a(model, "Cox") or is_a(model, "Weibull") or own.get("competing") == "censor"
 
 
 def estimable(X: np.ndarray, columns: list[int]) -> list[int]:

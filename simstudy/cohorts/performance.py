@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from simstudy.core.fits import Fits
 from simstudy.metrics.catalog import METRICS
 from simstudy.metrics.formulas import p20
 from simstudy.metrics.resampling import optimism
+from simstudy.metrics.scores import Scores
 from simstudy.survival.normal import critical_value
 
 KEYS = ["cohort", "sample", "model", "view"]
@@ -29,20 +31,24 @@ def performance(
     rows, works, waiting = [], [], []
     for trial in trials:
         own, patients = [], trial.patients
+        held = {name: _plain(prediction) for name, prediction in trial.predictions.items()}
         for keys, prediction in trial.judged(models):
             scores = patients.scores(prediction, keys["view"], task.threshold)
             size = {"horizon": patients.horizon, "n": len(patients), "cases": scores.observed.cases.sum()}
             for metric in (name for name in task.metrics if suits(prediction, name)):
                 found = asdict(scores.estimate(metric))
                 how = {"interval": "formula" * bool(found["se"] >= 0), "note": scores.reasons.get(metric, "")}
-                own.append(keys | size | {"metric": metric} | found | how)
+                variant = {"variant": _variant(metric, scores)}
+                own.append(keys | size | {"metric": metric} | found | how | variant)
+                if METRICS[metric].is_distance and not how["note"]:
+                    held[keys["model"]][f"{keys['view']} curve"] = scores.smoothed
         rows += own
         lacking = [row for row in own if not row["interval"] and not row["note"]]
         if lacking and bootstrap >= _LEAST_FOR_PERCENTILES:
             metrics = tuple(dict.fromkeys(row["metric"] for row in lacking))
             fixed = {
-                name: Fixed(net=models[name].net, prediction=Held("predictions", **_plain(prediction)))
-                for name, prediction in trial.predictions.items()
+                name: Fixed(net=models[name].net, prediction=Held("predictions", **prediction))
+                for name, prediction in held.items()
             }
             works.append(
                 Work(
@@ -56,12 +62,33 @@ def performance(
             waiting.append(lacking)
     for work, lacking, records in zip(works, waiting, engine.run("Intervals", works), strict=True):
         for row in lacking:
-            draws = _column(records[row["model"]], row["view"], work.task.metrics.index(row["metric"]))
-            if 2 * len(draws := draws[np.isfinite(draws)]) >= bootstrap:
-                lower, upper = np.quantile(draws, [0.025, 0.975])
-                row |= {"se": draws.std(ddof=1), "lower": lower, "upper": upper, "interval": "bootstrap"}
+            row |= _resampled_interval(row, records[row["model"]], work.task.metrics.index(row["metric"]))
     columns = [*KEYS, "horizon", "n", "cases", "metric", "value", "se", "lower", "upper", "interval", "note"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=[*columns, "variant"])
+
+
+def _variant(metric: str, scores: Scores) -> str:
+    if metric not in ("calibration_intercept", "calibration_slope"):
+        return ""
+    return "pseudo-values" if scores.expected is None else "Poisson"
+
+
+def _resampled_interval(row: Mapping[str, Any], fits: Fits, position: int) -> dict[str, Any]:
+    """Percentiles, except for a distance, which noise can only lengthen when it is near 0.
+
+    By the triangle inequality, a distance errs by at most the distance of the fitted curve from the true one.
+    """
+    draws, value, metric = _column(fits, row["view"], position), row["value"], METRICS[row["metric"]]
+    usable = np.isfinite(draws)
+    if 2 * usable.sum() < len(draws):
+        return {}
+    if metric.is_distance:
+        margin = np.quantile(_column(fits, f"{row['view']} moved", position)[usable], 0.95)
+        lower, upper = np.clip([value - margin, value + margin], *metric.limits)
+    else:
+        lower, upper = np.quantile(draws[usable], [0.025, 0.975])
+    se = draws[usable].std(ddof=1)
+    return {"se": se, "lower": min(lower, value), "upper": max(upper, value), "interval": "bootstrap"}
 
 
 def _plain(prediction: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -82,10 +109,22 @@ def corrected(table: pd.DataFrame, records: Mapping[str, Fits], metrics: Sequenc
             for where in ("resample", "original")
         )
         excess, gaps = float(optimism(own, original)), pd.Series(own - original)
-        values = np.clip(np.array([row.value, row.lower, row.upper]) - excess, *_limits(row.metric))
-        rows.append((row.model, row.view, row.metric, row.value, excess, gaps.sem(), *values, gaps.count()))
+        values = np.clip(np.array([row.value, row.lower, row.upper]) - excess, *METRICS[row.metric].limits)
+        rows.append(
+            (
+                row.model,
+                row.view,
+                row.metric,
+                row.value,
+                excess,
+                gaps.sem(),
+                *values,
+                gaps.count(),
+                row.variant,
+            )
+        )
     columns = ["model", "view", "metric", "apparent", "optimism", "optimism_mcse", "value", "lower", "upper"]
-    return pd.DataFrame(rows, columns=[*columns, "resamples"])
+    return pd.DataFrame(rows, columns=[*columns, "resamples", "variant"])
 
 
 def unsteady(corrections: pd.DataFrame, table: pd.DataFrame) -> dict[str, list[str]]:
@@ -95,13 +134,6 @@ def unsteady(corrections: pd.DataFrame, table: pd.DataFrame) -> dict[str, list[s
     )
     rows = rows[rows.optimism_mcse > rows.se / 2]
     return {str(metric): list(own.model.unique()) for metric, own in rows.groupby("metric", sort=False)}
-
-
-def _limits(metric: str) -> tuple[float, float]:
-    found = METRICS[metric]
-    return (
-        (0, found.limits[1]) if metric in ("ici", "e50", "e90", "emax", "root_squared_bias") else found.limits
-    )
 
 
 def differences(trials: Sequence[Trial], reference: str, task: Task) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from simstudy.cohorts.models import Model
-from simstudy.cohorts.patients import Held, Patients, take
+from simstudy.cohorts.patients import Held, Patients, suits, take
 from simstudy.core.fits import Fits
 from simstudy.core.protocols import Estimand, Goal, Record, Replicate, Setting, Source
 from simstudy.engine.clusters import Where
@@ -16,11 +16,13 @@ from simstudy.engine.inputs import Inputs
 from simstudy.engine.pool import Pool
 from simstudy.engine.store import Store
 from simstudy.engine.sweep import Sweep, prepare
+from simstudy.metrics.catalog import METRICS
 from simstudy.metrics.resampling import bootstrap_rows
 from simstudy.report.progress import Progress
 from simstudy.study.folder import read_fits
 from simstudy.study.plan import Plan
 from simstudy.study.spec import Study
+from simstudy.study.verifying import drop_stale, probe, recall_unseeded
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,6 @@ class Resampler(Source):
     """A sample is the rows of one bootstrap resample."""
 
     is_own_kind: ClassVar[bool] = True
-    packages: ClassVar[tuple[str, ...]] = ("metrics", "cohorts")
 
     patients: Held
 
@@ -87,11 +88,25 @@ class Refitting(Task):
 
 
 class Rescoring(Task):
-    """Fixed predictions are scored on the resample, for percentile intervals."""
+    """Fixed predictions are scored on the resample, for intervals.
+
+    For a distance, it also records how far the calibration curve has moved from that of all the patients.
+    """
 
     def record(self, fit: Any, whole: Patients, rows: np.ndarray, drawn: Patients) -> Record:
-        own = take(fit.method.prediction.contents, rows)
-        return {view: drawn.values(own, view, self.threshold, self.metrics) for view in fit.method.views}
+        own, record = take(fit.method.prediction.contents, rows), {}
+        for view in fit.method.views:
+            scores, curve = drawn.scores(own, view, self.threshold), own.get(f"{view} curve")
+            record[view] = [
+                scores.attempt(name).value if suits(own, name) else np.nan for name in self.metrics
+            ]
+            record[f"{view} moved"] = [
+                scores.distance_to(curve, name)
+                if curve is not None and METRICS[name].is_distance and np.isfinite(value)
+                else np.nan
+                for name, value in zip(self.metrics, record[view], strict=True)
+            ]
+        return record
 
 
 class HoldingOut(Task):
@@ -144,6 +159,7 @@ class Engine:
         self._stack = ExitStack()
         self._pool: Pool | None = None
         self.wanted = self.computed = 0
+        self.cautions: dict[str, str] = {}  # by model
 
     def __enter__(self) -> Self:
         return self
@@ -163,10 +179,17 @@ class Engine:
                 Pool(self._where, plans[0].surroundings(), display.waiting)
             )
         display.stage(stage)
+        if self._drop_stale(plans, inputs, self._pool):
+            plans = [Plan(plan.compiled, inputs) for plan in plans]
         everything = [series for plan in plans for series in plan.series.values()]
         sweep = Sweep(store, inputs, lambda _: False, retry=False)
         for series in list(prepare(everything, self._pool, store, inputs)):
             sweep.add(series)
+        if sweep.total:
+            probe(plans[0], self._pool, store, plans[0].outline.methods)
+        for plan in plans:
+            recall_unseeded(plan, store)
+            self.cautions |= plan.outline.cautions
         for _ in sweep.run(self._pool):
             display.show(sweep.done, sweep.total)
         inputs.check_unchanged()
@@ -177,11 +200,17 @@ class Engine:
             for work, plan in zip(works, plans, strict=True)
         ]
 
+    def _drop_stale(self, plans: list[Plan], inputs: Inputs, pool: Pool) -> bool:
+        found = [
+            drop_stale(plan, pool, self._store, inputs, self._display.say) for plan in plans if plan.with_code
+        ]
+        return any(found)
+
     def _study(self, work: Work) -> Study:
         return Study(
             seed=self._seed,
             replicates=max(work.count, 1),
             data=Resampler(patients=Held.of(work.name, work.patients)),
             estimands={"task": work.task},
-            methods={f"model{k}": model for k, model in enumerate(work.models.values())},
+            methods=work.models,
         )

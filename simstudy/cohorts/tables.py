@@ -36,7 +36,8 @@ def _percent(value: float, lower: float, upper: float) -> str:
 
 
 def _metric(row: Any, more: int = 0) -> str:
-    return _interval(row.value, row.lower, row.upper, 3 + max(more, row.metric in _FINE))
+    mark = "\xa0†" if getattr(row, "variant", "") == "Poisson" else ""
+    return _interval(row.value, row.lower, row.upper, 3 + max(more, row.metric in _FINE)) + mark
 
 
 def _ratio(row: Any) -> str:
@@ -71,9 +72,12 @@ def _views(rows: pd.DataFrame) -> Iterable[Any]:
 
 
 def _view_note(rows: pd.DataFrame) -> str:
-    if (rows["view"] == "net").any():
-        return "Models are judged against the real-world risk, except in a column marked (net risk)."
-    return "Models are judged against the real-world risk."
+    net = ", except in a column marked (net risk)" if (rows["view"] == "net").any() else ""
+    note = f"Models are judged against the real-world risk{net}."
+    if rows["variant"].eq("").all():
+        return note
+    poisson = ", or where marked † from Poisson regression" if rows["variant"].eq("Poisson").any() else ""
+    return f"{note} Calibration intercepts and slopes are from pseudo-values{poisson}."
 
 
 def findings(result: Validation) -> list[str]:
@@ -165,12 +169,18 @@ def ratios(result: Validation) -> Table | None:
 
 def proportionality(result: Validation) -> Table | None:
     cells = [
-        ((row.term, str(row.df)), f"{result.label(row.model)} {name}", text)
+        (
+            (result.cohort.cause_name(row.cause), row.term, str(row.df)),
+            f"{result.label(row.model)} {name}",
+            text,
+        )
         for row in result.tables["proportionality"].itertuples()
         for name, text in (("χ²", _number(row.statistic, 2)), ("p", p_text(row.p_value)))
     ]
     return _crossed(
-        "Tests that each effect is constant over time (Grambsch and Therneau).", ["Term", "df"], cells
+        "Tests that each effect is constant over time (Grambsch and Therneau).",
+        ["Cause", "Term", "df"],
+        cells,
     )
 
 

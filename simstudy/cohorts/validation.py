@@ -6,18 +6,17 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import psutil
 
 from simstudy.cohorts.analysis import Analysis
 from simstudy.cohorts.cohort import Cohort, Data, Layout
+from simstudy.cohorts.folder import claim, default_folder, identity_of, tables_digest
 from simstudy.cohorts.loading import read_cohort
 from simstudy.cohorts.models import LABELS
 from simstudy.cohorts.resampling import Engine
 from simstudy.cohorts.results import Validation
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer
-from simstudy.core.seeds import digest
 from simstudy.engine.clusters import Where
 from simstudy.engine.store import Store
 from simstudy.metrics.catalog import METRICS, check_names, check_threshold
@@ -78,29 +77,31 @@ def validate(
     _check_memory(len(first), bootstrap, len(LABELS) + len(models or ()))
     settings = {"bootstrap": bootstrap, "folds": folds, "split": None, "seed": seed}
     settings["threshold"] = None if threshold is None else check_threshold(threshold)  # type: ignore[assignment]
-    folder = Path(out) if out is not None else Path("outputs", f"{Path(first.name).stem}-validation")
     result = Validation(
-        folder, cohorts, settings, notes=[note for found, _ in cohorts for note in found.notes]
+        Path(out or ""), cohorts, settings, notes=[note for found, _ in cohorts for note in found.notes]
     )
     analysis = Analysis(result, models or {}, metrics)
     partitions = analysis.partitions(split, horizon if split_horizon is None else split_horizon)
     analysis.describe(groups)
+    identity = identity_of(cohort, result, [subgroups, metrics, split_horizon])
+    result.folder = folder = default_folder(Path(first.name).stem, identity) if out is None else Path(out)
     with Store.writing(folder) as store, Progress(progress) as display:
         if store.note("run"):
             raise InputError(f"{folder} holds the results of a study. Choose another folder with --out.")
         check_ours(
             store, ["performance.csv", *(f"{name}.csv" for name in result.tables), *["report.html"] * report]
         )
+        claim(store, identity)
         with Engine(store, seed, where, display) as engine:
             analysis.judge(engine, partitions, subgroups)
         if engine.wanted:
             display.say(
                 f"Computed {engine.computed:,} resamples and reused {engine.wanted - engine.computed:,}."
             )
+        result.notes += [f"{result.label(name)} {caution}." for name, caution in engine.cautions.items()]
         result.notes = list(dict.fromkeys(result.notes))
         display.stage("Writing the results")
-        version = digest([int(pd.util.hash_pandas_object(table).sum()) for table in result.tables.values()])
-        write_files(store, _files(result, report), version)
+        write_files(store, _files(result, report), tables_digest(result))
     return result
 
 

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A mistake that the user can fix. The command line prints it without a traceback and exits 2."""
 
 
+class WrongName(InputError):
+    """A user's method gave an answer that cannot be matched to an estimand. It stops the run."""
+
+
 class RunStopped(RuntimeError):
     """A run cannot go on. Finished work is kept. The command line prints it and exits 1."""
 

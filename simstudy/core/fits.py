@@ -23,6 +23,10 @@ class Status(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
+BROKEN = (Status.ERROR, Status.CRASHED, Status.TIMED_OUT)  # a busy machine or a full disk can cause these
+FATAL = (Status.CRASHED, Status.TIMED_OUT)
+
+
 @dataclass
 class Fits:
     """Arrays have one row a replicate; a failed fit's values are NaN. Texts are by row."""
@@ -36,12 +40,35 @@ class Fits:
         return len(self.status)
 
     @classmethod
-    def blank(cls, count: int) -> Self:
-        return cls(np.full(count, Status.NOT_REPORTED, np.int8))
+    def blank(cls, count: int, status: Status = Status.NOT_REPORTED) -> Self:
+        return cls(np.full(count, status, np.int8))
 
     def get(self, name: str) -> np.ndarray:
         """A field, or NaN throughout if no fit gave it."""
         return self.values[name] if name in self.values else np.full(len(self), np.nan)
+
+    def part(self, start: int, stop: int) -> "Fits":
+        """A copy of these rows, without their texts."""
+        values = {name: column[start:stop].copy() for name, column in self.values.items()}
+        return Fits(self.status[start:stop].copy(), values)
+
+    def differences(self, again: "Fits") -> set[str]:
+        """The fields, or "status", in which the first rows of both differ by more than rounding.
+
+        A fit that was broken here, or that killed its process there, tells nothing.
+        """
+        count = min(len(self), len(again))
+        rows = np.flatnonzero(~np.isin(self.status[:count], BROKEN) & ~np.isin(again.status[:count], FATAL))
+        found = set() if np.array_equal(self.status[rows], again.status[rows]) else {"status"}
+        for name in self.values.keys() | again.values.keys():
+            ours, theirs = self.get(name)[rows], again.get(name)[rows]
+            if ours.shape == theirs.shape:
+                same = np.allclose(ours, theirs, rtol=1e-7, atol=1e-14, equal_nan=True)
+            else:
+                same = np.isnan(ours).all() and np.isnan(theirs).all()
+            if not same:
+                found.add(name)
+        return found
 
     def place(self, start: int, other: "Fits") -> None:
         """Copies `other` over the rows from `start` on, as far as they fit."""

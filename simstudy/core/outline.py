@@ -16,7 +16,7 @@ from simstudy.core.spec import Spec
 RESERVED = (
     *("replicate", "estimand", "method", "reference", "measure", "value", "mcse", "n_used", "fits"),
     *("truth", "truth_error", "truth_note", "estimate", "se", "lci", "uci", "p", "true"),
-    *("status", "message", "warnings", "count"),
+    *("value_note", "status", "message", "warnings", "count"),
 )
 
 Level = bool | int | float | str
@@ -32,7 +32,7 @@ class Performance(Spec):
     measures: tuple[str, ...] | None = None
     failures: Literal["drop_method", "drop_replicate", "fallback"] = "drop_method"
     fallback: str | dict[str, str] | None = None
-    mcse: Literal["formula", "jackknife"] = "formula"
+    mcse: Literal["formula", "jackknife"] = "jackknife"
 
     @model_validator(mode="after")
     def _fallback_is_named(self) -> Self:
@@ -49,6 +49,8 @@ class ScenarioOutline:
     facts: dict[str, float] = field(default_factory=dict)
     achieved: dict[str, float] = field(default_factory=dict)  # means over the samples, of some of the facts
     replicate_labels: list[Any] | None = None  # of estimates made elsewhere; ours count from 0
+    # By estimand and method, where that aims at something else. For a test, `value` is of its own null.
+    aims: dict[str, dict[str, Truth]] = field(default_factory=dict)
 
 
 @dataclass
@@ -66,6 +68,7 @@ class Outline:
     # Prose: `data` of the scenario with the `levels`; `estimands` and `methods` by name.
     descriptions: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
+    cautions: dict[str, str] = field(default_factory=dict)  # by method, such as "is not reproducible"
 
     def find(self, levels: Mapping[str, Any]) -> int:
         """The position of the scenario with these levels, which may be given as text."""

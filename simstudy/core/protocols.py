@@ -1,6 +1,6 @@
 """What the engine asks of data sources, estimands and methods. None of it is about survival."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isnan, nan
 from typing import Any, ClassVar, Literal, Protocol, Self
@@ -26,13 +26,12 @@ Summary = Literal["estimate", "test", "metrics"]
   `predictions`, for the same subjects in every replicate, gives `instability`.
 """
 
+CHECKSUM = "checksum"
+"""In what `Source.observe` gives: a number that tells one sample from another, and is no fact."""
+
 
 class Part(Spec):
     """A source, an estimand or a method."""
-
-    # Stored results are reused only while these are unchanged.
-    packages: ClassVar[tuple[str, ...]] = ()  # the subpackages of simstudy that compute them
-    libraries: ClassVar[tuple[str, ...]] = ("numpy",)  # top-level modules
 
     def describe(self) -> str:
         """Prose for a methods section: a noun phrase, or for a source whole sentences."""
@@ -70,11 +69,16 @@ class Source(Part):
 
 @dataclass(frozen=True)
 class Truth:
-    """`error` bounds the integration error. A test's `value` is 1 if its null holds, else 0."""
+    """`error` bounds the integration error. A test's `value` is 1 if its null holds, else 0.
+
+    `null` is the value that an interval must exclude to reject, where the `scale` does not imply it.
+    """
 
     value: float = nan
     error: float = 0.0
     note: str = ""  # such as "least-false value", "size" or "power"
+    scale: Literal["", "log", "ratio"] = ""
+    null: float | None = None
 
 
 @dataclass(slots=True)
@@ -127,6 +131,10 @@ class Goal:
     def truth(self, population: Any) -> Truth:
         return Truth()
 
+    def departure(self, aim: Any, source: Any) -> Truth | None:
+        """None if a method with this `aim` estimates this goal. Else the note says what it does instead."""
+        return None
+
     def target(self, replicate: Replicate) -> Any:
         """Built once a replicate and handed to `record` for each method; a test sample, say."""
         return None
@@ -144,6 +152,10 @@ class Estimand(Part):
 
     def expand(self, name: str) -> Mapping[str, Self]:
         """The plain estimands that this one stands for, such as `risk[time=1]` and `risk[time=5]`."""
+        return {name: self}
+
+    def expand_for(self, name: str, source: Source) -> Mapping[str, Self]:
+        """As `expand`, for what only a scenario's data can list, such as all their covariates."""
         return {name: self}
 
     def pose(self, name: str, setting: Setting) -> Goal:
@@ -183,6 +195,13 @@ class Method(Part):
 
     def reports(self, goal: Goal) -> bool:
         raise NotImplementedError
+
+    def aim(self, goal: Goal) -> Any:
+        """What it estimates when it answers this goal, for `Goal.departure`; None if that is not known."""
+        return None
+
+    def check_answers(self, fit: Fit, estimands: Collection[str]) -> None:
+        """Raises `WrongName` if the fit holds an answer that is for none of the study's estimands."""
 
     def load(self) -> None:
         """Imports what `fit` needs, so that no fit's timeout pays for it."""

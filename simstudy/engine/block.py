@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.errors import NotConverged, NotEstimable, NotReported
+from simstudy.core.errors import NotConverged, NotEstimable, NotReported, WrongName
 from simstudy.core.fits import Fits, Status
 from simstudy.core.protocols import Record, Replicate
 from simstudy.engine.job import OBSERVED, Block, Cell, Job, Order, Step
@@ -96,7 +96,9 @@ class BlockRunner:
         with warnings.catch_warnings():
             warnings.simplefilter("always")
             warnings.showwarning = self._note_warning
-            while stop < order.stop and (stop == order.start or perf_counter() < deadline):
+            while stop < order.stop and (
+                stop == order.start or stop < order.least_stop or perf_counter() < deadline
+            ):
                 self._replicate(stop)
                 stop += 1
         fits: dict[Cell, Fits] = {cell: column.fits() for cell, column in self._columns.items()}
@@ -119,6 +121,8 @@ class BlockRunner:
         for m, key, method, goals in self._methods:
             self._warned.clear()
             fit = no_data or self._attempt((number, m, -1), replicate.fit, method)
+            if not isinstance(fit, _Failure):
+                method.check_answers(fit, self._job.estimands)
             from_fit = len(self._warned)
             for g, goal, column in goals:
                 del self._warned[from_fit:]
@@ -139,6 +143,8 @@ class BlockRunner:
         self._mark(step)
         try:
             return work(*arguments)
+        except WrongName:
+            raise
         except (Exception, SystemExit) as error:
             return _Failure.of(error)
 

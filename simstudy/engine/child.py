@@ -9,6 +9,7 @@ import socket
 import sys
 import threading
 import traceback
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -66,7 +67,14 @@ class _Worker:
             self._watcher.running(owners[step[1]])
             self._marks.begin(step)
 
-        return BlockRunner(job, population, order, mark).run()
+        block = BlockRunner(job, population, order, mark).run()
+        if order.twice:
+            block.again = (
+                BlockRunner(job, population, replace(order, stop=block.stop, least_stop=block.stop), mark)
+                .run()
+                .fits
+            )
+        return block
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         listing = (

@@ -26,6 +26,16 @@ class Inputs:
             self._editions[owner] = self._choose(owner)
         return self._editions[owner][0]
 
+    def behaviour(self, code: str) -> str:
+        """A name for how code with this identity behaves, which `renew` changes. At first it is empty."""
+        notes = list(self._store.notes("behaviour", code)) if self._store else []
+        return (notes[0] or f"damaged {len(notes)}") if notes else ""
+
+    def renew(self, code: str) -> None:
+        if self._store:
+            self._store.add_note("behaviour", code, uuid4().hex)
+            self._store.commit()
+
     def _choose(self, owner: str) -> tuple[str, dict[str, str]]:
         notes = list(self._store.notes("inputs", owner)) if self._store else []
         if not notes:

@@ -28,6 +28,7 @@ class Job:
     streams: Streams
     methods: dict[str, Method]
     goals: dict[str, Goal]
+    estimands: frozenset[str]  # the names of all in the study, in any scenario
     prepared: dict[str, Any] | None = None
 
 
@@ -51,6 +52,9 @@ class Order:
     stop: int = 0
     budget: float = float("inf")  # seconds after which the block ends at the next whole replicate
     lost: dict[Step, tuple[Status, str]] = field(default_factory=dict)  # steps that must not run again
+    least_stop: int = 0  # which the block reaches, whatever its budget
+    twice: bool = False  # the same process then runs it again
+    fresh: bool = False  # it runs in a process that has run nothing else
 
 
 @dataclass
@@ -69,3 +73,4 @@ class Block:
     seconds: dict[str, float]  # by method key; "" for data and targets
     tracebacks: dict[str, str]  # the first of each method's
     reads: Reads = field(default_factory=dict)
+    again: dict[Cell, Fits] = field(default_factory=dict)  # of an order that runs twice

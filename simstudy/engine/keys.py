@@ -1,53 +1,60 @@
 """Cache keys: hashes of everything that produced a stored number, and how two of them differ."""
 
-import hashlib
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
-import simstudy
 from simstudy.core.protocols import Part
 from simstudy.core.seeds import digest
 from simstudy.core.usercode import Code
+from simstudy.engine.own_code import own_reach, source_digest
 
 Ingredients = dict[str, Any]
-"""`settings` as stated, `contents` (hashes of the user's code and files) and `versions`."""
+"""`settings` as stated, `contents` (its class, and hashes of the user's code and files) and `versions`."""
 
+OWN_CODE = "simstudy.code"  # among the versions: the hash of the part of simstudy that it can come to run
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "sksurv": "scikit-survival"}
 _NUMERICAL = ("numpy", "scipy", "pandas", "numba", "scikit-learn")
-_FOR_USERS_CODE = ("survival", "models", "metrics")
+_COMPUTE_NOTHING = {"cloudpickle", "pydantic", "pydantic_core"}
 
 
 def ingredients_of(part: Part) -> Ingredients:
-    externals = part.externals()
-    theirs = {name for external in externals for name in external.libraries()}
-    packages = {"core", *part.packages, *(_FOR_USERS_CODE if "simstudy" in theirs else ())}
-    if "simstudy" in theirs:
-        theirs = theirs - {"simstudy"} | {"numba", "sklearn"}
-    libraries = set(map(_distribution, part.libraries)).union(*map(_with_numerical_base, theirs))
-    contents: dict[str, str] = {}
+    externals, name = part.externals(), f"{type(part).__module__}.{type(part).__qualname__}"
+    used = {name for external in externals for name in external.uses()}
+    ours = {name for name in (name, *used) if name.partition(".")[0] == "simstudy"}
+    own_code, modules = own_reach(frozenset(ours))
+    libraries = set(map(_distribution, modules - _COMPUTE_NOTHING))
+    libraries.update(*(_with_numerical_base(name.partition(".")[0]) for name in used - ours))
+    contents = {"its class": name}
     for external in externals:
         for name, state in external.fingerprint().items():
             contents[name] = contents.get(name, "") + state
-    names = sorted(libraries) + sorted(f"simstudy.{package}" for package in packages)
-    return {"settings": part.stated(), "contents": contents, "versions": {n: version_of(n) for n in names}}
+    versions = {name: version_of(name) for name in sorted(libraries)} | {OWN_CODE: own_code}
+    return {"settings": part.stated(), "contents": contents, "versions": versions}
+
+
+def code_in(part: Part) -> list[Code]:
+    return [external for external in part.externals() if isinstance(external, Code)]
+
+
+def code_identity(part: Part) -> str:
+    """Of the code that it names, whatever its other settings."""
+    return digest([code.fingerprint() for code in code_in(part)])
 
 
 def owners_of(part: Part) -> set[str]:
-    return {owner for code in part.externals() if isinstance(code, Code) for owner in code.owners()}
+    return {owner for code in code_in(part) for owner in code.owners()}
 
 
 @cache
 def version_of(name: str) -> str:
-    """Of a distribution, or the hash of a part of simstudy, since a checkout changes under one version."""
+    """Of a distribution. simstudy's is a hash, since a checkout changes under one version."""
     if name == "python":
         return "{}.{}".format(*sys.version_info)
-    if name.startswith("simstudy."):
-        files = sorted(Path(simstudy.__file__).with_name(name.partition(".")[2]).rglob("*.py"))
-        return hashlib.sha256("".join(file.read_text("utf-8") for file in files).encode()).hexdigest()[:12]
+    if name == OWN_CODE:
+        return source_digest()
     try:
         found = metadata.distribution(name)
     except metadata.PackageNotFoundError:
@@ -77,11 +84,13 @@ def _with_numerical_base(module: str) -> frozenset[str]:
 
 def changes(old: Ingredients, new: Ingredients) -> str:
     """Why two keys differ, in words."""
+    if OWN_CODE not in old["versions"]:
+        return "simstudy changed"
     found = [f"{name} changed" for name, *_ in _differing(old["contents"], new["contents"])]
     before, after = dict(_flat(old["settings"])), dict(_flat(new["settings"]))
     settings = [f"{key} went from {a} to {b}" for key, a, b in _differing(before, after, "its default")]
     versions = [
-        "simstudy changed" if name.startswith("simstudy.") else f"{name} went from {a} to {b}"
+        "simstudy changed" if name == OWN_CODE else f"{name} went from {a} to {b}"
         for name, a, b in _differing(old["versions"], new["versions"])
         if a and b
     ]

@@ -1,11 +1,12 @@
 """A series of data sets with all that is fitted to it: the unit that the engine schedules."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from simstudy.core.protocols import Truth
+from simstudy.core.seeds import Streams, digest
 from simstudy.core.usercode.shipping import dumps
 from simstudy.engine.job import Cell, Job, Order
 from simstudy.engine.pool import Request
@@ -39,6 +40,17 @@ class Series:
         timeouts = [self.timeouts[key] for key in (*self.job.methods, "")]
         return Request(Order(self._pickled, **order), timeouts, about or self, self.place)
 
+    def apart(self, purpose: str, count: int) -> "Series":
+        """The same fits, of other data sets."""
+        streams = Streams(self.job.streams.seed, f"{self.job.streams.scenario} {purpose}")
+        return replace(
+            self,
+            key=digest([self.key, purpose]),
+            job=replace(self.job, streams=streams),
+            wanted=dict.fromkeys(self.wanted, count),
+            _pickled=b"",
+        )
+
     def recall(self, store: Store) -> bool:
         """Takes its preparation and truths from the store, if all are there."""
         found = store.note("prepared", self.key)
@@ -51,7 +63,9 @@ class Series:
     def remember(self, store: Store) -> None:
         store.add_note("prepared", self.key, {"prepared": self.job.prepared, "facts": self.facts})
         for key, truth in self.truths.items():
-            store.add_note("truth", self.key + key, [float(truth.value), float(truth.error), truth.note])
+            store.add_note(
+                "truth", self.key + key, [float(truth.value), float(truth.error), *astuple(truth)[2:]]
+            )
 
 
 def gaps(wanted: Mapping[Cell, int], rows: Iterable[Row], retry_up_to: int = 0) -> list[Gap]:

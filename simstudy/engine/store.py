@@ -15,11 +15,11 @@ from typing import Any, NamedTuple, Self
 from filelock import FileLock, Timeout
 
 from simstudy.core.errors import InputError, RunStopped
-from simstudy.core.fits import Fits, Status
+from simstudy.core.fits import BROKEN, Fits, Status
 from simstudy.engine.job import Cell
 from simstudy.engine.packing import pack, unpack
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "store.sqlite"
 _APPLICATION = int.from_bytes(b"SIMS")
 _SCHEMA = f"""
@@ -35,7 +35,6 @@ _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     COMMIT;
 """
-_BROKEN = (Status.ERROR, Status.CRASHED, Status.TIMED_OUT)
 
 Timeouts = Mapping[str, float | None]  # by method key
 
@@ -47,6 +46,11 @@ class Row(NamedTuple):
     stop: int
     broken: bool  # some fit raised, crashed or timed out
     payload: bytes
+
+
+class Extent(NamedTuple):
+    first_row: int
+    stop: int
 
 
 class Store:
@@ -130,7 +134,7 @@ class Store:
         for (estimand, method), found in fits.items():
             statuses = set(found.status.tobytes())
             timeout = float(timeouts[method] or 0) if Status.TIMED_OUT in statuses else None
-            broken = int(not statuses.isdisjoint(_BROKEN))
+            broken = int(not statuses.isdisjoint(BROKEN))
             row = (data, estimand, method, start, start + len(found), broken, timeout, pack(found))
             rows.append((*row, _checksum(*row)))
         self._db.executemany("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
@@ -148,10 +152,15 @@ class Store:
                 yield Row(number, (estimand, method), start, stop, bool(broken), payload)
 
     def fits(
-        self, data: str, cells: Collection[Cell], count: int, timeouts: Timeouts
+        self,
+        data: str,
+        cells: Collection[Cell],
+        count: int,
+        timeouts: Timeouts,
+        absent: Status = Status.NOT_REPORTED,
     ) -> tuple[dict[Cell, Fits], int]:
         """The first `count` replicates of each cell, and how many from the start are there for all cells."""
-        fits = {cell: Fits.blank(count) for cell in cells}
+        fits = {cell: Fits.blank(count, absent) for cell in cells}
         present = {cell: bytearray(count) for cell in cells}
         for row in self.rows(data, fits, timeouts):
             if row.start < count:
@@ -159,10 +168,26 @@ class Store:
                 present[row.cell][row.start : row.stop] = b"\1" * (min(row.stop, count) - row.start)
         return fits, min(((found + b"\0").index(0) for found in present.values()), default=count)
 
+    def extent(self, data: str, cells: Collection[Cell]) -> Extent:
+        """Of the rows of these cells, without reading them."""
+        query = "SELECT estimand, method, min(id), max(stop) FROM blocks WHERE data = ? GROUP BY 1, 2"
+        found = [
+            row[2:]
+            for row in self._db.execute(query, (data,))
+            if row[:2] in cells and isinstance(row[3], int)
+        ]
+        return (
+            Extent(min(first for first, _ in found), max(stop for _, stop in found))
+            if found
+            else Extent(0, 0)
+        )
+
     def last_row(self) -> int:
         return self._db.execute("SELECT coalesce(max(id), 0) FROM blocks").fetchone()[0]
 
     def add_note(self, topic: str, key: str, value: Any) -> None:
+        if topic == "run":  # which an earlier release could not read
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
         row = (topic, key, zlib.compress(json.dumps(value).encode(), 1))
         self._db.execute("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?)", (*row, _checksum(*row)))
 

@@ -44,7 +44,7 @@ class _Lost(Exception):
 class _Child:
     def __init__(self, run: str) -> None:
         self.run = run
-        self.busy = self._killed = False
+        self.busy = self.used = self.is_extra = self._killed = False
         self._scratch = tempfile.TemporaryDirectory(prefix="simstudy-", ignore_cleanup_errors=True)
         page = Path(self._scratch.name, "marks")
         page.write_bytes(bytes(marks.SIZE))
@@ -128,21 +128,24 @@ class _Children:
         with self._lock:
             self._all += [_Child(run) for _ in range(count)]
 
-    def take(self, run: str) -> _Child:
+    def take(self, run: str, fresh: bool) -> _Child:
+        """A `fresh` child has run nothing yet."""
         with self._lock:
             if run in self._ended:
                 raise RunStopped("the run has ended")
             self._close([child for child in self._all if not child.busy and child.process.poll() is not None])
-            child = next((child for child in self._all if child.run == run and not child.busy), None)
+            idle = [child for child in self._all if child.run == run and not child.busy]
+            child = next((child for child in idle if not (fresh and child.used)), None)
             if child is None:
                 self._all.append(child := _Child(run))
-            child.busy = True
+                child.is_extra = bool(idle)
+            child.busy = child.used = True
             return child
 
     def release(self, child: _Child) -> None:
         with self._lock:
             child.busy = False
-            if child.run in self._ended or child.process.poll() is not None:
+            if child.is_extra or child.run in self._ended or child.process.poll() is not None:
                 self._close([child])
 
     def end(self, run: str | None = None) -> None:
@@ -170,7 +173,7 @@ def supervise(surroundings: Surroundings, order: Order, timeouts: list[float | N
     """The child's reply, which may be an exception. A block that meets a crash ends with that replicate."""
     crashes: Counter[Step | None] = Counter()
     while True:
-        child = CHILDREN.take(surroundings.run)
+        child = CHILDREN.take(surroundings.run, order.fresh)
         try:
             return child.call(surroundings, order, timeouts)
         except _Lost as lost:

@@ -1,30 +1,28 @@
 """What the estimands of a competing-risks mechanism share: a cause, times and covariates to adjust for."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, PositiveFloat, field_validator
 
 from simstudy.core.errors import InputError
-from simstudy.core.protocols import Estimand, Setting
+from simstudy.core.protocols import Estimand, Source
 from simstudy.core.spec import mistakes_at
+from simstudy.survival.questions import Aim
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.mechanism import Mechanism
 
 
-def mechanism_of(setting: Setting, kind: str | None) -> "Mechanism":
+def mechanism_of(source: Source, kind: str | None) -> "Mechanism":
     from simstudy.mechanisms.mechanism import Mechanism
 
-    if not isinstance(setting.source, Mechanism):
+    if not isinstance(source, Mechanism):
         raise InputError(f'{kind} needs a competing-risks mechanism; for other data use kind = "known"')
-    return setting.source
+    return source
 
 
 class OfCause(Estimand):
-    packages: ClassVar[tuple[str, ...]] = ("estimands", "mechanisms", "survival")
-    libraries: ClassVar[tuple[str, ...]] = ("numpy", "scipy")
-
     cause: str | None = None  # default: the first
 
     def live_cause(self, mechanism: "Mechanism") -> int:
@@ -74,15 +72,24 @@ class AtTimes(OfCause):
         return "the horizon" if self.time is None else "time " + ", ".join(f"{time:g}" for time in times)
 
 
+def risk_departure(aim: Aim, mechanism: "Mechanism", net: bool) -> str:
+    """`net` says whether the estimand is a net risk. Without a competing cause the two risks are one."""
+    if (aim.of == "hazard") == net or sum(not cause.is_off for cause in mechanism.causes) == 1:
+        return ""
+    return (
+        "aims at the cumulative incidence" if net else "aims at the net risk, as it censors competing events"
+    )
+
+
 def check_covariate(mechanism: "Mechanism", name: str, key: str) -> None:
     with mistakes_at(key):
         if (whole := mechanism.covariate_of(name)) != name:
             raise InputError(f"found the single level {name!r}; allowed: the whole covariate, {whole!r}")
 
 
-def model_covariates(mechanism: "Mechanism", covariate: str, adjust: tuple[str, ...]) -> tuple[str, ...]:
+def model_covariates(mechanism: "Mechanism", own: list[str], adjust: tuple[str, ...]) -> tuple[str, ...]:
     """In the mechanism's order, so that estimands of one model share its fit. A block may be named whole."""
-    wanted = {covariate}
+    wanted = set(own)
     for name in adjust:
         for member in mechanism.covariates[name].names(name) if name in mechanism.covariates else (name,):
             check_covariate(mechanism, member, "adjust")

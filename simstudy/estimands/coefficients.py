@@ -1,58 +1,160 @@
 """Log hazard ratios and log subdistribution hazard ratios."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from collections.abc import Mapping
+from dataclasses import replace
+from math import isclose
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
 
 from simstudy.core.errors import InputError
-from simstudy.core.protocols import Goal, Setting, Truth
+from simstudy.core.protocols import Goal, Setting, Source, Truth
 from simstudy.core.spec import mistakes_at
 from simstudy.estimands.base import OfCause, mechanism_of, model_covariates
-from simstudy.survival.questions import CoefficientQuestion
+from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms
+from simstudy.survival.terms.compiling import parse_term
+from simstudy.survival.terms.matrix import fixed_coefficients
 
 if TYPE_CHECKING:
-    from simstudy.mechanisms.truths import Model
+    from simstudy.mechanisms.mechanism import Mechanism
+    from simstudy.mechanisms.structure import Model
+
+_RATIOS = {
+    "hazard": "the cause-specific hazard ratio",
+    "incidence": "the subdistribution hazard ratio",
+    "link": "a coefficient for the incidence at the horizon",
+}
 
 
 class CoefficientGoal(Goal):
     question: CoefficientQuestion
 
-    def __init__(self, name: str, question: CoefficientQuestion, model: "Model", censored: bool) -> None:
+    def __init__(self, name: str, question: CoefficientQuestion, estimand: "Coefficient") -> None:
         super().__init__(name, question)
-        self.model, self.censored = model, censored
+        self.model, self.censored = estimand.model, estimand.censoring == "scenario"
+        self.completed = estimand.formula is None  # no model is named, so the mechanism's own may serve
 
     def truth(self, population: Any) -> Truth:
         asked = self.question
-        return population.truths.coefficient(
-            self.model, asked.cause, asked.column, asked.covariates, self.censored
+        truth = population.truths.coefficient(
+            self.model, asked.cause, asked.term, asked.terms, self.censored, self.completed
         )
+        return replace(truth, scale="log")
+
+    def departure(self, aim: Aim, source: Any) -> Truth | None:
+        return Truth(note=note) if (note := self._other_aim(aim, source)) else None
+
+    def _other_aim(self, aim: Aim, source: "Mechanism") -> str:
+        asked, structure, terms = self.question, source.structure(), aim.terms or self.question.terms
+        if asked.cause - 1 not in structure.live:
+            return ""
+        own = structure.coefficient(self.model, asked.cause, asked.term, asked.terms, self.completed)
+        theirs = "incidence" if aim.of == "link" else aim.of
+        reached = structure.coefficient(theirs, asked.cause, asked.term, terms)
+        if own is not None and reached is not None and isclose(own, reached):
+            return ""
+        if theirs != self.model and len(structure.live) > 1 or aim.of == "link":
+            return f"aims at {_RATIOS[aim.of]}"
+        if own is not None or structure.shape_of(terms) != structure.shape_of(asked.terms):
+            if parse_term(asked.term, asked.columns).columns.isdisjoint(structure.telling):
+                return ""  # 0 in every model
+            model = f"with {terms}" if terms.formula else f"that is linear in {terms}"
+            return f"aims at another coefficient, that of a model {model}"
+        if aim.truncated and source.end > source.horizon:
+            return "aims at the least-false value for follow-up that ends at the horizon"
+        if aim.uncensored == self.censored and not source.loss.is_off:
+            return f"aims at the least-false value {'without' if aim.uncensored else 'under'} censoring"
+        return ""
 
 
 class Coefficient(OfCause):
     model: ClassVar["Model"]
     noun: ClassVar[str]
 
-    covariate: str  # of a categorical one, a level such as "stage[II]"
+    # A term such as "age", "stage[II]" or "age:dsa"; a list of them; or "all".
+    covariate: str | Annotated[tuple[str, ...], Field(min_length=1)]
     adjust: tuple[str, ...] | None = None  # the others in the model; default: all
+    formula: str | None = None  # the whole model
     censoring: Literal["scenario", "none"] = "scenario"  # under which a least-false value is defined
 
+    @model_validator(mode="after")
+    def _one_model(self) -> Self:
+        if self.adjust is not None and self.formula is not None:
+            raise ValueError("give adjust or formula, not both")
+        return self
+
+    def expand(self, name: str) -> Mapping[str, Self]:
+        if isinstance(self.covariate, str):
+            return {name: self}
+        return {
+            f"{name}[covariate={term}]": self.model_copy(update={"covariate": term})
+            for term in self.covariate
+        }
+
+    def expand_for(self, name: str, source: Source) -> Mapping[str, Self]:
+        if self.covariate != "all" or "all" in (columns := mechanism_of(source, self.kind).columns).spellings:
+            return {name: self}
+        if self.formula is not None:
+            terms = tuple(fixed_coefficients(self.formula, columns).values())
+        else:
+            terms = tuple(
+                term for each in ModelTerms(self.adjust).variables(columns) for term in columns.of(each)
+            )
+        if not terms:
+            raise InputError(
+                'covariate: found "all", but the model has no coefficient that every sample shares'
+            )
+        return self.model_copy(update={"covariate": terms}).expand(name)
+
     def pose(self, name: str, setting: Setting) -> CoefficientGoal:
-        mechanism = mechanism_of(setting, self.kind)
+        mechanism = mechanism_of(setting.source, self.kind)
         with mistakes_at("covariate"):
-            columns = mechanism.columns.of(self.covariate)
-            if len(columns) > 1:
-                raise InputError(
-                    f"{self.covariate} has several coefficients; name one of {', '.join(columns)}"
-                )
-        covariates = None
-        if self.adjust is not None:
-            covariates = model_covariates(mechanism, mechanism.covariate_of(self.covariate), self.adjust)
-        question = CoefficientQuestion(mechanism.cause_code(self.cause), columns[0], covariates)
-        return CoefficientGoal(name, question, self.model, self.censoring == "scenario")
+            term = self._term(mechanism)
+        terms = self._terms(mechanism, term)
+        if not terms.has_coefficient(term, mechanism.columns):
+            listed = ", ".join(
+                fixed_coefficients(terms.as_formula(mechanism.columns), mechanism.columns).values()
+            )
+            raise InputError(f"covariate: {term} is no coefficient of {terms}; allowed: {listed or 'none'}")
+        question = CoefficientQuestion(mechanism.cause_code(self.cause), term, mechanism.columns, terms)
+        return CoefficientGoal(name, question, self)
+
+    def _term(self, mechanism: "Mechanism") -> str:
+        assert isinstance(self.covariate, str), "an estimand is expanded before it is posed"
+        if self.covariate not in mechanism.columns.spellings:
+            parse_term(self.covariate, mechanism.columns)
+            return self.covariate
+        term, *others = mechanism.columns.of(self.covariate)
+        if others:
+            raise InputError(
+                f"{self.covariate} has several coefficients; name one of {', '.join([term, *others])}"
+            )
+        return term
+
+    def _terms(self, mechanism: "Mechanism", term: str) -> ModelTerms:
+        """Without a formula: the term beside those adjusted for, and for a product its covariates too."""
+        columns = mechanism.columns
+        if self.formula is not None:
+            return ModelTerms(formula=self.formula)
+        if term in columns.names:
+            own = mechanism.covariate_of(term)
+            return ModelTerms(
+                None if self.adjust is None else model_covariates(mechanism, [own], self.adjust)
+            )
+        parsed = parse_term(term, columns)
+        read = [mechanism.covariate_of(columns.names[j]) for j in parsed.columns]
+        linear = columns.covariates if self.adjust is None else model_covariates(mechanism, read, self.adjust)
+        if parsed.form[0] != "multiply" or parsed.is_linear:
+            linear = tuple(name for name in linear if name not in read)
+        listed = [name if name.isidentifier() else f"`{name}`" for name in linear]
+        return ModelTerms(formula=" + ".join([*listed, f"I({term})"]))
 
     def describe(self) -> str:
         others = "all other covariates" if self.adjust is None else ", ".join(self.adjust)
+        model = f"adjusted for {others}" if others else "unadjusted"
         return (
             f"the {self.noun} of {self.covariate} for {self.cause_phrase()}, "
-            + (f"adjusted for {others}" if others else "unadjusted")
+            + (model if self.formula is None else f"in a model with the terms {self.formula}")
             + (", in the absence of censoring" if self.censoring == "none" else "")
         )
 

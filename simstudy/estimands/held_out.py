@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field
 
 from simstudy.core.errors import InputError
-from simstudy.core.protocols import Goal, Replicate, Setting
-from simstudy.core.seeds import digest
+from simstudy.core.protocols import Goal, Replicate, Setting, Truth
+from simstudy.core.seeds import Streams, digest
 from simstudy.core.spec import mistakes_at, plain
-from simstudy.estimands.base import AtTimes, mechanism_of
-from simstudy.survival.questions import PredictionQuestion
+from simstudy.estimands.base import AtTimes, mechanism_of, risk_departure
+from simstudy.survival.questions import Aim, PredictionQuestion
 
 if TYPE_CHECKING:
     from simstudy.estimands.subjects import Subjects
@@ -19,9 +19,6 @@ TestSize = Annotated[int, Field(ge=20, le=10_000_000)]
 
 
 class HeldOut(AtTimes):
-    packages = ("estimands", "mechanisms", "metrics", "survival")
-    libraries = ("numpy", "numba", "scipy")
-
     target: Literal["cumulative_incidence", "net_risk"] = "cumulative_incidence"
     test_n: TestSize = 2000
     population: dict[str, Any] = {}
@@ -43,7 +40,7 @@ class HeldOutGoal(Goal):
     question: PredictionQuestion
 
     def __init__(self, name: str, spec: HeldOut, setting: Setting, fixed: bool = False) -> None:
-        mechanism = mechanism_of(setting, spec.kind)
+        mechanism = mechanism_of(setting.source, spec.kind)
         super().__init__(name, PredictionQuestion(spec.live_cause(mechanism), spec.time_in(mechanism)))
         if spec.target == "net_risk":
             mechanism.check_net_risk()
@@ -61,6 +58,10 @@ class HeldOutGoal(Goal):
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_fixed_subjects": {}}
 
+    def departure(self, aim: Aim, source: Any) -> Truth | None:
+        note = risk_departure(aim, source, net=self.spec.target == "net_risk")
+        return Truth(note=note) if note else None
+
     def test_subjects(self, replicate: Replicate) -> "Subjects":
         """Estimands of one size and population get the same subjects, whatever their times and metrics."""
         from simstudy.estimands.subjects import Subjects
@@ -68,9 +69,11 @@ class HeldOutGoal(Goal):
         size, changes = self.spec.test_n, self.spec.population
         population = replicate.population.changed(changes) if changes else replicate.population
         if self.fixed:
-            key = population, replicate.streams
+            # The study's seed alone, so that scenarios with one test population have one test sample.
+            streams = Streams(replicate.streams.seed, "")
+            key = population, streams
             if key not in self._fixed_subjects:
-                sample = population.draw(replicate.streams.rng("test sample"), size)
+                sample = population.draw(streams.rng("test sample"), size)
                 self._fixed_subjects = {key: Subjects(sample, self, population)}
             return self._fixed_subjects[key]
         sample = replicate.shared(

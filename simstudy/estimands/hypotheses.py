@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from simstudy.core.protocols import Goal, Setting, Truth
 from simstudy.estimands.base import OfCause, check_covariate, mechanism_of, model_covariates
-from simstudy.survival.questions import TestQuestion
+from simstudy.survival.questions import Aim, ModelTerms, TestQuestion
 
 _MOST_GROUPS = 20
 
@@ -18,12 +18,30 @@ class TestGoal(Goal):
         self.of = of
 
     def truth(self, population: Any) -> Truth:
+        holds = self._holds(population.truths.integrals, self.of, self._given(self.question.terms))
+        return Truth(float(holds), note="size" if holds else "power")
+
+    def departure(self, aim: Aim, source: Any) -> Truth | None:
+        structure, of = source.structure(), "incidence" if aim.of == "link" else aim.of
+        given = self._given(aim.terms or self.question.terms)
+        if set(given) == set(self._given(self.question.terms)) and (
+            of == self.of or len(structure.live) == 1
+        ):
+            return None
+        holds = self._holds(structure, of, given)
+        adjusted = f"adjusted for {', '.join(given)}" if given else "unadjusted"
+        verdict = "is true, so its rate is a size" if holds else "is false, so its rate is a power"
+        return Truth(float(holds), note=f"tests another null (of the {of}, {adjusted}), which {verdict}")
+
+    def _given(self, terms: ModelTerms) -> tuple[str, ...]:
+        return tuple(
+            name for name in terms.variables(self.question.columns) if name != self.question.covariate
+        )
+
+    def _holds(self, structure: Any, of: Any, given: tuple[str, ...]) -> bool:
         from simstudy.mechanisms.nulls import null_holds
 
-        asked = self.question
-        adjust = tuple(name for name in asked.covariates if name != asked.covariate)
-        holds = null_holds(population.truths, self.of, asked.cause, asked.covariate, adjust)
-        return Truth(float(holds), note="size" if holds else "power")
+        return null_holds(structure, of, self.question.cause, self.question.covariate, given)
 
 
 class Test(OfCause):
@@ -36,13 +54,19 @@ class Test(OfCause):
     adjust: tuple[str, ...] = ()
 
     def pose(self, name: str, setting: Setting) -> TestGoal:
-        mechanism = mechanism_of(setting, self.kind)
+        mechanism = mechanism_of(setting.source, self.kind)
         check_covariate(mechanism, self.covariate, "covariate")
-        covariates = model_covariates(mechanism, self.covariate, self.adjust)
+        covariates = model_covariates(mechanism, [self.covariate], self.adjust)
         values = mechanism.values_of(mechanism.columns.of(self.covariate)[0])
         # The log-rank and Gray tests do not adjust, so they would be judged by the wrong null.
         grouped = len(covariates) == 1 and values is not None and len(values) <= _MOST_GROUPS
-        question = TestQuestion(mechanism.cause_code(self.cause), self.covariate, covariates, grouped)
+        question = TestQuestion(
+            mechanism.cause_code(self.cause),
+            self.covariate,
+            mechanism.columns,
+            ModelTerms(covariates),
+            grouped,
+        )
         return TestGoal(name, question, self.of)
 
     def describe(self) -> str:

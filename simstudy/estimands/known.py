@@ -1,6 +1,6 @@
 """An estimand whose truth the user states."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
@@ -10,13 +10,15 @@ from simstudy.core.protocols import Estimand, Goal, Setting, Truth
 class Known(Estimand):
     """A quantity with the true `value`, or a test of a `null` hypothesis.
 
-    `null` says whether the null holds or, as a number beside `value`, what value it claims.
+    `null` says whether the null holds or, as a number beside `value`, what value it claims. `scale` says
+    that the quantity is a ratio, which is tested against 1, or a logarithm.
     """
 
     kind = "known"
 
     value: float | None = None
     null: bool | float | None = None
+    scale: Literal["ratio", "log"] | None = None
 
     @model_validator(mode="after")
     def _states_a_truth(self) -> Self:
@@ -32,7 +34,7 @@ class Known(Estimand):
 
     def pose(self, name: str, setting: Setting) -> Goal:
         if self.null is None and self.value is not None:
-            return KnownGoal(name, Truth(self.value))
+            return KnownGoal(name, Truth(self.value, scale=self.scale or ""))
         holds = self.null if self.value is None else self.value == self.null
         goal = KnownGoal(name, Truth(float(bool(holds)), note="size" if holds else "power"))
         goal.summary = "test"

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.prose import in_words
 from simstudy.core.protocols import Goal, Setting, Truth
 from simstudy.core.spec import Spec, mistakes_at
-from simstudy.estimands.base import AtTimes, check_covariate, mechanism_of
-from simstudy.survival.questions import RiskQuestion
+from simstudy.estimands.base import AtTimes, check_covariate, mechanism_of, risk_departure
+from simstudy.survival.questions import Aim, RiskQuestion
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.mechanism import Mechanism
@@ -40,8 +42,19 @@ class Range(Spec):
         return " and ".join(f"{words} {end:g}" for words, end in ends.items() if end is not None)
 
 
+Contrast = Literal["ate", "att", "observed"]
+
+_CONTRASTS = {
+    None: "",
+    "ate": ", had everyone been in each arm",
+    "att": ", had those of arm 1 been in each arm",
+    "observed": ", as the arms are observed",
+}
+
+
 class RiskGoal(Goal):
     question: RiskQuestion
+    contrast: Contrast = "observed"
 
     def __init__(self, name: str, question: RiskQuestion, quantity: "Quantity") -> None:
         super().__init__(name, question)
@@ -52,23 +65,39 @@ class RiskGoal(Goal):
 
     def truth(self, population: Any) -> Truth:
         question = self.question
-
-        def risk(*arm: tuple[str, float, float]) -> Truth:
-            subgroup = (*question.subgroup, *arm)
-            return population.truths.risk(self.quantity, question.cause, question.time, subgroup, question.at)
-
+        risk = partial(population.truths.risk, self.quantity, question.cause, question.time)
         if question.arm is None:
-            return risk()
-        control, treated = (risk((question.arm, arm, arm)) for arm in (0, 1))
-        if question.contrast == "difference":
-            return Truth(treated.value - control.value, treated.error + control.error)
-        if not (control.value > 0 and treated.value > 0):
-            return Truth(note="undefined, as an arm has no risk")
-        ratio, error = (
-            treated.value / control.value,
-            treated.error / treated.value + control.error / control.value,
-        )
-        return Truth(ratio, ratio * error) if question.contrast == "ratio" else Truth(math.log(ratio), error)
+            return replace(risk(question.subgroup, question.at), null=0.0)
+        in_arm = [(*question.subgroup, (question.arm, arm, arm)) for arm in (0, 1)]
+        if self.contrast == "observed":
+            control, treated = map(risk, in_arm)
+        else:
+            among = in_arm[1] if self.contrast == "att" else question.subgroup
+            control, treated = (risk(among, assigned=(question.arm, arm)) for arm in (0, 1))
+        return _compared(treated, control, question.comparison)
+
+    def departure(self, aim: Aim, source: Any) -> Truth | None:
+        departures = [risk_departure(aim, source, net=self.quantity == "net_risk")]
+        if self.contrast != "observed" and (linked := source.linked_to(self.question.arm)):
+            departures.append(
+                f"compares the arms as observed, though they differ in {in_words(linked, most=4)}"
+            )
+        return Truth(note=", and ".join(filter(None, departures))) if any(departures) else None
+
+
+def _compared(treated: Truth, control: Truth, comparison: str) -> Truth:
+    if comparison == "difference":
+        return Truth(treated.value - control.value, treated.error + control.error, null=0.0)
+    on_scale = Truth(scale="ratio" if comparison == "ratio" else "log")
+    if not (control.value > 0 and treated.value > 0):
+        return replace(on_scale, note="undefined, as an arm has no risk")
+    ratio, error = (
+        treated.value / control.value,
+        treated.error / treated.value + control.error / control.value,
+    )
+    if comparison == "ratio":
+        return replace(on_scale, value=ratio, error=ratio * error)
+    return replace(on_scale, value=math.log(ratio), error=error)
 
 
 class Risk(AtTimes):
@@ -78,7 +107,7 @@ class Risk(AtTimes):
     subgroup: dict[str, float | str | Range] = {}
 
     def pose(self, name: str, setting: Setting) -> RiskGoal:
-        mechanism = mechanism_of(setting, self.kind)
+        mechanism = mechanism_of(setting.source, self.kind)
         if self.quantity == "net_risk":
             mechanism.check_net_risk()
         with mistakes_at("subgroup"):
@@ -134,19 +163,49 @@ class NetRisk(_Conditional):
 
 
 class _OfArms(Risk):
-    def contrasted(
-        self, question: RiskQuestion, mechanism: "Mechanism", arm: str, contrast: Any
-    ) -> RiskQuestion:
+    arm: str | None
+    contrast: Contrast | None = None  # needed where the arm depends on other covariates
+
+    @property
+    def comparison(self) -> Literal["difference", "ratio", "log_ratio"]:
+        return "difference"
+
+    def pose(self, name: str, setting: Setting) -> RiskGoal:
+        goal = super().pose(name, setting)
+        goal.contrast = self.contrast or "observed"
+        return goal
+
+    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
+        if self.arm is None:
+            if self.contrast is not None:
+                raise InputError("contrast compares two arms, so it needs the key arm")
+            return question
         with mistakes_at("arm"):
-            column, *others = mechanism.columns.of(arm)
+            column, *others = mechanism.columns.of(self.arm)
             values = mechanism.values_of(column)
             if others or values is None or values.tolist() != [0, 1]:
                 raise InputError(
-                    f"found {arm!r}; allowed: a covariate with the values 0 and 1, or two levels"
+                    f"found {self.arm!r}; allowed: a covariate with the values 0 and 1, or two levels"
                 )
             if any(column == bounded for bounded, _, _ in question.subgroup):
-                raise InputError(f"{arm!r} cannot also define the subgroup")
-        return replace(question, arm=column, contrast=contrast)
+                raise InputError(f"{self.arm!r} cannot also define the subgroup")
+        if self.contrast is None and (linked := mechanism.linked_to(column)):
+            raise InputError(
+                f"{self.arm} depends on {in_words(linked, most=4)}, so state which contrast is meant: "
+                'contrast = "ate" for its effect in everyone, "att" for its effect in those of arm 1, or '
+                '"observed" for the arms as they are, confounded.'
+            )
+        return replace(question, arm=column, comparison=self.comparison)
+
+    def describe(self) -> str:
+        if self.arm is None:
+            return super().describe()
+        if self.comparison == "difference":
+            compared = f"{super().describe()}, in arm 1 of {self.arm} minus that in arm 0"
+        else:
+            ratio = self.comparison.replace("_", " ")
+            compared = f"the {ratio}, of arm 1 of {self.arm} to arm 0, of {super().describe()}"
+        return compared + _CONTRASTS[self.contrast]
 
 
 class TimeLost(_OfArms):
@@ -158,24 +217,12 @@ class TimeLost(_OfArms):
 
     arm: str | None = None
 
-    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
-        return question if self.arm is None else self.contrasted(question, mechanism, self.arm, "difference")
-
-    def describe(self) -> str:
-        return super().describe() + (f", in arm 1 of {self.arm} minus that in arm 0" if self.arm else "")
-
 
 class RiskDifference(_OfArms):
     kind = "risk_difference"
     noun = "cumulative incidence of"
 
     arm: str
-
-    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
-        return self.contrasted(question, mechanism, self.arm, "difference")
-
-    def describe(self) -> str:
-        return f"{super().describe()}, in arm 1 of {self.arm} minus that in arm 0"
 
 
 class RiskRatio(_OfArms):
@@ -185,12 +232,9 @@ class RiskRatio(_OfArms):
     arm: str
     scale: Literal["log", "ratio"] = "log"
 
-    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
-        return self.contrasted(question, mechanism, self.arm, "log_ratio" if self.scale == "log" else "ratio")
-
-    def describe(self) -> str:
-        ratio = "log ratio" if self.scale == "log" else "ratio"
-        return f"the {ratio}, of arm 1 of {self.arm} to arm 0, of {super().describe()}"
+    @property
+    def comparison(self) -> Literal["ratio", "log_ratio"]:
+        return "log_ratio" if self.scale == "log" else "ratio"
 
 
 def _conditions(values: Mapping[str, Any]) -> str:

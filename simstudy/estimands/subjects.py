@@ -57,7 +57,7 @@ class Subjects:
         groups = None
         if spec.censoring_groups is not None:
             columns = self._complete_X[:, sample.columns.positions(spec.censoring_groups)]
-            groups = np.unique(columns, axis=0, return_inverse=True)[1].ravel()
+            groups = np.unique(np.nan_to_num(columns, nan=np.inf), axis=0, return_inverse=True)[1].ravel()
         competing: Any = "censor" if spec.target == "net_risk" else "account"
         return Observed.of(sample.time, sample.event, question.time, question.cause, competing, groups)
 

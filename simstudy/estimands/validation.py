@@ -1,7 +1,7 @@
 """Internal validation as the thing under study: how well a scheme estimates a fitted model's true metric."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from warnings import warn
@@ -101,12 +101,15 @@ class ValidationGoal(HeldOutGoal):
         return {"level": self.level}
 
     def truth(self, population: Any) -> Truth:
-        return Truth(note="varies with the fitted model")
+        return Truth(
+            note="varies with the fitted model", scale="ratio" if METRICS[self.metric].log_scale else ""
+        )
 
     def target(self, replicate: Replicate) -> _Samples:
         from simstudy.estimands.subjects import Subjects
 
-        return _Samples(replicate, Subjects(replicate.sample, self), self.test_subjects(replicate))
+        as_analysed = replace(replicate.sample, complete_X=None)  # nobody knows the values that are missing
+        return _Samples(replicate, Subjects(as_analysed, self), self.test_subjects(replicate))
 
     def record(self, fit: Fit, target: _Samples) -> Record:
         from simstudy.estimands.subjects import gives
@@ -119,6 +122,9 @@ class ValidationGoal(HeldOutGoal):
         values, reasons = target.test.measure(self._predict(predictor, target.test), [name])
         if reasons:
             raise NotEstimable(f"in the test sample, {reasons[name]}")
+        sample = target.training.sample
+        if not (complete := predictor.can_score(sample)).all():
+            target = replace(target, training=replace(target.training, sample=sample.take(complete)))
         return estimate_record(self._estimate(fit, predictor, target)) | {"true": values[name]}
 
     def _predict(self, predictor: Any, subjects: "Subjects") -> "Predictions":
@@ -172,7 +178,7 @@ class ValidationGoal(HeldOutGoal):
 
     def _refit(self, method: Any, target: _Samples) -> Iterator[_Refit]:
         spec, replicate = self.spec, target.replicate
-        n, rng = len(replicate.sample), replicate.rng(f"validation {spec.scheme}")
+        n, rng = len(target.training.sample), replicate.rng(f"validation {spec.scheme}")
         splits: Any = (
             [random_split(n, spec.test_share, rng)] if spec.scheme == "split" else
             k_folds(n, spec.folds, rng) if spec.scheme == "k_fold" else
@@ -181,7 +187,7 @@ class ValidationGoal(HeldOutGoal):
         streams = replicate.rng(f"validation {spec.scheme} {method.stream()}") if method.random else None
         for train, test in splits:
             try:
-                refitted = method.fit(replicate.sample.take(train), streams and streams.spawn(1)[0])
+                refitted = method.fit(target.training.sample.take(train), streams and streams.spawn(1)[0])
                 yield _Refit(train, test, self._predict(refitted.answer(self), target.training))
             except (NotEstimable, NotConverged) as error:
                 yield _Refit(train, test, error)

@@ -1,7 +1,7 @@
 """A mechanism that differs from another in a few stated ways, as an external population does."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import Spec
@@ -12,11 +12,15 @@ if TYPE_CHECKING:
 _CHANGEABLE = ("covariates", "correlation", "causes", "frailty", "censoring", "reporting", "follow_up")
 
 
-def apply_changes(mechanism: "Mechanism", changes: Mapping[str, Any]) -> tuple["Mechanism", list[int]]:
-    """The changed mechanism, and the positions of the hazards whose solved scales it is to inherit.
+class Changed(NamedTuple):
+    """Hazards are named by their positions. One whose scale is inherited has a placeholder for it."""
 
-    Their stated rates no longer hold, so it has a placeholder for a scale there.
-    """
+    mechanism: "Mechanism"
+    inherited_scales: list[int]
+    inherited_multipliers: frozenset[int]  # these are in force already when a new rate is solved for
+
+
+def apply_changes(mechanism: "Mechanism", changes: Mapping[str, Any]) -> Changed:
     _check_keys(changes, _CHANGEABLE, "key")
     names = [cause.name for cause in mechanism.causes]
     covariates = _check_keys(changes.get("covariates", {}), mechanism.covariates, "covariate")
@@ -27,9 +31,14 @@ def apply_changes(mechanism: "Mechanism", changes: Mapping[str, Any]) -> tuple["
         if "resampled" in kinds and change.keys() - {"missing"}:
             raise InputError(f"covariates.{key}: of resampled rows only `missing` can be changed")
     wanted = [*(causes.get(name, {}) for name in names), changes.get("censoring", {})]
-    hazards, inherited = [], []
+    hazards, inherited, multiplied = [], [], set()
     for k, (hazard, change) in enumerate(zip(mechanism.hazards, wanted, strict=True)):
         table = _merged(hazard, change, dropped=hazard.rates)
+        if _is_edit(hazard, change) and "multiplier" not in change:
+            if change.keys() & set(hazard.rates) - {"scale"}:
+                table.pop("multiplier", None)  # the new rate says all
+            else:
+                multiplied.add(k)
         if _is_edit(hazard, change) and not change.keys() & set(hazard.rates):
             if "minimum" in change:  # its solved scale is measured from the minimum
                 raise InputError(
@@ -50,11 +59,11 @@ def apply_changes(mechanism: "Mechanism", changes: Mapping[str, Any]) -> tuple["
         if isinstance(cause, dict):
             cause["name"] = name
     changed = type(mechanism).parse(table)
-    if changed.columns != mechanism.columns:
+    if (changed.columns.names, changed.columns.levels) != (mechanism.columns.names, mechanism.columns.levels):
         raise InputError(
             f"the columns must stay {list(mechanism.columns.names)}; found {list(changed.columns.names)}"
         )
-    return changed, inherited
+    return Changed(changed, inherited, frozenset(multiplied))
 
 
 def _check_keys(table: Any, allowed: Any, what: str) -> Mapping[str, Any]:

@@ -73,6 +73,10 @@ class Covariate(Spec):
         """The levels of those that are categorical."""
         return {}
 
+    def few_values(self, key: str) -> dict[str, tuple[float, ...]]:
+        """The values of those that are numeric and discrete."""
+        return {}
+
     def transform(self, z: np.ndarray) -> np.ndarray:
         """Its columns at values of the latent: shape (len(z), columns)."""
         raise NotImplementedError
@@ -141,6 +145,9 @@ class Discrete(Covariate):
 
     def probabilities(self) -> Sequence[float]:
         raise NotImplementedError
+
+    def few_values(self, key: str) -> dict[str, tuple[float, ...]]:
+        return {} if self.categories(key) else {key: tuple(self.outcomes()[:, 0].tolist())}
 
     def cuts(self) -> np.ndarray:
         return normal_cuts(self.probabilities())

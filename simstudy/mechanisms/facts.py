@@ -5,6 +5,7 @@ import numpy as np
 from simstudy.mechanisms.marginals import grid_for, mean_curves, shares
 from simstudy.mechanisms.timegrid import TimeGrid
 from simstudy.mechanisms.truths import Truths
+from simstudy.survival.questions import ModelTerms
 
 
 def facts(truths: Truths, n: int) -> dict[str, float]:
@@ -37,19 +38,30 @@ def facts(truths: Truths, n: int) -> dict[str, float]:
         "censoring_by_horizon": found.by_horizon,
         "at_risk": n * (found.at_risk + dated),
     }
+    if mechanism.end > mechanism.horizon:
+        table |= _over_all_follow_up(truths, n)
+    linear, reported = ModelTerms(truths.joint.columns.covariates), mechanism.reporting is not None
     for column in truths.joint.columns.names:
         cox = fine_gray = np.nan
         if 0 in process.live:
-            cox, fine_gray = (
-                truths.limit("hazard", 1, column).value,
-                truths.limit("incidence", 1, column).value,
-            )
+            cox = truths.limit("hazard", 1, column, linear, reported=reported).value
+            fine_gray = truths.limit("incidence", 1, column, linear, reported=reported).value
         table |= {
             f"log_hazard_ratio[{column}]": cox,
             f"log_subhazard_ratio[{column}]": fine_gray,
             f"log_ratio_gap[{column}]": fine_gray - cox,
         }
     return {name: float(value) for name, value in table.items()}
+
+
+def _over_all_follow_up(truths: Truths, n: int) -> dict[str, float]:
+    process, nodes, end = truths.process, truths.integrals.nodes(), truths.mechanism.end
+    found = shares(process, nodes, grid_for(process, nodes, end, censored=True), end)
+    events = zip(truths.mechanism.causes, n * found.observed, strict=True)
+    return {f"follow_up_events[{cause.name}]": count for cause, count in events} | {
+        "follow_up_lost": found.share,
+        "follow_up_censored": found.share + found.at_risk,
+    }
 
 
 def _as_recorded(truths: Truths, grid: TimeGrid) -> tuple[np.ndarray, float]:

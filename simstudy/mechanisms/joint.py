@@ -8,13 +8,16 @@ import numpy as np
 from simstudy.core.errors import InputError
 from simstudy.mechanisms.causes import Hazard
 from simstudy.mechanisms.covariates import Covariate, Noise, Normal, Uniform, normal_cdf
-from simstudy.mechanisms.terms import Term, parse_term
 from simstudy.survival.sample import Columns
+from simstudy.survival.terms.arithmetic import Term
+from simstudy.survival.terms.compiling import parse_term
 
 
 def columns_of(entries: Mapping[str, Covariate]) -> Columns:
     names = tuple(name for key, entry in entries.items() for name in entry.names(key))
-    return Columns(names, {k: v for key, entry in entries.items() for k, v in entry.categories(key).items()})
+    levels = {name: found for key, entry in entries.items() for name, found in entry.categories(key).items()}
+    values = {name: found for key, entry in entries.items() for name, found in entry.few_values(key).items()}
+    return Columns(names, levels, values)
 
 
 class Joint:
@@ -73,7 +76,8 @@ def connected(links: np.ndarray, start: Iterable[int]) -> set[int]:
 class Effects:
     """One linear predictor for each period of each hazard: those of the causes, then that of censoring."""
 
-    def __init__(self, hazards: Sequence[Hazard], names: tuple[str, ...]) -> None:
+    def __init__(self, hazards: Sequence[Hazard], columns: Columns) -> None:
+        names = columns.names
         periods = [(k, start, effects) for k, h in enumerate(hazards) for start, effects in h.periods()]
         self.owner = np.array([k for k, _, _ in periods])
         self.start = np.array([start for _, start, _ in periods])
@@ -84,7 +88,7 @@ class Effects:
             for text, coefficient in effects.items():
                 if coefficient == 0 or hazards[k].rate[1] == 0:
                     continue
-                term = parse_term(text, names)
+                term = parse_term(text, columns)
                 if term.is_linear:
                     values = _values(text, term, np.eye(len(names) + 1, len(names)))  # the last row is 0
                     self.linear[:, predictor] += coefficient * (values[:-1] - values[-1])

@@ -1,10 +1,12 @@
 """The coefficients to which a Cox or Fine-Gray model converges, right or not."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from simstudy.mechanisms.nodes import Nodes
 from simstudy.mechanisms.process import Process, chunks
-from simstudy.mechanisms.timegrid import TimeGrid
+from simstudy.mechanisms.risk_sets import ExpectedRiskSets
 
 # These three are per standard deviation of the covariate.
 _ROUNDING = 1e-8
@@ -13,38 +15,28 @@ _WORST_TAIL_SHIFT = 0.002  # that the most extreme millionth of the population m
 
 
 def least_false(
-    process: Process,
-    nodes: Nodes,
-    grid: TimeGrid,
-    subdistribution: bool,
-    cause: int,
-    terms: list[int],
-    censored: bool,
+    process: Process, nodes: Nodes, sets: ExpectedRiskSets, design: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients of the columns `terms` and their errors. NaN where no sample would come near one."""
-    mean = nodes.weights @ nodes.X[:, terms]
-    sd = np.sqrt(nodes.weights @ (nodes.X[:, terms] - mean) ** 2 + nodes.spread[terms, terms])
-    spread = nodes.spread[np.ix_(terms, terms)] / np.outer(sd, sd)
-    baselines = process.baselines(grid.times)
-    others = [k for k in process.live if k != cause] if subdistribution else []
-    found = [np.zeros(len(terms))]  # each search starts where the one before it ended
+    """The coefficients of `design`'s columns and their errors. NaN where no sample would come near one."""
+    values = design(nodes.X)
+    mean, spread = nodes.weights @ values, _spread_of(design, nodes)
+    sd = np.sqrt(nodes.weights @ (values - mean) ** 2 + spread.diagonal())
+    if not sd.all():
+        return np.full(len(sd), np.nan), np.full(len(sd), np.inf)
+    spread = spread / np.outer(sd, sd)
+    found = [np.zeros(len(sd))]  # each search starts where the one before it ended
 
     def solve(rule: Nodes) -> np.ndarray:
         if np.isnan(found[-1]).any():
             return found[-1]
-        rates, X = process.rates(rule.predictors), (rule.X[:, terms] - mean) / sd
+        rates, X = process.rates(rule.predictors), (design(rule.X) - mean) / sd
         weightings = np.array([rule.weights, *(_without_tail(X, rule.weights) if rule is nodes else ())])
-        at_risk = np.empty((len(rates), len(grid.times)))
-        by_node, by_time = np.empty(len(rates)), np.zeros((len(weightings), len(grid.times)))
+        at_risk = np.empty((len(rates), sets.size))
+        by_node, by_time = np.empty(len(rates)), np.zeros((len(weightings), sets.size))
         for rows in chunks(*at_risk.shape):
-            staying, (density, *competing) = process.curves(rates[rows], baselines, [cause, *others])
-            if competing:  # a sum of positive parts keeps its digits where 1 - incidence would not
-                staying += np.maximum(grid.running(sum(competing[1:], competing[0])), 0)
-            followed = process.followed(rates[rows], grid.times) if censored else 1.0
-            np.multiply(staying, followed, out=at_risk[rows])
-            density *= followed * grid.weights
-            by_node[rows] = density.sum(axis=1)
-            by_time += weightings[:, rows] @ density
+            at_risk[rows], cases = sets.at(rates[rows])
+            by_node[rows] = cases.sum(axis=1)
+            by_time += weightings[:, rows] @ cases
         for weights, events in zip(weightings, by_time, strict=True):
             found.append(_maximise(X, weights, spread, at_risk, (by_node * weights) @ X, events, found[-1]))
         return found[-len(weightings)]
@@ -54,6 +46,15 @@ def least_false(
     errors = errors + (shift if shift < _WORST_TAIL_SHIFT else np.inf)
     values = np.where(np.abs(values) < _ROUNDING, 0, values)
     return np.where(errors < _WORST_ERROR, values, np.nan) / sd, (errors + _ROUNDING) / sd
+
+
+def _spread_of(design: Callable[[np.ndarray], np.ndarray], nodes: Nodes) -> np.ndarray:
+    """The covariance that the nodes leave out of the design's columns. It is that of linear terms alone."""
+    loose = np.flatnonzero(nodes.spread.diagonal() > 1e-20)
+    start = nodes.X[[nodes.weights.argmax()]]
+    moved = design(np.vstack([start, start + np.eye(start.shape[1])[loose]]))
+    slopes = moved[1:] - moved[0]
+    return slopes.T @ nodes.spread[np.ix_(loose, loose)] @ slopes
 
 
 def _without_tail(X: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:

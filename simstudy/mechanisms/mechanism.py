@@ -16,10 +16,11 @@ from simstudy.mechanisms.causes import Cause, FineGray, Gompertz, Hazard
 from simstudy.mechanisms.censoring import Censoring, ExponentialCensoring, Reporting
 from simstudy.mechanisms.changes import apply_changes
 from simstudy.mechanisms.covariates import Covariate, Discrete, Noise
-from simstudy.mechanisms.joint import columns_of
+from simstudy.mechanisms.joint import Joint, columns_of
 from simstudy.mechanisms.prose import describe
-from simstudy.mechanisms.terms import parse_term
+from simstudy.mechanisms.structure import Structure, structure_of
 from simstudy.survival.sample import Columns, Sample
+from simstudy.survival.terms.compiling import parse_term
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.population import Population
@@ -31,8 +32,6 @@ class Mechanism(Source):
     """Covariates, competing causes and censoring. Rates are stated at the horizon, and scales solved for."""
 
     kind = "competing_risks"
-    packages = ("mechanisms", "survival")
-    libraries = ("numpy", "scipy")  # Sobol points decide the scales where covariates are many
 
     n: PositiveInt
     horizon: PositiveFloat
@@ -69,6 +68,19 @@ class Mechanism(Source):
     @property
     def is_mixture(self) -> bool:
         return any(isinstance(cause, FineGray) and cause.rate[1] > 0 for cause in self.causes)
+
+    def structure(self) -> Structure:
+        return structure_of(self)
+
+    def linked_to(self, column: str) -> list[str]:
+        """The other covariates on which a column's distribution depends."""
+        own, joint = self.covariate_of(column), Joint(self.covariates, self.correlation)
+        links = np.abs(joint.correlation[sorted(joint.latents(joint.positions([own])))]).sum(axis=0)
+        return [
+            name
+            for name in joint.columns.covariates
+            if name != own and links[joint.latent_of[joint.positions([name])[0]]]
+        ]
 
     def cause_code(self, name: str | None) -> int:
         """The event code of a cause; by default, of the first."""
@@ -117,7 +129,20 @@ class Mechanism(Source):
         for code, cause in enumerate(self.causes, 1):
             count = int(np.count_nonzero(events == code))
             seen[f"observed[{cause.name}]"], seen[f"events[{cause.name}]"] = count / len(sample), float(count)
-        return seen | {"censoring_share": float(lost) / len(sample), "at_risk": float(at_risk)}
+        seen |= {"censoring_share": float(lost) / len(sample), "at_risk": float(at_risk)}
+        return seen | self._observe_all_follow_up(sample) if self.end > self.horizon else seen
+
+    def _observe_all_follow_up(self, sample: Sample) -> dict[str, float]:
+        censored, *events = np.bincount(sample.event, minlength=len(self.causes) + 1).tolist()
+        lost = np.count_nonzero((sample.event == 0) & (sample.time < self.end))
+        return {
+            **{
+                f"follow_up_events[{cause.name}]": float(count)
+                for cause, count in zip(self.causes, events, strict=True)
+            },
+            "follow_up_lost": float(lost) / len(sample),
+            "follow_up_censored": censored / len(sample),
+        }
 
     def sample_bytes(self) -> int:
         return 8 * self.n * (6 * len(self.columns.names) + 4 * len(self.causes) + 30)
@@ -195,7 +220,7 @@ class Mechanism(Source):
             with mistakes_at(f"{key}.effects"):
                 spelling: dict[object, str] = {}
                 for text in hazard.periods()[-1][1]:
-                    term = parse_term(text, self.columns.names)
+                    term = parse_term(text, self.columns)
                     # A later effect would add to the earlier one that it was meant to replace.
                     if spelling.setdefault(term.form, text) != text:
                         raise InputError(

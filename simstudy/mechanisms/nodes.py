@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from simstudy.core.errors import InputError
 from simstudy.mechanisms.covariates import normal_cdf
 from simstudy.mechanisms.joint import Effects, Joint
 from simstudy.mechanisms.sobol import calibrated, controls, sobol_rule
-from simstudy.mechanisms.space import Bounds, Rule, Space, inside
+from simstudy.mechanisms.space import Bounds, Rule, Shaped, Space, inside
 from simstudy.mechanisms.tensor import suits_tensor, tensor_rule, tensor_steps
 from simstudy.mechanisms.timegrid import TOLERANCE
 
@@ -36,6 +36,13 @@ class Nodes:
         if len(others) < 2:
             return value, np.abs((others or [value])[0] - value)
         return value, 3 * np.std(others, axis=0, ddof=1) / np.sqrt(len(others))
+
+    def assigned(self, effects: Effects, column: int, value: float) -> "Nodes":
+        """The same subjects, had they all been given this value."""
+        X = self.X.copy()
+        X[:, column] = value
+        checks = [check.assigned(effects, column, value) for check in self.checks]
+        return replace(self, X=X, predictors=effects(X), checks=checks)
 
     def thinned(self, count: int) -> "Nodes":
         """At most `count` of them, reaching far into the tails of the predictors."""
@@ -62,10 +69,12 @@ def single_node(effects: Effects, row: np.ndarray) -> Nodes:
     return Nodes(row[None], effects(row[None]), np.ones(1), np.zeros((len(row), len(row))))
 
 
-def make_nodes(joint: Joint, effects: Effects, latents: Iterable[int], within: Bounds = ()) -> Nodes:
+def make_nodes(
+    joint: Joint, effects: Effects, latents: Iterable[int], within: Bounds = (), shaped: Shaped | None = None
+) -> Nodes:
     """Nodes for the covariates of these latents and all that have an effect, in the subgroup `within`."""
-    nodes = _by_tensor(Space(joint, effects, set(latents), within, subgroup_first=False))
-    return nodes or _by_sobol(Space(joint, effects, set(latents), within, subgroup_first=True))
+    space = partial(Space, joint, effects, set(latents), within, shaped or Shaped())
+    return _by_tensor(space(subgroup_first=False)) or _by_sobol(space(subgroup_first=True))
 
 
 def _nodes(space: Space, rule: Rule) -> Nodes:

@@ -5,28 +5,28 @@ import numpy as np
 from simstudy.mechanisms.causes import FineGray
 from simstudy.mechanisms.covariates import Discrete, Normal
 from simstudy.mechanisms.joint import connected
-from simstudy.mechanisms.truths import Model, Truths
+from simstudy.mechanisms.structure import Model, Structure
 
 
-def null_holds(truths: Truths, of: Model, cause: int, covariate: str, adjust: tuple[str, ...]) -> bool:
+def null_holds(structure: Structure, of: Model, cause: int, covariate: str, adjust: tuple[str, ...]) -> bool:
     """Whether, given `adjust`, the cause's hazard or incidence is the same at every value of `covariate`.
 
     The covariate can reach the outcome by an effect of its own, by correlation with one that has an effect,
     or, for a hazard, by changing who survives. The vertices of the graph that holds these paths are jointly
     normal variables: the latents, and the part of each predictor that is linear in normal covariates.
     """
-    joint, effects, mechanism = truths.joint, truths.effects, truths.mechanism
+    joint, effects, mechanism = structure.joint, structure.effects, structure.mechanism
     tested = joint.latents(joint.positions([covariate]))
-    if not tested or cause - 1 not in truths.process.live:
+    if not tested or cause - 1 not in structure.live:
         return True
     given, count = set(joint.positions(adjust)), len(joint.entries)
     known = sorted(i for i in joint.latents(given) if not isinstance(joint.entries[i], Discrete))
 
     # What each predictor depends on, beyond the covariates that are given.
     combinations = np.vstack([np.eye(count), np.zeros((len(effects.owner), count))])
-    inputs: dict[int, set[int]] = {k: set() for k in truths.process.live}
+    inputs: dict[int, set[int]] = {k: set() for k in structure.live}
     for j in np.flatnonzero(
-        np.isin(effects.owner, truths.process.live) & (effects.start < mechanism.end)
+        np.isin(effects.owner, structure.live) & (effects.start < mechanism.end)
     ).tolist():
         for column in effects.columns([j]) - given:
             latent = joint.latent_of[column]
@@ -46,7 +46,7 @@ def null_holds(truths: Truths, of: Model, cause: int, covariate: str, adjust: tu
     absent = [v for v in range(len(links)) if v not in everything | tested | joint.latents(given)]
     links[absent] = links[:, absent] = False
 
-    if of == "incidence" or mechanism.frailty or truths.process.is_mixture:
+    if of == "incidence" or mechanism.frailty or structure.is_mixture:
         outcome = everything
     else:
         outcome = inputs[cause - 1]

@@ -47,12 +47,16 @@ def _truths(key: _AnySize, log_scales: tuple[float | None, ...]) -> Truths:
 
 
 @lru_cache(maxsize=4096)
-def _solution(key: _AnySize, known: tuple[tuple[int, float | None], ...]) -> tuple[float | None, ...]:
-    return tuple(_integrals(key).solve(dict(known)))
+def _solution(
+    key: _AnySize, known: tuple[tuple[int, float | None], ...], multiplied: frozenset[int]
+) -> tuple[float | None, ...]:
+    return tuple(_integrals(key).solve(dict(known), multiplied))
 
 
-def solved_log_scales(mechanism: "Mechanism", known: Mapping[int, float | None]) -> list[float | None]:
-    return list(_solution(_any_size(mechanism), tuple(known.items())))
+def solved_log_scales(
+    mechanism: "Mechanism", known: Mapping[int, float | None], multiplied: frozenset[int] = frozenset()
+) -> list[float | None]:
+    return list(_solution(_any_size(mechanism), tuple(known.items()), multiplied))
 
 
 class Curves(NamedTuple):
@@ -203,9 +207,9 @@ class Population:
         """Another population with these scales. Only a rate that `changes` states is solved for."""
         key = digest(plain(changes))
         if key not in self._changed:
-            mechanism, inherited = apply_changes(self.mechanism, changes)
+            mechanism, inherited, multiplied = apply_changes(self.mechanism, changes)
             known = {k: self.truths.log_scales[k] for k in inherited}
-            self._changed[key] = Population(mechanism, solved_log_scales(mechanism, known))
+            self._changed[key] = Population(mechanism, solved_log_scales(mechanism, known, multiplied))
         return self._changed[key]
 
 

@@ -4,7 +4,7 @@
 at scale 1. Curves have a row for each subject and a column for each time. Causes count from 0.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -195,8 +195,10 @@ class MixtureProcess(Process):
         return {k: np.where(spared > -1, np.inf, time) for k, time in times.items()} | {self._k: own}
 
 
-def make_process(mechanism: "Mechanism", effects: Effects, levels: np.ndarray, multiplied: bool) -> Process:
-    """Rates are solved for before the multipliers apply."""
+def make_process(
+    mechanism: "Mechanism", effects: Effects, levels: np.ndarray, multiplied: Container[int]
+) -> Process:
+    """Only the hazards at the positions `multiplied` get their multipliers, as rates are solved for first."""
     with np.errstate(divide="ignore"):
-        boosts = np.log([hazard.multiplier if multiplied else 1.0 for hazard in mechanism.hazards])
+        boosts = np.log([h.multiplier if k in multiplied else 1.0 for k, h in enumerate(mechanism.hazards)])
     return (MixtureProcess if mechanism.is_mixture else Process)(mechanism, effects, levels, boosts)

@@ -1,8 +1,9 @@
 """A mechanism in the words of a methods section."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from simstudy.core.prose import in_words
 from simstudy.mechanisms.causes import Cause, FineGray, Hazard
 
 if TYPE_CHECKING:
@@ -15,10 +16,6 @@ _RATES = {
     "share": "censoring of {share} of subjects before time {horizon:g} and before any event",
     "by_horizon": "censoring of {share} of subjects before time {horizon:g} in the absence of events",
 }
-
-
-def in_words(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def describe(mechanism: "Mechanism") -> str:

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from simstudy.core.protocols import Source
+from simstudy.core.protocols import CHECKSUM, Source
 from simstudy.core.usercode import Code
 from simstudy.core.usercode.calling import call_seeded, check_call
+from simstudy.core.usercode.checksum import checksum
 
 
 class Generator(Source):
@@ -28,6 +29,9 @@ class Generator(Source):
 
     def draw(self, rng: np.random.Generator) -> Any:
         return call_seeded(self.function, (), rng, self.params)
+
+    def observe(self, sample: Any) -> dict[str, float]:
+        return {CHECKSUM: checksum(sample)}
 
     def facts(self) -> dict[str, float]:
         return {}

@@ -25,6 +25,7 @@ class Rows(External):
     values: np.ndarray
     counts: np.ndarray
     levels: dict[str, tuple[str, ...]]
+    few_values: dict[str, tuple[float, ...]]
 
     def stated(self) -> str:
         return self.name
@@ -72,6 +73,9 @@ class Resampled(Discrete):
     def categories(self, key: str) -> dict[str, tuple[str, ...]]:
         return self.file.levels
 
+    def few_values(self, key: str) -> dict[str, tuple[float, ...]]:
+        return self.file.few_values
+
     def outcomes(self) -> np.ndarray:
         return self.file.values
 
@@ -100,7 +104,7 @@ def _read_rows(
     table, wanted = reading.read_table(path), dict(stated)
     for column in wanted.keys() - set(columns):
         raise InputError("levels: " + unknown("column", column, columns))
-    blocks, levels = [], {}
+    blocks, levels, few_values = [], {}, {}
     for column in columns:
         values: Any = (reading.labels if column in wanted else reading.numbers_or_labels)(table, column)
         numeric = isinstance(values, np.ndarray)
@@ -112,6 +116,8 @@ def _read_rows(
             )
         if len(set(values)) < 2:
             raise InputError(f"column {column!r} of {name} is constant; leave it out")
+        if numeric and len(distinct := np.unique(values)) <= _MOST_LEVELS:
+            few_values[column] = tuple(distinct.tolist())
         if not numeric:
             found = {
                 reading.folded(label): str(label) for label in values.categories[np.unique(values.codes)]
@@ -121,7 +127,7 @@ def _read_rows(
             values = codes[:, None] == [reading.folded(level) for level in levels[column][1:]]
         blocks.append(values)
     rows, counts = np.unique(np.column_stack(blocks).astype(float), axis=0, return_counts=True)
-    return Rows(name, rows, counts, levels)
+    return Rows(name, rows, counts, levels, few_values)
 
 
 def _levels(

@@ -26,9 +26,16 @@ def levels_of(mechanism: "Mechanism", log_scales: LogScales) -> np.ndarray:
 
 
 def solve(
-    mechanism: "Mechanism", effects: Effects, nodes: Nodes, known: Mapping[int, float | None]
+    mechanism: "Mechanism",
+    effects: Effects,
+    nodes: Nodes,
+    known: Mapping[int, float | None],
+    multiplied: frozenset[int],
 ) -> LogScales:
-    """`known` holds log scales, by position, that take the place of what the mechanism states."""
+    """`known` holds log scales, by position, that take the place of what the mechanism states.
+
+    The multipliers of the hazards at the positions `multiplied` apply before the rates are met.
+    """
     hazards = mechanism.hazards
     fixed = {k: None for k, hazard in enumerate(hazards) if hazard.rate[1] == 0} | dict(known)
     for k, hazard in enumerate(hazards):
@@ -37,14 +44,24 @@ def solve(
             fixed.setdefault(k, float(np.log(hazard.scale - origin)))
     log_scales = [fixed.get(k) for k in range(len(hazards))]
     if free := [k for k in range(len(hazards)) if k not in fixed]:
-        levels = _Equations(mechanism, effects, levels_of(mechanism, log_scales), free).solve(nodes)
+        levels = _Equations(mechanism, effects, levels_of(mechanism, log_scales), free, multiplied).solve(
+            nodes
+        )
         for k, level in zip(free, levels, strict=True):
             log_scales[k] = float(-level / hazards[k].power)
     return log_scales
 
 
 class _Equations:
-    def __init__(self, mechanism: "Mechanism", effects: Effects, levels: np.ndarray, free: list[int]) -> None:
+    def __init__(
+        self,
+        mechanism: "Mechanism",
+        effects: Effects,
+        levels: np.ndarray,
+        free: list[int],
+        multiplied: frozenset[int],
+    ) -> None:
+        self.multiplied = multiplied
         self.mechanism, self.effects, self.levels, self.free = mechanism, effects, levels, free
         self.stated = [mechanism.hazards[k].rate for k in free]
         self.targets = np.array([value for _, value in self.stated])
@@ -88,7 +105,7 @@ class _Equations:
     ) -> tuple[np.ndarray, TimeGrid]:
         levels = self.levels.copy()
         levels[self.free] = values
-        process = make_process(self.mechanism, self.effects, levels, multiplied=False)
+        process = make_process(self.mechanism, self.effects, levels, self.multiplied)
         grid = grid or grid_for(process, nodes, self.mechanism.horizon, censored=True)
         found = shares(process, nodes, grid, self.mechanism.horizon)
         rates = [getattr(found, key) for key, _ in self.stated]

@@ -8,8 +8,16 @@ import numpy as np
 
 from simstudy.mechanisms.covariates import Discrete, Normal
 from simstudy.mechanisms.joint import Effects, Joint
+from simstudy.survival.terms.arithmetic import Term
 
 Bounds = tuple[tuple[int, float, float], ...]  # (column, low, high)
+
+
+class Shaped(NamedTuple):
+    """Columns that enter something other than linearly, and where that is not smooth."""
+
+    columns: frozenset[int] = frozenset()
+    kinks: tuple[Term, ...] = ()
 
 
 class Rule(NamedTuple):
@@ -32,21 +40,29 @@ class Space:
     `owners` holds None for a shared axis, and for one of the `factors`, which carry what discrete latents
     have in common.
 
+    `shaped` are transforms of covariates that are to be integrated too, as a model's terms are.
+
     Discrete latents come last, where a tensor rule can merge their nodes. With `subgroup_first` the axes
     start with those of the subgroup instead, so that they can be sampled within it.
     """
 
     def __init__(
-        self, joint: Joint, effects: Effects, latents: set[int], within: Bounds, subgroup_first: bool
+        self,
+        joint: Joint,
+        effects: Effects,
+        latents: set[int],
+        within: Bounds,
+        shaped: Shaped,
+        subgroup_first: bool,
     ) -> None:
         self.joint, self.effects, self.within = joint, effects, within
         self.bounded = joint.latents(column for column, _, _ in within)
         self.latents = latents | self.bounded | joint.latents(effects.columns())
         self.discrete = {latent for latent in self.latents if isinstance(joint.entries[latent], Discrete)}
-        self.kinks = [kink for term, _ in effects.curved.values() for kink in term.kinks]
+        self.kinks = [kink for term, _ in effects.curved.values() for kink in term.kinks] + list(shaped.kinks)
         self.cuts = {latent: self._cuts(latent) for latent in self.latents}
 
-        straight = self.latents - self.bounded - joint.latents(effects.curved_columns())
+        straight = self.latents - self.bounded - joint.latents(effects.curved_columns() | shaped.columns)
         sds = {i: e.sd for i, e in enumerate(joint.entries) if i in straight and isinstance(e, Normal)}
         first = sorted(self.bounded) if subgroup_first else []
         discrete = sorted(self.discrete - set(first))

@@ -1,50 +1,52 @@
 """The true values of one scenario. None depends on the sample size."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from simstudy.core.errors import InputError
 from simstudy.core.protocols import Truth
-from simstudy.mechanisms.causes import FineGray
-from simstudy.mechanisms.joint import Effects, Joint, connected
 from simstudy.mechanisms.least_false import least_false
 from simstudy.mechanisms.marginals import grid_for, mean_curves
 from simstudy.mechanisms.nodes import Nodes, make_nodes, single_node
 from simstudy.mechanisms.process import make_process
+from simstudy.mechanisms.risk_sets import as_reported, at_exact_times
 from simstudy.mechanisms.solving import LogScales, levels_of, solve
-from simstudy.mechanisms.space import Bounds
+from simstudy.mechanisms.space import Bounds, Shaped
+from simstudy.mechanisms.structure import Model, Structure
+from simstudy.survival.questions import ModelTerms
+from simstudy.survival.terms.arithmetic import Form, Term
+from simstudy.survival.terms.compiling import parse_term
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.mechanism import Mechanism
 
 Quantity = Literal["risk", "net_risk", "time_lost"]
-Model = Literal["hazard", "incidence"]  # Cox's, or Fine and Gray's
 
-
+LEAST_FALSE = "least-false value"
 _ROUNDING = 1e-9  # what the time grid leaves, relative to the value
 _MOST_CELLS = 2.5e8  # of a table by node and time, at 8 bytes each
 
 
-class Integrals:
+class Integrals(Structure):
     """A mechanism's covariates and effects, with the quadrature nodes made for them so far."""
 
     def __init__(self, mechanism: "Mechanism") -> None:
-        self.mechanism = mechanism
-        self.joint = Joint(mechanism.covariates, mechanism.correlation)
-        self.effects = Effects(mechanism.hazards, self.joint.columns.names)
-        self.acting = self.joint.latents(self.effects.columns())
-        self._nodes: dict[tuple[frozenset[int], Bounds], Nodes] = {}
+        super().__init__(mechanism)
+        self._nodes: dict[tuple[object, ...], Nodes] = {}
 
-    def nodes(self, latents: frozenset[int] = frozenset(), within: Bounds = ()) -> Nodes:
-        key = (latents | self.acting, within)
+    def nodes(
+        self, latents: frozenset[int] = frozenset(), within: Bounds = (), shaped: Shaped | None = None
+    ) -> Nodes:
+        latents, shaped = latents | self.acting, shaped or Shaped()
+        key = (latents, within, shaped.columns, tuple(kink.form for kink in shaped.kinks))
         if key not in self._nodes:
-            self._nodes[key] = make_nodes(self.joint, self.effects, *key)
+            self._nodes[key] = make_nodes(self.joint, self.effects, latents, within, shaped)
         return self._nodes[key]
 
-    def solve(self, known: Mapping[int, float | None]) -> LogScales:
-        log_scales = solve(self.mechanism, self.effects, self.nodes(), known)
+    def solve(self, known: Mapping[int, float | None], multiplied: frozenset[int]) -> LogScales:
+        log_scales = solve(self.mechanism, self.effects, self.nodes(), known, multiplied)
         Truths(self, log_scales).check_hazards(self.nodes())
         return log_scales
 
@@ -55,8 +57,10 @@ class Truths:
     def __init__(self, integrals: Integrals, log_scales: LogScales) -> None:
         self.integrals, self.log_scales = integrals, log_scales
         self.mechanism, self.joint, self.effects = integrals.mechanism, integrals.joint, integrals.effects
-        self.process = make_process(self.mechanism, self.effects, levels_of(self.mechanism, log_scales), True)
-        self._limits: dict[tuple[object, ...], dict[int, Truth]] = {}
+        self.process = make_process(
+            self.mechanism, self.effects, levels_of(self.mechanism, log_scales), range(len(log_scales))
+        )
+        self._limits: dict[tuple[object, ...], dict[Form, Truth]] = {}
 
     def check_hazards(self, nodes: Nodes) -> None:
         rates = self.process.rates(nodes.predictors)
@@ -73,14 +77,17 @@ class Truths:
         time: float,
         subgroup: tuple[tuple[str, float, float], ...] = (),
         at: tuple[float, ...] | None = None,
+        assigned: tuple[str, float] | None = None,
     ) -> Truth:
-        """`subgroup` and `at` are as in `RiskQuestion`."""
+        """`subgroup` and `at` are as in `RiskQuestion`. `assigned` sets a column for all of them."""
         names = self.joint.columns.names
         if at is None:
             within = tuple((names.index(name), low, high) for name, low, high in subgroup if name in names)
             nodes = self.integrals.nodes(within=within)
         else:
             nodes = single_node(self.effects, np.array(at)[self.mechanism.columns.positions(*names)])
+        if assigned is not None:
+            nodes = nodes.assigned(self.effects, names.index(assigned[0]), assigned[1])
         self.check_hazards(nodes)
         process, grid = self.process, grid_for(self.process, nodes, time, censored=False)
         weights = grid.weights * (time - grid.times if quantity == "time_lost" else 1)
@@ -100,20 +107,26 @@ class Truths:
         return Truth(float(value), float(error + missed + _ROUNDING * value) if value else 0.0)
 
     def coefficient(
-        self, model: Model, cause: int, column: str, covariates: tuple[str, ...] | None, censored: bool
+        self,
+        model: Model,
+        cause: int,
+        term: str,
+        terms: ModelTerms,
+        censored: bool = True,
+        completed: bool = True,
     ) -> Truth:
-        """The mechanism's own log hazard ratio where it has one, and otherwise `limit`."""
+        """The mechanism's own coefficient where it has one, and otherwise `limit`.
+
+        `completed` is as for `Structure.coefficient`.
+        """
         if cause - 1 not in self.process.live:
             return Truth(note="undefined, as the cause is switched off")
-        own = self._own_predictor(model, cause, self._terms(covariates))
-        if model == "hazard" and own is not None:
-            columns = self.joint.positions([self.mechanism.covariate_of(column)])
-            if self.effects.curved_columns([own]).isdisjoint(columns):
-                return self._stated(own, column)
-        truth = self.limit(model, cause, column, covariates, censored)
+        if (own := self.integrals.coefficient(model, cause, term, terms, completed)) is not None:
+            return Truth(own)
+        truth = self.limit(model, cause, term, terms, censored)
         if np.isnan(truth.value):
             raise InputError(
-                f"the least-false coefficient of {column} has no finite, stable value here. Either the "
+                f"the least-false coefficient of {term} has no finite, stable value here. Either the "
                 "covariates are collinear, or it rests on the far tail of one, as a lognormal's can. "
                 "Try a smaller sdlog, a normal covariate for its logarithm, or `adjust` without it."
             )
@@ -123,73 +136,79 @@ class Truths:
         self,
         model: Model,
         cause: int,
-        column: str,
-        covariates: tuple[str, ...] | None = None,
+        term: str,
+        terms: ModelTerms,
         censored: bool = True,
+        reported: bool = False,
     ) -> Truth:
-        """What the model, linear in `covariates`, converges to. NaN if that cannot be computed."""
-        names, terms = self.joint.columns.names, self._terms(covariates)
-        own = self._own_predictor(model, cause, terms)
-        if own is not None and not self.effects.curved_columns([own]):
-            return self._stated(own, column)
-        # A covariate that is independent of all that act has the coefficient 0, and moves no other.
-        related = connected(self.joint.correlation != 0, self.integrals.acting)
-        terms = [term for term in terms if self.joint.latent_of[term] in related]
-        if column not in names or names.index(column) not in terms:
-            return Truth(0.0, note="least-false value")
-        key = (model, cause, tuple(terms), censored)
+        """What the model converges to, on exact times or those `reported` at visits; NaN if nothing."""
+        if not reported and (own := self.integrals.coefficient(model, cause, term, terms)) is not None:
+            return Truth(own)
+        wanted = parse_term(term, self.mechanism.columns)
+        if wanted.columns.isdisjoint(self.integrals.telling):
+            return Truth(0.0, note=LEAST_FALSE)
+        key = (model, cause, terms, censored, reported)
         if key not in self._limits:
-            self._limits[key] = self._least_false(model, cause, terms, censored)
-        return self._limits[key][names.index(column)]
+            self._limits[key] = self._least_false(model, cause, terms, censored, reported)
+        return self._limits[key].get(wanted.form, Truth())
 
-    def _least_false(self, model: Model, cause: int, terms: list[int], censored: bool) -> dict[int, Truth]:
-        nodes = self.integrals.nodes(frozenset(self.joint.latents(terms)))
-        process, visits = self.process, self.process.visits
-        # Loss that is the same for all only weights the times, so visits then need no panels of their own.
-        by_weights = censored and visits is not None and process.censors_alike
-        grid = grid_for(process, nodes, self.mechanism.end, censored and not by_weights)
-        if by_weights and visits is not None:
-            followed = process.followed(process.rates(nodes.pilot.predictors), visits[1:])[0]
-            grid.weights = np.diff(grid.until(visits)) @ followed
-        elif visits is not None and len(nodes.weights) * len(grid.times) > _MOST_CELLS:
+    def _least_false(
+        self, model: Model, cause: int, terms: ModelTerms, censored: bool, reported: bool
+    ) -> dict[Form, Truth]:
+        process, subdistribution, reporting = self.process, model == "incidence", self.mechanism.reporting
+        forms, design, nodes = self._on_nodes(terms)
+        if reported and reporting is not None and process.visits is not None:
+            sets = as_reported(process, nodes, process.visits, reporting.between, subdistribution, cause - 1)
+        else:
+            sets = at_exact_times(process, nodes, self.mechanism.end, subdistribution, cause - 1, censored)
+        if process.visits is not None and len(nodes.weights) * sets.size > _MOST_CELLS:
+            if reported:
+                return {}
             raise InputError(
-                f"reporting.every: {len(visits) - 1} visits are too many to integrate over with these "
-                "covariates and censoring that depends on them; space the visits more widely"
+                f"reporting.every: {len(process.visits) - 1} visits are too many to integrate over with "
+                "these covariates and censoring that depends on them; space the visits more widely"
             )
-        values, errors = least_false(
-            process, nodes, grid, model == "incidence", cause - 1, terms, censored and not by_weights
-        )
-        note = "least-false value"
-        if model == "incidence" and censored and process.is_censored and not process.censors_alike:
+        values, errors = least_false(process, nodes, sets, design)
+        note = LEAST_FALSE
+        if subdistribution and censored and process.is_censored and not process.censors_alike:
             note += ", under censoring weights that allow for the covariates"
         return {
-            term: Truth(float(v), float(e), note) for term, v, e in zip(terms, values, errors, strict=True)
+            form: Truth(float(v), float(e), note) for form, v, e in zip(forms, values, errors, strict=True)
         }
 
-    def _terms(self, covariates: tuple[str, ...] | None) -> list[int]:
-        return sorted(
-            set(self.joint.positions(self.joint.columns.covariates if covariates is None else covariates))
-        )
+    def _on_nodes(self, terms: ModelTerms) -> tuple[list[Form], Callable[[np.ndarray], np.ndarray], Nodes]:
+        """The model's columns that tell of the outcome: their forms, their values, and nodes for them."""
+        integrals, width = self.integrals, len(self.mechanism.columns.names)
+        blocks = [block for block in integrals.matrix(terms).blocks if block.columns & integrals.telling]
+        place = {column: j for j, column in enumerate(integrals.not_noise)}  # nodes leave noise out
+        for block in blocks:
+            if not block.columns <= place.keys():
+                raise InputError(
+                    f"{block.names[0]} holds noise, so its model has no least-false value; make it normal"
+                )
 
-    def _stated(self, predictor: int, column: str) -> Truth:
-        names = self.joint.columns.names  # which leave out noise
-        return Truth(float(self.effects.linear[names.index(column), predictor]) if column in names else 0.0)
+        def widened(X: np.ndarray) -> np.ndarray:
+            whole = np.zeros((len(X), width))
+            whole[:, integrals.not_noise] = X
+            return whole
 
-    def _own_predictor(self, model: Model, cause: int, terms: list[int]) -> int | None:
-        """The cause's predictor, if `terms` hold its columns and `model`'s hazard is proportional in it."""
-        periods = np.flatnonzero(
-            (self.effects.owner == cause - 1) & (self.effects.start < self.mechanism.end)
+        def narrowed(kink: Term) -> Term:
+            return Term(
+                lambda X: kink.evaluate(widened(X)), kink.form, frozenset(place[j] for j in kink.columns)
+            )
+
+        def design(X: np.ndarray) -> np.ndarray:
+            whole = widened(X) if len(place) < width else X
+            with np.errstate(all="ignore"):
+                values = np.hstack([block.evaluate(whole) for block in blocks])
+            if not np.isfinite(values).all():
+                raise InputError(f"{terms} are not finite for all values of their covariates")
+            return values
+
+        shaped = Shaped(
+            frozenset(place[j] for block in blocks if not block.is_linear for j in block.columns),
+            tuple(narrowed(kink) for block in blocks for kink in block.kinks),
         )
-        coefficients = np.vstack(
-            [self.effects.linear, *(values for _, values in self.effects.curved.values())]
-        )
-        if self.mechanism.frailty or np.ptp(coefficients[:, periods], axis=1).any():
-            return None
-        if not self.effects.columns(periods) <= set(terms):
-            return None
-        alone = self.process.live == [cause - 1]
-        if isinstance(self.mechanism.causes[cause - 1], FineGray):
-            proportional = alone or model == "incidence"
-        else:
-            proportional = alone or (model == "hazard" and not self.process.is_mixture)
-        return int(periods[0]) if proportional else None
+        latents = self.joint.latents(place[j] for block in blocks for j in block.columns)
+        forms = [form for block in blocks for form in block.forms]
+        return forms, design, integrals.nodes(frozenset(latents), shaped=shaped)

@@ -1,7 +1,7 @@
 """What the built-in survival methods share. Importing it loads neither numba nor pandas."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.core.protocols import Goal, Method, Source
+from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms, TestQuestion
 from simstudy.survival.sample import Columns, Sample
 
 
@@ -39,8 +40,7 @@ class SurvivalFit:
 class SurvivalMethod(Method):
     """A subclass defines `reports`, `answer` and `describe`, which it ends with `self.conditions()`."""
 
-    packages: ClassVar[tuple[str, ...]] = ("survival", "methods")
-    libraries: ClassVar[tuple[str, ...]] = ("numpy", "numba")
+    works_on: ClassVar[Literal["hazard", "incidence"]]  # of the cause; the hazard censors the other causes
 
     truncate: bool = False
     data: Literal["observed", "uncensored"] = "observed"
@@ -51,6 +51,9 @@ class SurvivalMethod(Method):
             raise InputError(f"{self.kind} needs survival data, which data of kind {source.kind!r} are not")
         if self.data == "uncensored" and not hasattr(source, "end"):
             raise InputError('data = "uncensored" needs simulated data')
+
+    def aim(self, goal: Goal) -> Aim | None:
+        return Aim(self.works_on, None, self.truncate, self.data == "uncensored")
 
     def fit(self, sample: Sample, rng: Any) -> SurvivalFit:
         return SurvivalFit(self, sample, rng)
@@ -94,6 +97,7 @@ class Inputs:
 
     `encode` gives those columns for rows laid out as `Sample.X`. Calling the object does so for new subjects,
     which makes it the `inputs` of a `Predictor`. `positions` gives the columns that involve a covariate.
+    A formula's columns have `forms`, by which a term is found however it is spelled.
     """
 
     sample: Sample
@@ -102,6 +106,16 @@ class Inputs:
     encode: Callable[[np.ndarray], np.ndarray]
     positions: Callable[[str], list[int]]
     completed: bool  # a complete-case model is shown new subjects as they were before values went missing
+    forms: tuple[Any, ...] = ()
+
+    def position(self, term: str) -> int:
+        if not self.forms and term in self.names:
+            return self.names.index(term)
+        from simstudy.survival.terms.compiling import parse_term
+
+        columns = self.sample.columns
+        forms = self.forms or [parse_term(name, columns).form for name in self.names]
+        return forms.index(parse_term(term, columns).form)
 
     def __call__(self, subjects: Sample) -> np.ndarray:
         known = subjects.complete_X if self.completed else None
@@ -130,34 +144,49 @@ class CovariateMethod(SurvivalMethod):
     def check(self, source: Any) -> None:
         super().check(source)
         source.columns.positions(*self.variables(source.columns))
+        if self.formula is not None:
+            from simstudy.survival.terms.matrix import fixed_coefficients
+
+            fixed_coefficients(self.formula, source.columns)
         if getattr(source, "has_missing", False) and self.missing == "refuse" and not self.takes_missing:
             raise InputError(
                 f'the data have missing values, which {self.kind} cannot take; set missing = "drop" '
                 "to fit it to the complete cases"
             )
 
-    def load(self) -> None:
-        if self.formula is not None:
-            import simstudy.survival.formula  # noqa: F401
+    def terms(self, asked: ModelTerms | None = None) -> ModelTerms:
+        """The method's own take precedence over those `asked` for."""
+        if self.covariates is None and self.formula is None and asked is not None:
+            return asked
+        return ModelTerms(self.covariates, self.formula)
 
-    def variables(self, columns: Columns, asked: tuple[str, ...] | None = None) -> tuple[str, ...]:
-        """The covariates of the model. The method's own take precedence over those `asked` for."""
-        if self.formula is not None:
-            from simstudy.survival.formula import variables_of
+    def variables(self, columns: Columns) -> tuple[str, ...]:
+        return self.terms().variables(columns)
 
-            return variables_of(self.formula, list(columns.covariates))
-        if self.covariates is not None:
-            return self.covariates
-        return columns.covariates if asked is None else asked
+    def required(self, columns: Columns) -> tuple[int, ...]:
+        """The columns without which a subject is left out."""
+        return tuple(columns.positions(*self.variables(columns))) if self.missing == "drop" else ()
 
-    def design(self, sample: Sample, asked: tuple[str, ...] | None = None) -> Inputs:
+    def holds(self, question: CoefficientQuestion | TestQuestion) -> bool:
+        """Whether its model has that coefficient, or for a test any term with that covariate."""
+        terms = self.terms(question.terms)
+        if isinstance(question, TestQuestion):
+            return question.covariate in terms.variables(question.columns)
+        return terms.has_coefficient(question.term, question.columns)
+
+    def aim(self, goal: Goal) -> Aim | None:
+        aim, question = super().aim(goal), goal.question
+        asked = question.terms if isinstance(question, CoefficientQuestion | TestQuestion) else None
+        return aim and replace(aim, terms=self.terms(asked))
+
+    def design(self, sample: Sample, asked: ModelTerms | None = None) -> Inputs:
         """For a `view`. Fit to the outcomes of the result's own `sample`, which may be its complete cases."""
-        columns, completed = sample.columns, self.missing == "drop"
-        variables = self.variables(columns, asked)
+        columns, completed, terms = sample.columns, self.missing == "drop", self.terms(asked)
+        variables = terms.variables(columns)
         if completed or not self.takes_missing:
             sample = self.complete_cases(sample, variables)
-        if self.formula is not None:
-            return self._formula_inputs(sample, self.formula)
+        if terms.formula is not None:
+            return self._formula_inputs(sample, terms.formula)
         if variables == columns.covariates:
             return Inputs(sample, sample.X, columns.names, np.asarray, columns.positions, completed)
         kept = columns.positions(*variables)
@@ -184,27 +213,14 @@ class CovariateMethod(SurvivalMethod):
         return model + super().conditions()
 
     def _formula_inputs(self, sample: Sample, formula: str) -> Inputs:
-        from simstudy.survival.formula import Design
+        from simstudy.survival.terms.matrix import ModelMatrix, fixed_matrix
 
-        columns = sample.columns
-        # The declared levels, so that the reference stays the same in a sample that happens to lack it.
-        levels = {name: list(labels) for name, labels in columns.levels.items()}
-        design = sample.shared(("formula", formula), lambda: Design(formula, columns.frame(sample.X), levels))
+        def build() -> tuple[ModelMatrix, np.ndarray]:
+            model = fixed_matrix(formula, sample.columns) or ModelMatrix(formula, sample.columns, sample.X)
+            return model, model(sample.X)
 
-        def positions(covariate: str) -> list[int]:
-            involved = [
-                j for term, read in design.reads.items() if covariate in read for j in design.terms[term]
-            ]
-            return involved or [j for j, name in enumerate(design.names) if name == covariate]
-
-        return Inputs(
-            sample,
-            design.matrix,
-            design.names,
-            lambda X: design(columns.frame(X)),
-            positions,
-            self.missing == "drop",
-        )
+        model, X = sample.shared(("formula", formula), build)
+        return Inputs(sample, X, model.names, model, model.involving, self.missing == "drop", model.forms)
 
 
 def practice_sample() -> Sample:

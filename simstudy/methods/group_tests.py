@@ -5,7 +5,7 @@ from typing import ClassVar
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import Goal
 from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
-from simstudy.survival.questions import TestQuestion
+from simstudy.survival.questions import ModelTerms, TestQuestion
 
 
 class _GroupTest(SurvivalMethod):
@@ -15,7 +15,9 @@ class _GroupTest(SurvivalMethod):
         return isinstance(goal.question, TestQuestion) and goal.question.grouped
 
     def load(self) -> None:
-        self.answer(type(self)().fit(practice_sample(), None), TestQuestion(1, "x", ("x",), grouped=True))
+        sample = practice_sample()
+        question = TestQuestion(1, "x", sample.columns, ModelTerms(), grouped=True)
+        self.answer(type(self)().fit(sample, None), question)
 
     def answer(self, fit: SurvivalFit, question: TestQuestion) -> Estimate:
         from simstudy.survival import group_tests
@@ -28,6 +30,7 @@ class _GroupTest(SurvivalMethod):
 class GrayTest(_GroupTest):
     kind = "gray_test"
     function = "gray"
+    works_on = "incidence"
 
     def describe(self) -> str:
         return "Gray's test of equal cumulative incidence" + self.conditions()
@@ -36,6 +39,7 @@ class GrayTest(_GroupTest):
 class Logrank(_GroupTest):
     kind = "logrank"
     function = "logrank"
+    works_on = "hazard"
 
     def describe(self) -> str:
         return "the log-rank test, with competing events censored" + self.conditions()

@@ -1,7 +1,7 @@
 """Kaplan-Meier and Aalen-Johansen as methods."""
 
 from math import exp, hypot, log
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ Subgroup = tuple[tuple[str, float, float], ...]
 
 
 class _Incidence(SurvivalMethod):
-    net: ClassVar[bool]
-
     def reports(self, goal: Goal) -> bool:
         return isinstance(goal.question, RiskQuestion) and goal.question.at is None
 
@@ -49,12 +47,12 @@ class _Incidence(SurvivalMethod):
             if not inside.any():
                 raise NotEstimable("nobody is in the subgroup or arm")
             sample = whole.shared(("subgroup", subgroup), lambda: whole.take(inside))
-        return Incidence(sample.sets, cause, self.net)
+        return Incidence(sample.sets, cause, self.works_on == "hazard")
 
 
 class KaplanMeier(_Incidence):
     kind = "kaplan_meier"
-    net = True
+    works_on = "hazard"
 
     def describe(self) -> str:
         return (
@@ -65,7 +63,7 @@ class KaplanMeier(_Incidence):
 
 class AalenJohansen(_Incidence):
     kind = "aalen_johansen"
-    net = False
+    works_on = "incidence"
 
     def describe(self) -> str:
         return "the Aalen-Johansen estimator, with its delta-method variance" + self.conditions()
@@ -73,16 +71,14 @@ class AalenJohansen(_Incidence):
 
 def _contrast(treated: Estimate, control: Estimate, question: RiskQuestion) -> Estimate:
     """The arms are independent. A ratio's interval and p-value come from its log."""
-    if question.contrast == "difference":
+    if question.comparison == "difference":
         value, se = treated.value - control.value, hypot(treated.se, control.se)
     elif control.value > 0 and treated.value > 0:
         value = log(treated.value / control.value)
         se = hypot(treated.se / treated.value, control.se / control.value)
-    elif control.value > 0 and question.contrast == "ratio":
-        return Estimate(0.0, 0.0, 0.0, 0.0)
     else:
         raise NotEstimable("an arm has no events by that time")
     margin, p_value = critical_value(question.level) * se, wald_p_value(value, se)
-    if question.contrast == "ratio":
+    if question.comparison == "ratio":
         return Estimate(exp(value), exp(value) * se, exp(value - margin), exp(value + margin), p_value)
     return Estimate(value, se, value - margin, value + margin, p_value)

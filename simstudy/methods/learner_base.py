@@ -1,12 +1,12 @@
 """What the methods that wrap an estimator share: building, checking, seeding and feeding it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from simstudy.core.protocols import Goal
 from simstudy.core.usercode.calling import seed_global_generators
@@ -20,11 +20,11 @@ from simstudy.models.nested import (
     seed_and_confine,
     takes_missing,
 )
-from simstudy.models.settings import WorkflowSettings, columns_named
+from simstudy.models.settings import WorkflowSettings, columns_named, in_order
 from simstudy.models.unwrap import as_risk_model
 from simstudy.survival.outcome import outcome
 from simstudy.survival.predictor import Predictor
-from simstudy.survival.questions import PredictionQuestion
+from simstudy.survival.questions import Aim, ModelTerms, PredictionQuestion
 from simstudy.survival.sample import Columns, Sample
 
 _SELECTIONS = {
@@ -39,6 +39,12 @@ class Workflow(WorkflowSettings):
 
     imputer: Nested = "median"
     tune: dict[str, list[Nested]] = {}
+
+    @field_validator("tune")
+    @classmethod
+    def _in_order(cls, tune: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        """The method's seed hashes its settings, and must not depend on the grid's order either."""
+        return in_order(tune, phrase)
 
     def describe(self) -> str:
         steps = ["imputation", "scaling"]
@@ -78,7 +84,7 @@ class Learner(CovariateMethod):
     """A subclass defines `estimator` and, if it can do without scikit-learn, `is_native` and `native`."""
 
     random: ClassVar[bool] = True
-    packages: ClassVar[tuple[str, ...]] = ("survival", "methods", "models", "metrics")
+    works_on = "incidence"
 
     workflow: Workflow | None = None
     categories: Literal["indicators", "labels"] = "indicators"
@@ -88,10 +94,6 @@ class Learner(CovariateMethod):
         if self.categories == "labels" and self.formula is not None:
             raise ValueError('a formula codes categories itself, so it cannot go with categories = "labels"')
         return self
-
-    @property
-    def libraries(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("numpy", "numba") + (() if self.is_native else ("scipy", "pandas", "sklearn"))
 
     @property
     def is_native(self) -> bool:
@@ -144,6 +146,15 @@ class Learner(CovariateMethod):
     def reports(self, goal: Goal) -> bool:
         return isinstance(goal.question, PredictionQuestion)
 
+    def aim(self, goal: Goal) -> Aim | None:
+        aim = super().aim(goal)
+        return aim and replace(aim, of="hazard" if self.is_net else "incidence")
+
+    @property
+    def is_net(self) -> bool:
+        """Whether it takes competing events as censorings."""
+        return getattr(self, "competing", None) == "censor"
+
     def load(self) -> None:
         super().load()
         sample = practice_sample()
@@ -156,21 +167,24 @@ class Learner(CovariateMethod):
     def answer(self, fit: SurvivalFit, question: Any) -> Any:
         inputs, model = self.fitted(fit, question.cause, question.time)
         present = self._presenter(inputs)
-        return Predictor(as_risk_model(model), lambda subjects: present(inputs(subjects)))
+        return Predictor(
+            as_risk_model(model), lambda subjects: present(inputs(subjects)), self.required(fit.view.columns)
+        )
 
     def fitted(
-        self, fit: SurvivalFit, cause: int, time: float, asked: tuple[str, ...] | None = None
+        self, fit: SurvivalFit, cause: int, time: float, asked: ModelTerms | None = None
     ) -> tuple[Inputs, Any]:
         """One model for each cause, set of covariates and, where that matters, time."""
-        variables, seed = self.variables(fit.view.columns, asked), fit.seed or 0
+        terms, seed = self.terms(asked), fit.seed or 0
 
         def train() -> tuple[Inputs, Any]:
-            inputs = self.design(fit.view, variables)
+            inputs = self.design(fit.view, terms)
             if self.is_native:
                 return inputs, self.native(inputs, cause, time, seed)
             return inputs, self.train(self.build(Context(cause, time)), inputs, seed)
 
-        return fit.once((cause, variables, time if self.traits.timed else None), train)
+        held = terms.formula or terms.variables(fit.view.columns)
+        return fit.once((cause, held, time if self.traits.timed else None), train)
 
     def train(self, model: Any, inputs: Inputs, seed: int) -> Any:
         X, y = self._presenter(inputs)(inputs.X), outcome_of(inputs.sample)
@@ -186,7 +200,7 @@ class Learner(CovariateMethod):
         """Turns a design matrix into the estimator's X: a copy, since an estimator may change it in place."""
         if self.is_native:
             return np.asarray
-        if self.categories == "labels":
+        if self.categories == "labels" and not inputs.forms:
             columns = inputs.sample.columns
             return Columns(self.variables(columns), columns.levels).frame
         if not self.traits.by_name:

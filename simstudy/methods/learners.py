@@ -1,5 +1,6 @@
 """Machine-learning methods: trees, classifiers with censoring weights, pseudo-values, and any estimator."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -13,9 +14,10 @@ from simstudy.core.usercode import Code
 from simstudy.methods.base import Inputs, SurvivalFit, practice_sample
 from simstudy.methods.learner_base import Context, Learner, Traits, outcome_of
 from simstudy.methods.recipe import Params, Recipe, make, phrase, resolve
-from simstudy.methods.regression import Cox
+from simstudy.methods.regression import Cox, wald_answer
+from simstudy.models.nested import censors_competing
 from simstudy.models.settings import IPCWSettings
-from simstudy.survival.questions import CoefficientQuestion, PredictionQuestion, RiskQuestion
+from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms, PredictionQuestion, RiskQuestion
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
 
 _WEIGHTINGS = {
@@ -161,10 +163,11 @@ class PseudoValue(Learner):
             inputs, model = self.fitted(fit, question.cause, question.time)
             x = inputs.encode(np.array([question.at], float))[0]
             return model.risk_at(x, question.time, question.level)
-        inputs, model = self.fitted(fit, question.cause, fit.view.horizon, question.covariates)
-        if isinstance(question, CoefficientQuestion):
-            return model.coefficient(inputs.names.index(question.column))
-        return Estimate(p_value=model.wald_test(inputs.positions(question.covariate)).p_value)
+        return wald_answer(*self.fitted(fit, question.cause, fit.view.horizon, question.terms), question)
+
+    def aim(self, goal: Goal) -> Aim | None:
+        aim = super().aim(goal)
+        return aim and replace(aim, of="link")
 
     def describe(self) -> str:
         model = "a cloglog GEE with its sandwich variance"
@@ -203,17 +206,32 @@ class Model(Learner):
             model.prepare_interval(question.time, question.level)
             return self.train(model, self.design(fit.view), fit.seed or 0).risk(question.time)
         if isinstance(question, CoefficientQuestion):
-            table = self.fitted(fit, question.cause, fit.view.horizon, question.covariates)[1].model_.summary
+            inputs, model = self.fitted(fit, question.cause, fit.view.horizon, question.terms)
+            table, name = model.model_.summary, inputs.names[inputs.position(question.term)]
             table = table.loc["beta_"] if table.index.nlevels > 1 else table  # with a parametric baseline
-            if question.column not in table.index:
-                raise InputError(unknown("coefficient of the lifelines model", question.column, table.index))
-            value, se, p_value = table.loc[question.column, ["coef", "se(coef)", "p"]]
+            if name not in table.index:
+                raise InputError(unknown("coefficient of the lifelines model", name, table.index))
+            value, se, p_value = table.loc[name, ["coef", "se(coef)", "p"]]
             return Estimate(value, se, p_value=p_value)
         return super().answer(fit, question)
 
     def describe(self) -> str:
         fitting = f", fitted with {phrase(self.fit_params)}" if self.fit_params else ""
         return f"the model {phrase(Recipe(model=self.model, params=self.params))}{fitting}{self.conditions()}"
+
+    def aim(self, goal: Goal) -> Aim | None:
+        aim, formula = super().aim(goal), self.fit_params.get("formula")
+        if aim is None or self._net is None:
+            return None
+        return replace(aim, terms=ModelTerms(formula=formula)) if formula and self.formula is None else aim
+
+    @property
+    def is_net(self) -> bool:
+        return bool(self._net)
+
+    @cached_property
+    def _net(self) -> bool | None:
+        return censors_competing(self.build(Context(None, 1.0)))
 
     @cached_property
     def _lifelines_sort(self) -> str | None:

@@ -7,6 +7,8 @@ from simstudy.methods.regression import ProportionalHazards
 
 
 class _Parametric(ProportionalHazards):
+    works_on = "hazard"
+
     def model(self, inputs: Inputs, cause: int) -> Any:
         from simstudy.survival.parametric import WeibullFit
 

@@ -1,12 +1,14 @@
 """The user's own function as a method."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
-from simstudy.core.errors import InputError, NotReported
+from simstudy.core.errors import InputError, NotReported, WrongName, unknown
+from simstudy.core.names import meaning_of, split_name
 from simstudy.core.protocols import Goal, Method, Source
 from simstudy.core.usercode import Code
 from simstudy.core.usercode.calling import call_seeded, check_call, own_copy
@@ -19,7 +21,6 @@ class Python(Method):
     """`function(sample, rng, **params)` returns a dict from estimand names to answers."""
 
     kind = "python"
-    packages = ("methods",)
     random = True
 
     function: Code
@@ -39,6 +40,17 @@ class Python(Method):
 
     def reports(self, goal: Goal) -> bool:
         return True
+
+    def check_answers(self, fit: Any, estimands: Collection[str]) -> None:
+        if self.estimands is not None:  # the study has said which of its answers count
+            return
+        for name in fit.answers:
+            if name not in estimands and not _means_one_of(str(name), frozenset(estimands)):
+                raise WrongName(
+                    f"{self.function.stated()} returned an answer for an "
+                    f"{unknown('estimand', name, sorted(estimands))} "
+                    "Rename it, or give the method estimands = [...], so that other answers are ignored."
+                )
 
     def load(self) -> None:
         check_call(self.function, ("sample", "rng"), self.params)
@@ -70,14 +82,33 @@ class Returned:
     answers: Mapping[str, Any]
 
     def answer(self, goal: Goal) -> Any:
-        # A model serves every time or scheme that its estimand expands to.
-        name = (
-            goal.name.partition("[")[0] if goal.name not in self.answers and _wants_model(goal) else goal.name
-        )
-        if self.answers.get(name) is None:
-            raise NotReported(f"the method returned {list(self.answers)}, without {name!r}")
-        answer = self.answers[name]
+        if (answer := self.answers.get(goal.name)) is None:
+            answer = self._under_another_name(goal)
         return _predictor(answer, self.view, goal.question.cause) if _wants_model(goal) else answer
+
+    def _under_another_name(self, goal: Goal) -> Any:
+        given = {str(name): answer for name, answer in self.answers.items() if answer is not None}
+        same = [name for name in given if meaning_of(name) == meaning_of(goal.name)]
+        if len(same) > 1:
+            raise WrongName(
+                f"{self.method.function.stated()} returned {same}, which are all the estimand {goal.name!r}"
+            )
+        if same:
+            return given[same[0]]
+        family = split_name(goal.name)[0]
+        if family not in given:
+            raise NotReported(f"the method returned {list(self.answers)}, without {goal.name!r}")
+        if _wants_model(goal):  # a model serves every time or scheme that its estimand expands to
+            return given[family]
+        raise WrongName(
+            f"{self.method.function.stated()} returned one answer for {family!r}, which stands for a list of "
+            f"estimands. Return one for each, under names such as {goal.name!r}."
+        )
+
+
+@lru_cache(maxsize=4096)
+def _means_one_of(name: str, estimands: frozenset[str]) -> bool:
+    return any(meaning_of(name) in (meaning_of(each), meaning_of(split_name(each)[0])) for each in estimands)
 
 
 def _wants_model(goal: Goal) -> bool:

@@ -8,8 +8,14 @@ from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import Goal
 from simstudy.methods.base import CovariateMethod, Inputs, SurvivalFit, practice_sample
 from simstudy.survival.predictor import Predictor
-from simstudy.survival.questions import CoefficientQuestion, PredictionQuestion, RiskQuestion, TestQuestion
-from simstudy.survival.sample import Sample
+from simstudy.survival.questions import (
+    CoefficientQuestion,
+    ModelTerms,
+    PredictionQuestion,
+    RiskQuestion,
+    TestQuestion,
+)
+from simstudy.survival.sample import Columns, Sample
 
 
 class Regression(CovariateMethod):
@@ -35,55 +41,43 @@ class Regression(CovariateMethod):
     def answer(self, fit: SurvivalFit, question: Any) -> Any:
         inputs, model = self.fitted(fit, question.cause)
         if isinstance(question, PredictionQuestion):
-            return Predictor(model, inputs)
+            return Predictor(model, inputs, self.required(fit.view.columns))
         return model.risk_at(inputs.encode(np.array([question.at], float))[0], question.time, question.level)
 
-    def fitted(
-        self, fit: SurvivalFit, cause: int, asked: tuple[str, ...] | None = None
-    ) -> tuple[Inputs, Any]:
-        """One model for each cause and set of covariates."""
-        variables = self.variables(fit.view.columns, asked)
+    def fitted(self, fit: SurvivalFit, cause: int, asked: ModelTerms | None = None) -> tuple[Inputs, Any]:
+        """One model for each cause and set of terms."""
+        terms = self.terms(asked)
 
         def build() -> tuple[Inputs, Any]:
-            inputs = self.design(fit.view, variables)
+            inputs = self.design(fit.view, terms)
             return inputs, self.model(inputs, cause)
 
-        return fit.once((cause, variables), build)
+        return fit.once((cause, terms.formula or terms.variables(fit.view.columns)), build)
 
 
 class ProportionalHazards(Regression):
     """Also answers with coefficients and Wald tests."""
 
     def reports(self, goal: Goal) -> bool:
-        question = goal.question
-        if isinstance(question, CoefficientQuestion):
-            return self._includes(question.column, as_itself=True)
-        if isinstance(question, TestQuestion):
-            return self._includes(question.covariate, as_itself=False)
+        if isinstance(goal.question, CoefficientQuestion | TestQuestion):
+            return self.holds(goal.question)
         return super().reports(goal)
 
     def answer(self, fit: SurvivalFit, question: Any) -> Any:
-        if isinstance(question, CoefficientQuestion):
-            inputs, model = self.fitted(fit, question.cause, question.covariates)
-            return model.coefficient(inputs.names.index(question.column))
-        if isinstance(question, TestQuestion):
-            inputs, model = self.fitted(fit, question.cause, question.covariates)
-            return Estimate(p_value=model.wald_test(inputs.positions(question.covariate)).p_value)
+        if isinstance(question, CoefficientQuestion | TestQuestion):
+            return wald_answer(*self.fitted(fit, question.cause, question.terms), question)
         return super().answer(fit, question)
 
-    def _includes(self, name: str, as_itself: bool) -> bool:
-        """Whether a covariate or an indicator is in the model; `as_itself`, not only inside a transform."""
-        covariate = name.partition("[")[0]
-        if self.formula is not None:
-            from simstudy.survival.formula import terms_of
 
-            terms = terms_of(self.formula)
-            return covariate in terms or (not as_itself and any(name in read for read in terms.values()))
-        return self.covariates is None or name in self.covariates or covariate in self.covariates
+def wald_answer(inputs: Inputs, model: Any, question: CoefficientQuestion | TestQuestion) -> Estimate:
+    if isinstance(question, CoefficientQuestion):
+        return model.coefficient(inputs.position(question.term))
+    return Estimate(p_value=model.wald_test(inputs.positions(question.covariate)).p_value)
 
 
 class Cox(ProportionalHazards):
     kind = "cox"
+    works_on = "hazard"
 
     ties: Literal["efron", "breslow"] = "efron"
 
@@ -101,6 +95,7 @@ class Cox(ProportionalHazards):
 
 class FineGray(ProportionalHazards):
     kind = "fine_gray"
+    works_on = "incidence"
 
     censoring_groups: str | None = None  # a covariate with few values
 
@@ -109,7 +104,11 @@ class FineGray(ProportionalHazards):
         if self.censoring_groups is not None:
             source.columns.of(self.censoring_groups)
 
-    def design(self, sample: Sample, asked: tuple[str, ...] | None = None) -> Inputs:
+    def required(self, columns: Columns) -> tuple[int, ...]:
+        groups = [] if self.censoring_groups is None else columns.positions(self.censoring_groups)
+        return (*super().required(columns), *groups)
+
+    def design(self, sample: Sample, asked: ModelTerms | None = None) -> Inputs:
         if self.censoring_groups is not None:
             sample = self.complete_cases(sample, [self.censoring_groups])
         return super().design(sample, asked)
@@ -131,6 +130,7 @@ class FineGray(ProportionalHazards):
 
 class CauseSpecificCox(Regression):
     kind = "cause_specific_cox"
+    works_on = "incidence"
 
     ties: Literal["efron", "breslow"] = "breslow"
 

@@ -24,6 +24,7 @@ class Metric:
     needs: Needs = "risk"
     limits: tuple[float, float] = (-inf, inf)
     log_scale: bool = False
+    is_distance: bool = False  # from the predictions to the calibration curve
     arguments: tuple[Any, ...] = ()  # passed before the scores
 
     @cached_property
@@ -45,11 +46,13 @@ METRICS = {
     "oe_ratio": Metric("O/E ratio", "calibration:oe_ratio", 1, log_scale=True),
     "calibration_intercept": Metric("Calibration intercept", "calibration:intercept", 0),
     "calibration_slope": Metric("Calibration slope", "calibration:slope", 1),
-    "ici": Metric("ICI", "calibration:ici", 0),
-    "e50": Metric("E50", "calibration:e50", 0),
-    "e90": Metric("E90", "calibration:e90", 0),
-    "emax": Metric("Emax", "calibration:emax", 0),
-    "root_squared_bias": Metric("Root squared bias", "calibration:root_squared_bias", 0),
+    "ici": Metric("ICI", "calibration:ici", 0, limits=_SHARE, is_distance=True),
+    "e50": Metric("E50", "calibration:e50", 0, limits=_SHARE, is_distance=True),
+    "e90": Metric("E90", "calibration:e90", 0, limits=_SHARE, is_distance=True),
+    "emax": Metric("Emax", "calibration:emax", 0, limits=_SHARE, is_distance=True),
+    "root_squared_bias": Metric(
+        "Root squared bias", "calibration:root_squared_bias", 0, limits=_SHARE, is_distance=True
+    ),
     "net_benefit": Metric("Net benefit", "overall:net_benefit", 1, limits=(-inf, 1)),
 }
 

@@ -25,14 +25,15 @@ def expected_events(model: Any, X: Any, y: Any, horizon: Any) -> np.ndarray:
         return -np.log1p(-risk)
 
     ends = np.minimum(time[:, None], horizons)
-    by_risk = np.asarray(model.predict_risk(X, [ends.max()]))[:, 0].argsort()
-    low, high = hazard(by_risk[[len(time) // 4, len(time) // 2]], ends.ravel())
+    last = np.asarray(model.predict_risk(X, [ends.max()]), np.float64)[:, 0]
+    low, high = hazard(last.argsort()[[len(time) // 4, len(time) // 2]], ends.ravel())
     if high.any():
         # Early on, no risk has yet been rounded to 1.
         early = np.where(high > 1e-3 * high.max(), high, np.inf).argmin()
-        if not np.allclose(low * high[early], high * low[early], rtol=1e-6, atol=0):
-            raise InputError(f"the hazards of this {type(model).__name__} are not proportional")
         relative = hazard(slice(None), [ends.flat[early]]) / high[early]
+        of_two = np.allclose(low * high[early], high * low[early], rtol=1e-6, atol=0)
+        if not (of_two and np.allclose(-np.expm1(-relative[:, 0] * high.max()), last, rtol=1e-6, atol=0)):
+            raise InputError(f"the hazards of this {type(model).__name__} are not proportional")
         expected = relative * high.reshape(ends.shape)
     else:
         expected = np.zeros(ends.shape)

@@ -14,11 +14,12 @@ def random_split(n: int, test_share: float, rng: np.random.Generator) -> Split:
     return _split(rng.permutation(n) < held_out)
 
 
-def k_folds(n: int, folds: int, rng: np.random.Generator) -> list[Split]:
-    """Each row tests once. The sizes of the folds differ by at most one."""
+def k_folds(n: int, folds: int, rng: np.random.Generator, strata: np.ndarray | None = None) -> list[Split]:
+    """Each row tests once. The sizes of the folds differ by at most one, also within each of the `strata`."""
     if folds > n:
         raise NotEstimable(f"{n} rows cannot fill {folds} folds")
-    fold = rng.permutation(n) % folds
+    rank = rng.permutation(n)
+    fold = (rank if strata is None else np.lexsort((rank, strata)).argsort()) % folds
     return [_split(fold == k) for k in range(folds)]
 
 

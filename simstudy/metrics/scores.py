@@ -1,6 +1,7 @@
 """One model's predictions against censored outcomes. Arrays in, numbers out; `scoring` is the user's face."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import exp
@@ -66,6 +67,12 @@ class Scores:
             return Estimate(value, se, value * exp(-margin / value), value * exp(margin / value))
         low, high = metric.limits
         return Estimate(value, se, max(value - margin, low), min(value + margin, high))
+
+    def distance_to(self, curve: np.ndarray, name: str) -> float:
+        """A metric that `is_distance`, with another `curve` in place of the predictions."""
+        other = copy(self)
+        other.distances = np.sort(np.abs(self.smoothed - curve))
+        return other.result(name).value
 
     @cached_property
     def ranks(self) -> Ranks:

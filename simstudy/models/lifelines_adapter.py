@@ -1,5 +1,6 @@
 """lifelines' fitters with our `y` and our predictions. All but Aalen-Johansen censor the other causes."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,12 @@ from simstudy.core.estimate import Estimate
 from simstudy.models.adapter_base import Adapter, blocks, risks_at
 from simstudy.models.nested import check_parameters, is_a
 from simstudy.survival.covariates import as_matrix, default_names
+from simstudy.survival.formula import Design
 from simstudy.survival.outcome import check_outcome, check_times
 from simstudy.survival.risk_sets import RiskSets, Steps
 
 _TIME, _EVENT = "__time__", "__event__"
+_FORMULA_KEYS = ("formula", "ancillary", "regressors")
 
 
 class Lifelines(Adapter):
@@ -22,7 +25,7 @@ class Lifelines(Adapter):
 
     def predict_risk(self, X: Any, times: Any) -> np.ndarray:
         check_is_fitted(self)
-        times, table = check_times(times), self._table(X)
+        times, table = check_times(times), self._with_terms(X)
         breslow = getattr(self.model, "baseline_estimation_method", None) == "breslow"
         if breslow or is_a(self.model, "AalenAdditiveFitter"):  # lifelines interpolates between their steps
             self.follow_up_.require(times.max(initial=0))
@@ -50,13 +53,25 @@ class Lifelines(Adapter):
 
     def _fit(self, X: Any, time: np.ndarray, event: np.ndarray) -> None:
         self.columns_ = list(self._table(X).columns)
+        table = self._table(X)
+        self.designs_ = {text: Design(text, table) for text in _formulas(self.fit_params or {})}
         self._call_fit(self._rows(X, time, event), duration_col=_TIME, event_col=_EVENT)
 
     def _call_fit(self, *data: Any, **options: Any) -> None:
         from lifelines.exceptions import ConvergenceError
 
+        def spelt_out(value: Any) -> Any:
+            """Our matrix's columns stand for a formula, so that it means what any other does."""
+            if isinstance(value, Mapping):
+                return {key: spelt_out(text) for key, text in value.items()}
+            if not isinstance(value, str):
+                return value
+            return " + ".join(f"`{name}`" for name in _labels(self.designs_[value])) or "1"
+
+        for key, value in (self.fit_params or {}).items():
+            options[key] = spelt_out(value) if key in _FORMULA_KEYS else value
         try:
-            self.model_.fit(*data, **options, **(self.fit_params or {}))
+            self.model_.fit(*data, **options)
         except ConvergenceError as error:
             raise NotConverged(f"lifelines: {str(error).strip().splitlines()[0]}") from None
 
@@ -67,7 +82,23 @@ class Lifelines(Adapter):
         return pd.DataFrame(X, columns=getattr(self, "columns_", None) or default_names(X.shape[1]))
 
     def _rows(self, X: Any, time: np.ndarray, event: np.ndarray) -> pd.DataFrame:
-        return self._table(X).assign(**{_TIME: time, _EVENT: self._cases(event)})
+        return self._with_terms(X).assign(**{_TIME: time, _EVENT: self._cases(event)})
+
+    def _with_terms(self, X: Any) -> pd.DataFrame:
+        table = self._table(X)
+        for design in getattr(self, "designs_", {}).values():
+            table = table.assign(**dict(zip(_labels(design), design(table).T, strict=True)))
+        return table
+
+
+def _formulas(fit_params: Mapping[str, Any]) -> list[str]:
+    given = (fit_params.get(key) for key in _FORMULA_KEYS)
+    texts = (text for value in given for text in (value.values() if isinstance(value, Mapping) else [value]))
+    return [text for text in texts if isinstance(text, str)]
+
+
+def _labels(design: Design) -> list[str]:
+    return [name.replace("`", "") for name in design.names]
 
 
 class LifelinesUnivariate(Lifelines):

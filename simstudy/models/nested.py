@@ -72,6 +72,20 @@ def takes_missing(model: Any) -> bool:
     return not is_a(model, "RegressionFitter")  # lifelines'
 
 
+def censors_competing(model: Any) -> bool | None:
+    """Whether an estimator from `adapt` predicts the net risk. None if it does not say."""
+    own = parameters(model)
+    if "steps" in own:
+        return censors_competing(own["steps"][-1][1])
+    if "param_grid" in own or "param_distributions" in own:
+        return censors_competing(own["estimator"])
+    if library_of(inner := own.get("model")) & {"lifelines", "sksurv"}:
+        return not is_a(inner, "AalenJohansenFitter")
+    if is_a(model, "Cox") or is_a(model, "Weibull") or own.get("competing") == "censor":
+        return True
+    return False if is_a(model, "SurvivalModel") else None
+
+
 def parameter_names(model: Any) -> list[str]:
     """The names that its `set_params` takes."""
     if hasattr(model, "parameter_names"):  # an adapter

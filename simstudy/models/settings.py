@@ -1,7 +1,9 @@
 """The options of IPCW and of a workflow, validated without importing scikit-learn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
+from math import inf
+from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
@@ -59,6 +61,15 @@ class IPCWSettings(Spec):
         if self.censoring_covariates is not None and self.censoring != "cox":
             raise ValueError('censoring_covariates needs censoring = "cox"')
         return self
+
+
+def in_order(grid: Mapping[str, Sequence[Any]], text: Callable[[Any], str] = repr) -> dict[str, list[Any]]:
+    """A tuning grid with its numbers ascending, and then its other values by their `text`."""
+
+    def place(value: Any) -> tuple[float, str]:
+        return (float(value), "") if isinstance(value, Real) else (inf, text(value))
+
+    return {name: sorted(grid[name], key=place) for name in sorted(grid)}
 
 
 def columns_named(wanted: Sequence[str], columns: Sequence[str], strict: bool = True) -> list[bool]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, NotEstimable
 
 
 def as_risk_model(fitted: Any) -> Any:
@@ -13,6 +13,10 @@ def as_risk_model(fitted: Any) -> Any:
     if hasattr(fitted, "predict_risk") or hasattr(fitted, "predict_ranking"):
         return fitted
     if hasattr(fitted, "best_estimator_"):
+        if np.isnan(getattr(fitted, "best_score_", 0)):  # it then takes whichever comes first in its grid
+            raise NotEstimable(
+                "the search scored no candidate, as a fold has too few cases or too short follow-up"
+            )
         return as_risk_model(fitted.best_estimator_)
     if hasattr(fitted, "steps"):
         model = as_risk_model(fitted[-1])

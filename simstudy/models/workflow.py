@@ -8,7 +8,6 @@ import pandas as pd
 from sklearn import clone
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
@@ -19,7 +18,8 @@ from simstudy.models.adapters import adapt
 from simstudy.models.nested import check_parameters
 from simstudy.models.scorers import scorer
 from simstudy.models.selection import ElasticNetSelector, ExpertList, Union, VarimaxSelector, VIFFilter
-from simstudy.models.settings import UNIONS, WorkflowSettings
+from simstudy.models.settings import UNIONS, WorkflowSettings, in_order
+from simstudy.models.tuning import CaseFolds, Search, best_candidate
 from simstudy.survival.categories import indicator_names, indicators, levels_of, select
 from simstudy.survival.covariates import as_matrix, default_names
 
@@ -90,10 +90,11 @@ def build(
         only_ranks = hasattr(model, "predict_ranking") and not hasattr(model, "predict_risk")
         if only_ranks and METRICS[metric].needs != "ranking":
             raise InputError(f"{metric} needs risks, but this model only ranks; tune it by harrell_c or auc")
-        grid = {name: list(values) for name, values in tune.items()}
-        splits = KFold(folds, shuffle=True, random_state=0)
+        splits = CaseFolds(folds, horizon, cause)
         scoring = scorer(metric, horizon, competing=steps.competing)
-        model = GridSearchCV(model, grid, scoring=scoring, cv=splits, error_score="raise")
+        model = Search(
+            model, in_order(tune), scoring=scoring, cv=splits, refit=best_candidate, error_score="raise"
+        )
     selectors = {
         "expert": ExpertList(steps.expert, strict=not vif),  # else the filter has checked the names
         "pca": VarimaxSelector(),

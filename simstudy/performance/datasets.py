@@ -11,12 +11,15 @@ import xarray as xr
 from xarray.core import indexing
 
 from simstudy.core.outline import Level, Outline
+from simstudy.performance.notes import Notes
 from simstudy.performance.results import ESTIMATE_FIELDS, STATUSES, Results
 
 
 def performance_dataset(results: Results) -> xr.Dataset:
     outline = results.outline
-    measures, counts, _ = results.summaries
+    measures, counts, _, usage, _ = results.summaries
+    on_pair = Notes(outline, usage).on_pair
+    counts = counts.assign(note=list(map(on_pair, usage)))
     names = sorted(measures["measure"].unique(), key=lambda name: name == "failure_rate")
     coords = _coords(outline) | {"measure": names, "status": STATUSES}
     cells = _cells(outline.factors, [scenario.levels for scenario in outline.scenarios])
@@ -47,6 +50,7 @@ def performance_dataset(results: Results) -> xr.Dataset:
         "truth": spread(measures, ["estimand", "method"] if varies else ["estimand"], "truth", np.nan),
         "truth_error": spread(truths, ["estimand"], "error", np.nan),
         "truth_note": spread(truths, ["estimand"], "note", np.array("", object)),
+        "value_note": spread(counts, ["estimand", "method"], "note", np.array("", object)),
     }
     attrs = {"study": json.dumps(outline.study), "versions": json.dumps(outline.versions)}
     return xr.Dataset(variables, coords, attrs)

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
+from math import isfinite
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,14 +41,16 @@ def summarize(
     replicates: int | None = None,
     reference: str | None = None,
     level: float = 0.95,
-    mcse: Literal["formula", "jackknife"] = "formula",
+    mcse: Literal["formula", "jackknife"] = "jackknife",
+    null: float | None = None,
     labels: Mapping[str, str] | None = None,
 ) -> Results:
     """The performance measures of a file or DataFrame with one row a fit.
 
     The arguments up to `by` name columns; `truth` and `df` may be numbers instead. A row that is left out or
     has no estimate is a failure. `replicates` is how many each scenario ran, for when the labels do not show
-    it. A file from `simstudy export` needs no arguments.
+    it. A file from `simstudy export` needs no arguments. `null` is the value that `rejection` tests each
+    interval against.
     """
     table = reading.as_table(data)
     if table.empty:
@@ -66,9 +70,13 @@ def summarize(
         if role not in columns and reading.has_column(table, role):
             columns[role] = role
     _check_roles(columns, table)
+    if null is not None:
+        _check_null(null, p, columns)
 
     rows = _Rows(table, columns, by, metrics, exported)
     cells = rows.scenarios(replicates)
+    if null is not None:
+        rows.test_against(float(null), cells)
     if reference is not None:
         reference = reading.find_name(reference, rows.methods.categories, "reference method")
     outline = Outline(
@@ -93,6 +101,15 @@ def _check_roles(columns: Mapping[str, Any], table: pd.DataFrame) -> None:
         raise InputError("--lower and --upper go together; found only one")
     if "df" in columns and "se" not in columns:
         raise InputError("degrees of freedom (--df) need standard errors (--se)")
+
+
+def _check_null(null: Any, p: str | None, columns: Mapping[str, Any]) -> None:
+    if not isinstance(null, Real) or not isfinite(null):
+        raise InputError(f"null: found {null!r}; allowed: a number")
+    if p is not None:
+        raise InputError("a p-value tests its own null, so give --p or --null, not both")
+    if "se" not in columns and "lci" not in columns:
+        raise InputError("--null is tested against intervals, which need --se, or --lower and --upper")
 
 
 @dataclass
@@ -126,6 +143,14 @@ class _Rows:
             number = pd.factorize(number * len(found.categories) + found.codes, sort=True)[0]
         self._refuse_duplicates(number)
         return [self._scenario(rows, planned) for rows in _groups(number)]
+
+    def test_against(self, null: float, scenarios: list[_Scenario]) -> None:
+        """Estimates are then tested by their intervals, as an export's p-values are of another null."""
+        for code, (name, summary) in enumerate(self.summaries.items()):
+            if summary == "estimate":
+                self.values["p"] = np.where(self.estimands.codes == code, np.nan, self._get("p"))
+                for truths in (scenario.outline.truths for scenario in scenarios):
+                    truths[name] = replace(truths.get(name, Truth()), null=null)
 
     def fits(self, scenario: _Scenario) -> dict[Pair, Fits]:
         pairs = self.estimands.codes[scenario.rows].astype(np.int64) * len(self.methods.categories)

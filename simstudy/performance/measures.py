@@ -27,6 +27,10 @@ def _variance(values: np.ndarray) -> Any:
     return (centred * centred).sum() / (len(values) - 1)
 
 
+def _mean(n: Any, mean: Any) -> Any:
+    return mean
+
+
 def _mcse_of_mean(value: float, n: int, term: np.ndarray) -> float:
     return np.sqrt(_variance(term) / n)
 
@@ -38,7 +42,7 @@ def _mcse_of_share(share: float, n: int, term: np.ndarray) -> float:
 @dataclass(frozen=True)
 class Measure:
     terms: Callable[[Replicates], Terms]  # NaN where a replicate does not count
-    value: Callable[..., Any] = lambda n, mean: mean  # of n and the mean of each term
+    value: Callable[..., Any] = _mean  # of n and the mean of each term
     mcse: Callable[..., Any] = _mcse_of_mean  # of the value, n and the terms
 
     @property
@@ -52,7 +56,12 @@ class Measure:
             if n == 0:
                 return Measured()
             value = self._value(terms)
-            mcse = _jackknife(self._left_out(terms)) if jackknife else self.mcse(value, n, *terms)
+            if not jackknife:
+                mcse = self.mcse(value, n, *terms)
+            elif self.value is _mean:  # whose jackknife has this closed form
+                mcse = _mcse_of_mean(value, n, *terms)
+            else:
+                mcse = _jackknife(self._left_out(terms))
         return Measured(float(value), float(mcse), n)
 
     def difference(self, first: Replicates, second: Replicates) -> Measured:
@@ -64,6 +73,13 @@ class Measure:
                 return Measured()
             mcse = _jackknife(self._left_out(ours) - self._left_out(theirs))
             return Measured(float(self._value(ours) - self._value(theirs)), float(mcse), len(ours[0]))
+
+    def noise_of_variance(self, replicates: Replicates) -> float:
+        """The relative standard error of its squared MCSE, which heavy tails make large."""
+        with np.errstate(all="ignore"):
+            left_out = self._left_out(_complete(self.terms(replicates)))
+            squares = (left_out - left_out.mean()) ** 2
+            return float(np.nan_to_num(np.sqrt(_variance(squares) / len(squares)) / squares.mean()))
 
     def _value(self, terms: Terms) -> Any:
         n = np.float64(len(terms[0]))

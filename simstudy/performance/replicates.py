@@ -23,6 +23,8 @@ class Replicates:
     summary: Summary
     target: Truth
     settings: Performance
+    used: np.ndarray  # whether a fit, its own or another's, stands for the replicate
+    stand_in: str = ""  # the method whose fits replace those that failed
     reference: "Replicates | None" = None
 
     def field(self, name: str) -> np.ndarray:
@@ -75,15 +77,33 @@ class Replicates:
         lower, upper = self.interval
         return _indicator((lower <= value) & (value <= upper), np.isnan(lower) | np.isnan(value))
 
+    @cached_property
+    def null(self) -> float:
+        """The value that means no effect. Intervals that are symmetric in their logs are a ratio's."""
+        if self.target.null is not None:
+            return self.target.null
+        if self.target.scale:
+            return float(self.target.scale == "ratio")
+        own = self._own_interval
+        lower, upper, estimate = self.field("lci")[own], self.field("uci")[own], self.estimate[own]
+        if not (own.any() and np.all(lower > 0) and 1 < upper.max() < np.inf):
+            return 0.0
+        off_in_logs = np.abs(np.sqrt(lower * upper) - estimate).sum()
+        return float(off_in_logs < 0.2 * np.abs((lower + upper) / 2 - estimate).sum())
+
+    @property
+    def tests_by_interval(self) -> bool:
+        return bool(np.any(np.isnan(self.field("p")) & ~np.isnan(self.interval[0])))
+
     @property
     def rejects(self) -> np.ndarray:
-        """By the method's p-value, else by its interval against 0."""
+        """By the method's p-value, else by its interval against `null`."""
         p, alpha = self.field("p"), self.settings.alpha or round(1 - self.settings.level, 12)
         if np.isclose(alpha, 1 - self.settings.level):
-            by_interval = 1 - self.covers(np.zeros(1))
+            by_interval = 1 - self.covers(np.array([self.null]))
         else:  # an interval at another level says nothing, but a Wald test can be run at any
             margin = self._wald_margin(alpha)
-            by_interval = _indicator(np.abs(self.estimate) > margin, np.isnan(margin))
+            by_interval = _indicator(np.abs(self.estimate - self.null) > margin, np.isnan(margin))
         return np.where(np.isnan(p), by_interval, p <= alpha)
 
     @property
@@ -122,13 +142,18 @@ def treat(
         for method, found in methods.items():
             failed = found.status != Status.OK
             fallback = settings.fallback
-            substitute = methods.get((fallback.get(method) if isinstance(fallback, dict) else fallback) or "")
+            stand_in = (fallback.get(method) if isinstance(fallback, dict) else fallback) or ""
             if settings.failures == "drop_replicate":
-                values = _replaced(found.values, anyone_failed, {})
+                values, used = _replaced(found.values, anyone_failed, {}), ~anyone_failed
+            elif substitute := methods.get(stand_in):
+                values = _replaced(found.values, failed, substitute.values)
+                used = ~failed | (substitute.status == Status.OK)
             else:
-                values = _replaced(found.values, failed, substitute.values if substitute else {})
+                values, used = _replaced(found.values, failed, {}), ~failed
             truth = truths.get(estimand, Truth())
-            treated[estimand, method] = Replicates(values, failed * 1.0, summaries[estimand], truth, settings)
+            treated[estimand, method] = Replicates(
+                values, failed * 1.0, summaries[estimand], truth, settings, used, stand_in
+            )
         reference = reference_among(list(methods), settings.reference)
         for method in methods:
             treated[estimand, method].reference = treated[estimand, reference]

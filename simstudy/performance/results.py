@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,10 @@ import pandas as pd
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.files import write_new_file
 from simstudy.core.fits import Fits, Status
+from simstudy.core.names import split_name
 from simstudy.core.outline import Outline
 from simstudy.performance.measures import measure, measure_names, measured
+from simstudy.performance.notes import Notes, Place, Usage
 from simstudy.performance.replicates import Pair, Replicates, reference_among, treat
 from simstudy.writing import check_suffix, write_table
 
@@ -22,6 +24,16 @@ if TYPE_CHECKING:
 
 STATUSES = [status.label for status in Status if status != Status.NOT_REPORTED]
 ESTIMATE_FIELDS = ("estimate", "se", "lci", "uci", "p", "true")
+
+
+class Summaries(NamedTuple):
+    """In the frames, `_scenario` is a scenario's position."""
+
+    measures: pd.DataFrame
+    counts: pd.DataFrame  # by status
+    messages: pd.DataFrame
+    usage: dict[Place, Usage]
+    unreported: list[Place]  # where a user's method never gave the estimand
 
 
 class Results:
@@ -40,7 +52,7 @@ class Results:
 
     @cached_property
     def performance(self) -> "xr.Dataset":
-        """`value`, `mcse` and `n_used` by measure; `fits` by status; `truth`, `truth_error`, `truth_note`."""
+        """`value`, `mcse` and `n_used` by measure; `fits` by status; the `truth`; and notes on both."""
         from simstudy.performance.datasets import performance_dataset
 
         return performance_dataset(self)
@@ -54,19 +66,47 @@ class Results:
 
     def table(self) -> pd.DataFrame:
         """One row a measure, as in performance.csv."""
-        return self._with_levels(self.summaries[0])
+        measures = self.summaries.measures
+        notes = Notes(self.outline, self.summaries.usage).by_row(measures)
+        return self._with_levels(measures.assign(value_note=notes))
+
+    def notes(self, estimand: str | None = None, measure: str | None = None) -> list[str]:
+        """What a reader must know of the numbers, as sentences for a caption.
+
+        Parameters
+        ----------
+        estimand, measure : str, optional
+            The one to speak of. By default, all.
+
+        Returns
+        -------
+        list of str
+            On log scales, least-false truths, methods that aim at something else, and fits that were left
+            out or replaced.
+        """
+        rows = self.summaries.measures
+        families = rows["estimand"].map({name: split_name(name)[0] for name in self.outline.estimands})
+        if estimand is not None:
+            rows = rows[(rows["estimand"] == estimand) | (families == estimand)]
+            if rows.empty:
+                raise InputError(unknown("estimand", estimand, self.outline.estimands))
+        if measure is not None:
+            if measure not in set(rows["measure"]):
+                raise InputError(unknown("measure", measure, rows["measure"].unique()))
+            rows = rows[rows["measure"] == measure]
+        return Notes(self.outline, self.summaries.usage).on_rows(rows)
 
     def failures(self) -> pd.DataFrame:
         """One row for each status and message: its `count`, and the first `replicate` that has it.
 
         Warnings are listed too, under the status `warning`.
         """
-        return self._with_levels(self.summaries[2])
+        return self._with_levels(self.summaries.messages)
 
     def differences(self, measures: str | list[str] = "bias", reference: str | None = None) -> pd.DataFrame:
         """Each method's measure minus the reference's, on the replicates that both completed."""
         names = [measures] if isinstance(measures, str) else measures
-        for name in set(names) - set(known := self.summaries[0]["measure"].unique()):
+        for name in set(names) - set(known := self.summaries.measures["measure"].unique()):
             raise InputError(unknown("measure", name, known))
         if reference is not None and reference not in self.outline.methods:
             raise InputError(unknown("method", reference, self.outline.methods))
@@ -140,27 +180,35 @@ class Results:
         scored = [name for name, summary in self.outline.estimands.items() if summary == "metrics"]
         if not scored:
             return []
-        table = self.summaries[0]
+        table = self.summaries.measures
         names = table["measure"][table["estimand"].isin(scored)].unique()
         return [name for name in names if name not in ("failure_rate", "instability", *ESTIMATE_FIELDS)]
 
     @cached_property
-    def summaries(self) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-        """The measures, the counts by status and the messages, from one pass. `_scenario` is a position."""
+    def summaries(self) -> Summaries:
+        """All that is made from the fits, in one pass."""
+        usage: dict[Place, Usage] = {}
+        unreported: list[Place] = []
         measures: list[Any] = []
         counts: list[Any] = []
         messages: list[Any] = []
         for index in range(len(self.outline.scenarios)):
-            fits = self.fits(index)
-            measures += self._measures(index, self.replicates(index, fits))
+            stored = self._load(index)
+            fits = reported(stored)
+            treated = self.replicates(index, fits)
+            measures += self._measures(index, treated)
+            usage |= {(index, *pair): Usage.of(found) for pair, found in treated.items()}
+            unreported += [(index, *pair) for pair in stored if pair not in fits]
             for pair, found in fits.items():
                 counts.append((index, *pair, *np.bincount(found.status, minlength=len(STATUSES))))
                 messages += [(index, *pair, *row) for row in _messages(found)]
         keys = ["_scenario", "estimand", "method"]
-        return (
+        return Summaries(
             pd.DataFrame(measures, columns=[*keys, "measure", "value", "mcse", "n_used", "truth"]),
             pd.DataFrame(counts, columns=[*keys, *STATUSES]),
             pd.DataFrame(messages, columns=[*keys, "status", "message", "count", "replicate"]),
+            usage,
+            unreported,
         )
 
     def _measures(self, index: int, treated: dict[Pair, Replicates]) -> Iterator[tuple[Any, ...]]:

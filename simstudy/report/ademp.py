@@ -1,15 +1,16 @@
 """A study's aim, data, estimands, methods and measures in the words of a methods section."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
+from simstudy.core.names import split_name
 from simstudy.core.outline import Outline
+from simstudy.core.prose import in_words
 from simstudy.core.spec import factors_in
 from simstudy.report.markup import in_sentence, table_labels
 from simstudy.report.numbers import plain
-from simstudy.report.plots.labels import split_name
 from simstudy.report.table import Table
 from simstudy.report.tables import varied_factors
 
@@ -42,7 +43,7 @@ class Ademp:
             replicates += " each" * (count > 1)
         if count == 1:
             return f"There was one scenario{replicates}.{self._stopping_rule()}"
-        factors = _listing(f"{self.labels.name(name)} ({self._levels(name)})" for name in varied)
+        factors = in_words(f"{self.labels.name(name)} ({self._levels(name)})" for name in varied)
         full = prod(map(len, outline.factors.values()))
         verb = "crossed" if len(varied) > 1 else "varied"
         if count < full:
@@ -104,15 +105,15 @@ class Ademp:
             of = f" of {self.labels.name(estimand)}" * bool(estimand)
             targets.append(f"{plain(target)} for {in_sentence(self.labels.measure(measure))}{of}")
         return (
-            f" Replicates were added, with looks at fixed counts, until the Monte Carlo standard error was "
-            f"at most {_listing(targets)}, or there were {self._stopping['max']:,}."
+            f" Each scenario's number of replicates, at most {self._stopping['max']:,}, was set by a "
+            f"separate pilot, for a Monte Carlo standard error of at most {in_words(targets)}."
         )
 
     def _measures(self) -> str:
         settings = self.outline.performance
         level, alpha = plain(100 * settings.level), plain(settings.alpha or 1 - settings.level)
         if settings.measures is not None:
-            measures = _listing(in_sentence(self.labels.measure(name)) for name in settings.measures)
+            measures = in_words(in_sentence(self.labels.measure(name)) for name in settings.measures)
             return f"We measured {measures}, with confidence intervals at {level}% and tests at {alpha}."
         by_sort = {
             "estimate": "Estimates were judged by their bias, empirical and model standard errors, mean "
@@ -151,7 +152,7 @@ class Ademp:
     def _failures(self) -> str:
         settings = self.outline.performance
         pairs = settings.fallback if isinstance(settings.fallback, dict) else {"": settings.fallback or ""}
-        stand_ins = _listing(
+        stand_ins = in_words(
             self.labels.name(other) + f" for {self.labels.name(method)}" * bool(method)
             for method, other in pairs.items()
         )
@@ -190,13 +191,8 @@ class Ademp:
             for factor in self._varied_in(value):
                 keys.setdefault(factor, []).append(f"“{key}”" if key else "every setting")
         return "; ".join(
-            f"the factor {self.labels.name(name)} set {_listing(found)}" for name, found in keys.items()
+            f"the factor {self.labels.name(name)} set {in_words(found)}" for name, found in keys.items()
         )
-
-
-def _listing(texts: Iterable[str]) -> str:
-    *others, last = list(texts) or [""]
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _settings(table: Any) -> list[str]:

@@ -70,9 +70,9 @@ def _tables(results: Results) -> dict[str, Table]:
     measures = list(dict.fromkeys(name for rows in compared.values() for name in rows["measure"].unique()))
     paired = tables.paired_rows(results, measures) if compared else None
     for stem, rows in usual.items():
-        found[f"performance-{stem}"] = tables.layout(outline, rows)
+        found[f"performance-{stem}"] = tables.layout(results, rows)
         if paired is not None and len(own := tables.matching(paired, rows)):
-            found[f"differences-{stem}"] = tables.layout(outline, own)
+            found[f"differences-{stem}"] = tables.layout(results, own)
     others = {
         "failures": tables.failures(results),
         "truths": scenarios.truths(outline),
@@ -82,7 +82,7 @@ def _tables(results: Results) -> dict[str, Table]:
 
 
 def _report(results: Results, pictures: list[Picture], found: dict[str, Table]) -> str:
-    counts = results.summaries[1][STATUSES].to_numpy(int)
+    counts = results.summaries.counts[STATUSES].to_numpy(int)
     return _page(
         "report",
         results.outline,

@@ -23,7 +23,7 @@ def study_html(outline: Outline) -> str:
 
 
 def results_html(results: Results) -> str:
-    counts = results.summaries[1][STATUSES].to_numpy(int)
+    counts = results.summaries.counts[STATUSES].to_numpy(int)
     text = Ademp(results.outline, has_run=True).design()
     text += f" Of {counts.sum():,} fits, {counts[:, 1:].sum():,} failed."
     families = list(tables.estimand_families(results).values())

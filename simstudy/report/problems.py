@@ -24,7 +24,7 @@ _MAD_TO_SD = 1.4826
 
 def reasons(results: Results) -> Table | None:
     """The commonest messages of failures and warnings."""
-    messages, labels = results.summaries[2], table_labels(results.outline.labels)
+    messages, labels = results.summaries.messages, table_labels(results.outline.labels)
     if messages.empty:
         return None
     groups = messages.groupby(["method", "status", "message"], sort=False, as_index=False).agg(

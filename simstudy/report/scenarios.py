@@ -1,10 +1,12 @@
 """Tables of what is known of each scenario: its truths, its rates and its parameters."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from math import isnan, nan
 
 from simstudy.core.outline import Outline
 from simstudy.core.protocols import Truth
+from simstudy.performance.notes import Notes
 from simstudy.report.markup import in_sentence, table_labels
 from simstudy.report.numbers import MISSING, plain
 from simstudy.report.table import Table
@@ -19,6 +21,9 @@ _RATES = {
     "censoring_share": "Share censored",
     "censoring_by_horizon": "Share censored if there were no events",
     "at_risk": "Number at risk",
+    "follow_up_events": "Events of {} in all follow-up",
+    "follow_up_lost": "Share lost in all follow-up",
+    "follow_up_censored": "Share censored in all follow-up, or at its end",
 }
 _SCALES = {"scale": "Scale of {}", "censoring_scale": "Scale of censoring"}
 _LIMITS = {
@@ -39,7 +44,8 @@ def truths(outline: Outline) -> Table | None:
         columns[labels.name(name) + f" ({shared})" * bool(shared)] = [
             _truth(truth, shared) for truth in found
         ]
-    return _by_scenario(outline, "True values.", "Estimand", columns)
+    table = _by_scenario(outline, "True values.", "Estimand", columns)
+    return table and replace(table, remarks=" ".join(Notes(outline, {}, labels.name).on_study()))
 
 
 def achieved_rates(outline: Outline) -> Table | None:
@@ -50,7 +56,9 @@ def achieved_rates(outline: Outline) -> Table | None:
         ]
         for name in _names(scenario.achieved for scenario in outline.scenarios)
     }
-    caption = "Target / achieved rates at the horizon: as computed, and averaged over the simulated samples."
+    caption = (
+        "Target / achieved rates, at the horizon unless stated: as computed, and averaged over the samples."
+    )
     return _by_scenario(outline, caption, "Quantity", columns)
 
 
@@ -58,7 +66,7 @@ def facts(outline: Outline) -> list[Table]:
     """What `achieved_rates` does not show."""
     achieved = _names(scenario.achieved for scenario in outline.scenarios)
     groups = {
-        "Rates at the horizon, computed from the mechanism.": _RATES,
+        "Rates computed from the mechanism, at the horizon unless stated.": _RATES,
         "Scale parameters.": _SCALES,
         "Large-sample values. KM is Kaplan-Meier at the horizon; HR and SHR are the cause-specific and "
         "subdistribution hazard ratios of the first cause.": _LIMITS,

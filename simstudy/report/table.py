@@ -22,7 +22,10 @@ _CHARACTERS_ON_A_LINE = 80
 
 @dataclass(frozen=True)
 class Table:
-    """The first `keys` columns name the rows. Those after are numbers, but for the last `texts`."""
+    """The first `keys` columns name the rows. Those after are numbers, but for the last `texts`.
+
+    `note` says how to read the cells. `remarks` say what the numbers are, so even a CSV file has them.
+    """
 
     caption: str
     header: list[str]
@@ -30,6 +33,11 @@ class Table:
     keys: int = 1
     note: str = ""
     texts: int = 0
+    remarks: str = ""
+
+    @property
+    def footnote(self) -> str:
+        return f"{self.note} {self.remarks}".strip()
 
     def head(self, count: int) -> Self:
         """The first rows, with a note that says so if there are more."""
@@ -43,10 +51,12 @@ class Table:
         return pd.DataFrame(cells, columns=list(map(plain_text, self.header)))
 
     def to_csv(self) -> str:
-        text = io.StringIO()
+        text, rows = io.StringIO(), [self.header, *map(self._with_minus, self.rows)]
+        if self.remarks:
+            last = ["Notes", self.remarks, *[""] * len(rows)]
+            rows = [[*row, cell] for row, cell in zip(rows, last, strict=False)]
         csv.writer(text, lineterminator="\n").writerows(
-            [re.sub(FORMULA, "'", plain_text(cell)) for cell in row]
-            for row in [self.header, *map(self._with_minus, self.rows)]
+            [re.sub(FORMULA, "'", plain_text(cell)) for cell in row] for row in rows
         )
         return text.getvalue()
 
@@ -58,7 +68,7 @@ class Table:
         rows.insert(1, ["-" * (width - 1) + (":" if right else "-") for width, right in sides])
         lines = [" | ".join(map(format, row, formats)) for row in rows]
         blocks = [markdown_text(self.caption), "\n".join(f"| {line} |" for line in lines)]
-        return "\n\n".join(filter(None, [*blocks, markdown_text(self.note)])) + "\n"
+        return "\n\n".join(filter(None, [*blocks, markdown_text(self.footnote)])) + "\n"
 
     def to_latex(self) -> str:
         """Needs booktabs. A wide table also needs graphicx, and one longer than a page longtable."""
@@ -70,7 +80,7 @@ class Table:
         columns = "".join("r" if right else "l" for right in self._right())
         if self.texts:
             columns = columns[: -self.texts] + "p{0.3\\linewidth}" * self.texts
-        caption = f"\\caption{{{latex_text(f'{self.caption} {self.note}'.strip())}}}"
+        caption = f"\\caption{{{latex_text(f'{self.caption} {self.footnote}'.strip())}}}"
         widths = [max(map(len, column)) for column in zip([""] * len(self.header), *self.rows, strict=True)]
         tops = [wrapped(text, max(width, 9)) for text, width in zip(self.header, widths, strict=True)]
         head = ["\\toprule", " & ".join(map(_stacked, tops, self._right())) + r" \\", "\\midrule"]
@@ -114,7 +124,7 @@ class Table:
             line("td", cells, bottom * (place == len(self.rows)), gap)
             for place, (gap, cells) in enumerate(self._printed(), 1)
         )
-        caption = escape(plain_text(f"{self.caption} {self.note}".strip()))
+        caption = escape(plain_text(f"{self.caption} {self.footnote}".strip()))
         table, title = (
             (' style="border-collapse:collapse"', ' style="text-align:left"') if styled else ("", "")
         )

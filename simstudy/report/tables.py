@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.names import split_name
 from simstudy.core.outline import Outline
+from simstudy.performance.notes import RATES, Notes
 from simstudy.performance.results import STATUSES, Results
 from simstudy.report.markup import table_labels
 from simstudy.report.numbers import with_mcse
-from simstudy.report.plots.labels import split_name
 from simstudy.report.table import Table
 
 __all__ = ["Table", "differences", "failures", "performance", "with_mcse"]
 
 Names = str | Sequence[str] | None
 _USUAL = ("bias", "empirical_se", "model_se", "rmse", "coverage")
-_RATES = ("size", "power")
 _MOST_COLUMNS, _MOST_ROWS = 5, 36
 
 
@@ -35,8 +35,8 @@ def performance(
 
     The columns are the values of `across`: "method", "measure", "estimand" or a factor.
     """
-    rows = _chosen(results.outline, results.summaries[0], estimand, methods, at)
-    return layout(results.outline, _of_measures(results.outline, rows, measures), across)
+    rows = _chosen(results.outline, results.summaries.measures, estimand, methods, at)
+    return layout(results, _of_measures(results.outline, rows, measures), across)
 
 
 def differences(
@@ -51,16 +51,18 @@ def differences(
 ) -> Table:
     """As `performance`, for each method minus the reference on the replicates that both completed."""
     outline = results.outline
-    known = _of_measures(outline, _chosen(outline, results.summaries[0], estimand, methods, at), measures)
+    known = _of_measures(
+        outline, _chosen(outline, results.summaries.measures, estimand, methods, at), measures
+    )
     rows = matching(paired_rows(results, list(known["measure"].unique()), reference), known)
     if rows.empty:
         raise InputError("paired differences need a method besides the reference")
-    return layout(outline, rows, across)
+    return layout(results, rows, across)
 
 
 def failures(results: Results) -> Table:
     """The fits that failed, by scenario and status. If none did, the number of fits of each method."""
-    outline, counts = results.outline, results.summaries[1]
+    outline, counts = results.outline, results.summaries.counts
     labels = table_labels(outline.labels)
     counts = counts.assign(fits=counts[STATUSES].sum(axis=1), failed=counts[STATUSES[1:]].sum(axis=1))
     if counts["failed"].any():
@@ -91,7 +93,7 @@ def varied_factors(outline: Outline) -> list[str]:
 def estimand_families(results: Results) -> dict[str, list[str]]:
     """The estimands that have results, with those such as `risk[time=1]` and `risk[time=5]` together."""
     families: dict[str, list[str]] = {}
-    reported = set(results.summaries[1]["estimand"])
+    reported = set(results.summaries.counts["estimand"])
     for name in filter(reported.__contains__, results.outline.estimands):
         families.setdefault(split_name(name)[0], []).append(name)
     return families
@@ -99,7 +101,7 @@ def estimand_families(results: Results) -> dict[str, list[str]]:
 
 def usual_rows(results: Results, estimands: list[str]) -> pd.DataFrame:
     """The measures that `performance` shows by default."""
-    rows = results.summaries[0]
+    rows = results.summaries.measures
     return _of_measures(results.outline, rows[rows["estimand"].isin(estimands)], None)
 
 
@@ -171,7 +173,9 @@ def _usual(outline: Outline, estimand: str, found: list[str]) -> list[str]:
     return names or ["failure_rate"]
 
 
-def _dimensions(outline: Outline, rows: pd.DataFrame) -> dict[str, tuple[str, np.ndarray, list[str]]]:
+def _dimensions(
+    outline: Outline, notes: Notes, rows: pd.DataFrame
+) -> dict[str, tuple[str, np.ndarray, list[str]]]:
     """For each dimension its heading, the code of each row, and the text of each code."""
     labels = table_labels(outline.labels)
     scenarios = rows["_scenario"].to_numpy(int)
@@ -186,19 +190,26 @@ def _dimensions(outline: Outline, rows: pd.DataFrame) -> dict[str, tuple[str, np
             list(map(labels.name, names)),
         )
     measures = rows["measure"].to_numpy(object, copy=True)
-    for place in np.flatnonzero(measures == "rejection"):
-        truth = outline.scenarios[scenarios[place]].truths.get(rows["estimand"].iat[place])
-        if truth and truth.note in _RATES:
-            measures[place] = truth.note
+    rejections = np.flatnonzero(measures == "rejection")
+    places = list(
+        rows.iloc[rejections][["_scenario", "estimand", "method"]].itertuples(index=False, name=None)
+    )
+    measures[rejections] = [rate or "rejection" for rate in notes.rates_at(places)]
     codes, names = pd.factorize(measures)
     # Not by their labels: a factor is often named size.
-    texts = [name.capitalize() if name in _RATES else labels.measure(name) for name in names]
+    texts = [name.capitalize() if name in RATES else labels.measure(name) for name in names]
     return found | {"measure": ("Measure", codes, texts)}
 
 
-def layout(outline: Outline, rows: pd.DataFrame, across: str | None = None) -> Table:
-    """Sets out rows like those of `results.summaries[0]`."""
-    dimensions = _dimensions(outline, rows)
+def notes_of(results: Results) -> Notes:
+    """With the study's labels."""
+    return Notes(results.outline, results.summaries.usage, table_labels(results.outline.labels).name)
+
+
+def layout(results: Results, rows: pd.DataFrame, across: str | None = None) -> Table:
+    """Sets out rows like those of `results.summaries.measures`."""
+    outline, notes = results.outline, notes_of(results)
+    dimensions = _dimensions(outline, notes, rows)
     sizes = {name: len(np.unique(codes)) for name, (_, codes, _) in dimensions.items()}
     if across is None:
         # Methods are easiest to compare side by side, unless that makes the table wide or far longer.
@@ -225,7 +236,14 @@ def layout(outline: Outline, rows: pd.DataFrame, across: str | None = None) -> T
         tops = [labels.levels({across: outline.factors[across][code]}) for code in columns]
     header = [dimensions[name][0] for name in stub] + tops
     only = {name: dimensions[name][2][dimensions[name][1][0]] for name in fixed}
-    return Table(_caption(outline, rows, only), header, body, len(stub), _note(rows))
+    return Table(
+        _caption(outline, rows, only),
+        header,
+        body,
+        len(stub),
+        _note(rows),
+        remarks=" ".join(notes.on_rows(rows)),
+    )
 
 
 def _caption(outline: Outline, rows: pd.DataFrame, only: Mapping[str, str]) -> str:

@@ -1,12 +1,15 @@
 """What the commands print."""
 
 import shutil
+import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from simstudy.core.outline import levels_text
+from simstudy.performance.notes import Notes
 from simstudy.performance.results import STATUSES, Results
 from simstudy.report.numbers import plain, with_mcse
 
@@ -21,7 +24,8 @@ _MOST_MEASURES = 4
 
 def print_headline(results: Results) -> None:
     """For each estimand, a row a scenario with its main measures by method; then the failures."""
-    outline, measures = results.outline, results.summaries[0]
+    outline, measures = results.outline, results.summaries.measures
+    notes = Notes(outline, results.summaries.usage)
     shown = measures[(measures["_scenario"] < _MOST_ROWS) & (measures["n_used"] > 0)]
     levels = {
         name: [str(found.levels[name]) for found in outline.scenarios[:_MOST_ROWS]]
@@ -34,18 +38,25 @@ def print_headline(results: Results) -> None:
             keys["replicates"] = [str(scenario.replicates) for scenario in scenarios]
         truths = [scenario.truths.get(estimand) for scenario in scenarios]
         if outline.estimands[estimand] == "test":
-            keys["which is"] = [truth.note if truth else "" for truth in truths]
+            keys["null"] = [{"size": "true", "power": "false"}.get(t.note, "") if t else "" for t in truths]
+            places = list(rows[["_scenario", "estimand", "method"]].itertuples(index=False, name=None))
+            if all(notes.rates_at(places)):
+                keys["which is"] = [truth.note if truth else "" for truth in truths]
+            if "which is" in keys or not any(keys["null"]):
+                del keys["null"]
         elif rows["truth"].notna().any():
             by_scenario = rows.groupby("_scenario")["truth"].mean().reindex(range(len(scenarios)))
             keys["truth"] = [plain(value) for value in by_scenario]
-        columns = {}
-        for name in _main_measures(results, estimand, list(rows["measure"].unique())):
+        columns, main = {}, _main_measures(results, estimand, list(rows["measure"].unique()))
+        for name in main:
             for method, found in rows[rows["measure"] == name].groupby("method", sort=False):
                 cells = dict(
                     zip(found["_scenario"], map(with_mcse, found["value"], found["mcse"]), strict=True)
                 )
                 columns[f"{name}\n{method}"] = [cells.get(index, "") for index in range(len(scenarios))]
         _print_table(f"{estimand}: value (MCSE)", keys, columns)
+        of_main = (measures["estimand"] == estimand) & measures["measure"].isin(main)
+        _print_notes(notes.on_rows(measures[of_main & (measures["_scenario"] < _MOST_ROWS)]))
     if len(outline.scenarios) > _MOST_ROWS:
         print(f"\nThese are the first {_MOST_ROWS} of {len(outline.scenarios):,} scenarios.")
     _print_failures(results)
@@ -60,7 +71,7 @@ def _main_measures(results: Results, estimand: str, available: list[str]) -> lis
 
 
 def _print_failures(results: Results) -> None:
-    _, counts, messages = results.summaries
+    _, counts, messages, _, unreported = results.summaries
     totals = counts.groupby("method", sort=False)[STATUSES].sum()
     failed = totals[totals[STATUSES[1:]].sum(axis=1) > 0]
     print(
@@ -82,6 +93,11 @@ def _print_failures(results: Results) -> None:
             f"Warnings: {warned['count'].sum():,} fits of {method}, such as "
             f"{warned['message'].iloc[0].splitlines()[0]}"
         )
+    left_out: dict[tuple[str, str], int] = Counter()
+    for index, estimand, method in unreported:
+        left_out[estimand, method] += results.outline.scenarios[index].replicates
+    for (estimand, method), count in left_out.items():
+        print(f"  {method} never returned {estimand}, so those {count:,} fits are not counted")
     for name in [method for method in results.outline.methods if method not in totals.index]:
         print(f"Method {name} reported no estimand.")
     for name in [
@@ -91,7 +107,8 @@ def _print_failures(results: Results) -> None:
 
 
 def print_check(checked: "Checked", workers: int) -> None:
-    outline, table = checked.outline, checked.scenarios().dropna(axis="columns", how="all")
+    outline, table = checked.outline, checked.scenarios().drop(columns="value_note")
+    table = table.dropna(axis="columns", how="all")
     estimands, methods = ", ".join(outline.estimands), ", ".join(outline.methods)
     print(f"{len(table):,} scenarios; estimands {estimands}; methods {methods}")
     shown = {name: _texts(table[name]) for name in table if name not in outline.factors}
@@ -111,6 +128,11 @@ def print_check(checked: "Checked", workers: int) -> None:
     )
     if len(table) > _MOST_ROWS:
         print(f"These are the first {_MOST_ROWS} scenarios; --table FILE.csv writes them all.")
+    if any(name.startswith("follow_up_") for name in table):
+        print("\nRates and counts named follow_up are over all follow-up, and the others up to the horizon.")
+    if sentences := Notes(outline, {}).on_study():
+        print()
+        _print_notes(sentences)
     pilot = checked.pilot.outline.scenarios
     _print_table(
         f"Replicates needed, at the worst method of a pilot of {sum(found.replicates for found in pilot):,} "
@@ -119,6 +141,7 @@ def print_check(checked: "Checked", workers: int) -> None:
         {name.replace("_", " "): _texts(checked.needs[name], 2) for name in checked.needs.columns[2:]},
     )
     _print_failures(checked.pilot)
+    _print_notes(Notes(checked.pilot.outline, checked.pilot.summaries.usage).on_methods())
     costs = ", ".join(f"{name} {plain(1000 * seconds, 2)} ms" for name, seconds in checked.seconds.items())
     print(f"\nA replicate takes: {costs}.")
     print(
@@ -138,6 +161,18 @@ def print_replay(replayed: "Replayed") -> None:
         print(f"\n{method}:\n{trace}")
     for note in replayed.notes:
         print(note)
+
+
+def _print_notes(sentences: list[str]) -> None:
+    for sentence in sentences:
+        print(
+            textwrap.fill(
+                sentence,
+                shutil.get_terminal_size((120, 0)).columns,
+                subsequent_indent="  ",
+                break_on_hyphens=False,
+            )
+        )
 
 
 def _texts(column: pd.Series, digits: int = 4) -> list[str]:

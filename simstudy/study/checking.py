@@ -14,6 +14,7 @@ from simstudy.core.outline import Outline
 from simstudy.engine.clusters import Where
 from simstudy.engine.inputs import Inputs
 from simstudy.engine.pool import Pool
+from simstudy.performance.notes import Notes
 from simstudy.performance.replicates import Pair
 from simstudy.performance.results import Results
 from simstudy.report.progress import Progress
@@ -23,6 +24,7 @@ from simstudy.study.plan import Plan
 from simstudy.study.running import check_memory, prepare_plan
 from simstudy.study.spec import Study
 from simstudy.study.stopping import Precision
+from simstudy.study.verifying import probe
 
 _PILOT_REPLICATES = 200
 _PILOT_SECONDS = 1.5
@@ -39,12 +41,14 @@ class Checked:
     seconds: dict[str, float]  # of one core for one replicate, by method, with "data" for the rest
 
     def scenarios(self) -> pd.DataFrame:
-        """One row a scenario: its levels, truths, solved scales, rates and large-sample limits."""
+        """One row a scenario: its levels, truths, solved scales, rates, large-sample limits and notes."""
+        notes = Notes(self.outline, {})
         return pd.DataFrame(
             scenario.levels
             | {f"truth of {name}": truth.value for name, truth in scenario.truths.items()}
             | scenario.facts
-            for scenario in self.outline.scenarios
+            | {"value_note": " ".join(notes.on_study([index]))}
+            for index, scenario in enumerate(self.outline.scenarios)
         )
 
     @cached_property
@@ -76,7 +80,9 @@ class Checked:
         """For the whole study on one core. With target MCSEs, as if every scenario were the worst one."""
         count = self.study.replicates
         if not isinstance(count, int):
-            count = min(count.max, max([count.next_look(), *self.needs["replicates_needed"]]))
+            pilots = map(self.pilot.replicates, range(len(self.pilot.outline.scenarios)))
+            most = max(map(count.count_from, pilots))
+            count = most + count.pilot_for(most) if count.has_pilot else count.max
         return sum(self.seconds.values()) * count * len(self.outline.scenarios)
 
 
@@ -94,6 +100,8 @@ def check(study: Study | str | Path, *, workers: int | None = None, progress: bo
         prepare_plan(plan, pool, None, inputs, display)
         display.stage("Pilot")
         try_methods(plan, pool, plan.outline.methods)
+        probe(plan, pool, None, plan.outline.methods)
+        probe(plan, pool, None, None)
         # One at a time, so that the child that is already warm runs them all and the times are fair.
         for done, index in enumerate(chosen, 1):
             keys = plan.keys[index]

@@ -5,6 +5,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.names import split_name
 from simstudy.core.spec import as_given, mistakes_at
 from simstudy.performance.measures import ESTIMATE_MEASURES
 
@@ -70,9 +71,7 @@ def names_in(compiled: "Compiled") -> dict[str, None]:
     goals = {name: goal for scenario in compiled.scenarios for name, goal in scenario.goals.items()}
     methods = {name: None for scenario in compiled.scenarios for name in scenario.methods}
     measures = [name for goal in goals.values() for name in _measures_of(goal)]
-    names += [
-        pair for name in (*goals, *methods) for pair in name.partition("[")[2].rstrip("]").split(",") if pair
-    ]
+    names += [f"{key}={value}" for name in (*goals, *methods) for key, value in split_name(name)[1].items()]
     return dict.fromkeys([*names, *goals, *methods, *measures, *_words(as_given(compiled.study))])
 
 

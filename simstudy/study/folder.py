@@ -1,6 +1,6 @@
 """A results folder: the record of each run in its store, and opening it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,10 +13,11 @@ from simstudy.core.protocols import Truth
 from simstudy.core.seeds import digest
 from simstudy.core.spec import files_relative_to
 from simstudy.engine.keys import Ingredients
-from simstudy.engine.store import Store
+from simstudy.engine.store import FORMAT, Store
 from simstudy.performance.replicates import Pair
 from simstudy.performance.results import Results
 from simstudy.study.design import Design, design_of
+from simstudy.study.migrations import migrated
 from simstudy.study.plan import Keys
 
 
@@ -29,24 +30,30 @@ class Manifest:
     ingredients: dict[str, Ingredients]
     study_folders: list[str]  # absolute, and relative to the results for a project that has moved
     finished: bool
+    study_file: str | None = None  # its name in the study's folder
 
     def stored(self) -> dict[str, Any]:
         scenarios = [
-            vars(scenario) | {"truths": {name: asdict(truth) for name, truth in scenario.truths.items()}}
+            vars(scenario)
+            | {"truths": _each(asdict, scenario.truths)}
+            | {"aims": {name: _each(asdict, aims) for name, aims in scenario.aims.items()}}
             for scenario in self.outline.scenarios
         ]
         outline = vars(self.outline) | {
             "scenarios": scenarios,
             "performance": self.outline.performance.stated(),
         }
-        return vars(self) | {"outline": outline, "keys": list(map(vars, self.keys))}
+        return vars(self) | {"outline": outline, "keys": list(map(vars, self.keys)), "format": FORMAT}
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> Self:
+        stored = migrated(stored)
         outline = stored["outline"]
         scenarios = [
             ScenarioOutline(
-                **found | {"truths": {name: Truth(**truth) for name, truth in found["truths"].items()}}
+                **found
+                | {"truths": _each(_truth, found["truths"])}
+                | {"aims": {name: _each(_truth, aims) for name, aims in found["aims"].items()}}
             )
             for found in outline["scenarios"]
         ]
@@ -59,6 +66,7 @@ class Manifest:
             stored["ingredients"],
             stored["study_folders"],
             stored["finished"],
+            stored["study_file"],
         )
 
     @classmethod
@@ -74,6 +82,14 @@ class Manifest:
 
     def design(self) -> Design:
         return design_of(*(self.outline.study.get(key, {}) for key in ("factors", "scenarios", "exclude")))
+
+
+def _each(function: Callable[[Any], Any], table: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: function(value) for name, value in table.items()}
+
+
+def _truth(fields: Mapping[str, Any]) -> Truth:
+    return Truth(**fields)
 
 
 class StoredResults(Results):

@@ -10,9 +10,12 @@ import dask
 
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer, file_digest, write_file
+from simstudy.core.prose import in_words
 from simstudy.core.seeds import digest
+from simstudy.core.spec import as_given, plain
 from simstudy.engine.store import FORMAT, Store
 from simstudy.study.folder import StoredResults, open_results
+from simstudy.study.loading import load_study
 from simstudy.writing import write_table
 
 _ALWAYS = ("performance.csv", "performance.nc", "failures.csv", "study.json")
@@ -51,11 +54,42 @@ def write_files(store: Store, files: Iterable[tuple[str, Writer]], version: str)
     store.commit()
 
 
-def write_report(folder: Path) -> StoredResults:
+def write_report(folder: Path) -> list[str]:
+    """With the labels that the study file has now. Returns what the user should know of that file."""
     results = open_results(folder)
+    said = _take_wording(results)
     with Store.writing(folder) as store:
+        results.manifest.save(store)
         write_outputs(store, results, report=True)
-    return results
+    return said
+
+
+def _take_wording(results: StoredResults) -> list[str]:
+    outline, name = results.outline, results.manifest.study_file
+    if name is None or not (path := results.study_folder / name).is_file():
+        return []
+    try:
+        now = plain(as_given(load_study(path)))
+    except InputError as error:
+        return [f"The report has the labels of the last run, since the study file has a mistake: {error}"]
+    wording = ("labels", "aim")
+    changed = [key for key in now | outline.study if now.get(key) != outline.study.get(key)]
+    others = [key for key in changed if key not in (*wording, "replicates")]
+    outline.labels = (outline.labels if others else {}) | now.get("labels", {})
+    outline.study = {
+        key: value for key, value in outline.study.items() if key not in changed or key not in wording
+    }
+    outline.study |= {key: now[key] for key in wording if key in now}
+    said = (
+        [f"Took the new {in_words(new)} from {name}."]
+        if (new := [key for key in wording if key in changed])
+        else []
+    )
+    if others:
+        said.append(
+            f"{name} has changed its {in_words(others)} since these results. To use that: simstudy run {name}"
+        )
+    return said
 
 
 def _files(results: StoredResults, report: bool) -> Iterator[tuple[str, Writer]]:

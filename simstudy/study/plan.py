@@ -13,10 +13,17 @@ from simstudy.core.outline import levels_text
 from simstudy.core.protocols import Part
 from simstudy.core.seeds import Streams, digest, identity
 from simstudy.core.spec import plain
-from simstudy.core.usercode import Code
 from simstudy.engine.inputs import Inputs
 from simstudy.engine.job import OBSERVED, Cell, Job, Surroundings
-from simstudy.engine.keys import Ingredients, ingredients_of, owners_of, version_of
+from simstudy.engine.keys import (
+    OWN_CODE,
+    Ingredients,
+    code_identity,
+    code_in,
+    ingredients_of,
+    owners_of,
+    version_of,
+)
 from simstudy.engine.marks import MOST_POSITIONS
 from simstudy.engine.series import Series
 from simstudy.performance.replicates import Pair
@@ -54,15 +61,17 @@ class Plan:
         self._study, self._inputs = compiled.study, inputs
         self._files = _declared_files(self._study.folder, self._study.files)
         self._known: dict[int, Ingredients] = {}
+        self._name_code: set[int] = set()
         self._modules: dict[str, Any] = {}
         self.ingredients: dict[str, Ingredients] = {}
+        self.with_code: set[str] = set()  # the keys of the parts that name code
         self.series: dict[str, Series] = {}
         self.members: dict[str, list[int]] = {}  # the scenarios of each series
         self.keys = [self._add(index, scenario) for index, scenario in enumerate(compiled.scenarios)]
         versions = {name: v for found in self._known.values() for name, v in found["versions"].items()}
-        self.versions = versions | {name: version_of(name) for name in ("python", "simstudy.engine")}
+        self.versions = versions | {name: version_of(name) for name in ("python", OWN_CODE)}
         self.outline.versions = {"simstudy": simstudy.__version__} | {
-            name: self.versions[name] for name in sorted(self.versions) if not name.startswith("simstudy.")
+            name: self.versions[name] for name in sorted(self.versions) if name != OWN_CODE
         }
         for series in self.series.values():
             self.want(series)
@@ -91,7 +100,7 @@ class Plan:
         data = self._key(scenario.source, {"seed": study.seed} | common)
         if data not in self.series:
             streams = Streams(study.seed, "" if common else identity(scenario.source.stated()))
-            job = Job(scenario.source, streams, {}, {})
+            job = Job(scenario.source, streams, {}, {}, self.compiled.estimand_names)
             self.series[data] = Series(data, job, levels_text(scenario.levels), {"": study.timeout})
         series = self.series[data]
         self.members.setdefault(data, []).append(index)
@@ -124,6 +133,8 @@ class Plan:
             }
         key = digest(found)
         self.ingredients.setdefault(key, found)
+        if id(part) in self._name_code:
+            self.with_code.add(key)
         return key
 
     def _ingredients(self, part: Part) -> Ingredients:
@@ -134,14 +145,18 @@ class Plan:
                 found["contents"][A_FILE_IT_READS] = editions
             if owners:
                 found["contents"] |= {f"file {name}": file_digest(path) for name, path in self._files.items()}
+            if code_in(part):
+                self._name_code.add(id(part))
+                if behaviour := self._inputs.behaviour(code_identity(part)):
+                    found["contents"]["what it returns"] = behaviour
             self._check_modules(part)
         return self._known[id(part)]
 
     def _check_modules(self, part: Part) -> None:
         """All of a study's code shares one process, where a name can mean only one module."""
-        for code in part.externals():
-            for name, source in code.imports.sources.items() if isinstance(code, Code) else ():
-                if (other := self._modules.setdefault(name, source)).text != source.text:
+        for code in code_in(part):
+            for name, source in code.imports.sources.items():
+                if (other := self._modules.setdefault(name, source)).path != source.path:
                     raise InputError(
                         f"{other.path} and {source.path} are both imported as {name}; rename one"
                     )

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.fits import Fits, Status
+from simstudy.core.fits import FATAL, Fits, Status
 from simstudy.core.outline import find_scenario
 from simstudy.core.spec import files_relative_to
 from simstudy.core.usercode.importing import uninstall
@@ -59,9 +58,7 @@ def replay(
     keys = plan.keys[0]
     for name in set(methods) - keys.methods.keys():
         raise InputError(unknown("method", name, keys.methods))
-    fatal = {
-        m for (_, m), fits in stored.items() if fits.status[replicate] in (Status.CRASHED, Status.TIMED_OUT)
-    }
+    fatal = {m for (_, m), fits in stored.items() if fits.status[replicate] in FATAL}
     for name in fatal if not methods else ():
         notes.append(
             f"{name} crashed or timed out in the run, so it was left out; --method {name} runs it here."
@@ -140,11 +137,8 @@ _IN_PYTHON = "If the study was built in Python, use ss.replay(study, ...) there.
 
 
 def _agree(again: Fits, stored: Fits, replicate: int) -> bool:
-    same_values = all(
-        np.allclose(again.get(name)[0], values[replicate], rtol=1e-9, atol=1e-12, equal_nan=True)
-        for name, values in stored.values.items()
-    )
-    return same_values and (again.status[0] == Status.OK) == (stored.status[replicate] == Status.OK)
+    both_ok = (again.status[0] == Status.OK) == (stored.status[replicate] == Status.OK)
+    return both_ok and stored.part(replicate, replicate + 1).differences(again) <= {"status"}
 
 
 def sample_frame(sample: Any) -> pd.DataFrame:

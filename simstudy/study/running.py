@@ -9,6 +9,8 @@ import psutil
 
 from simstudy.core.errors import InputError
 from simstudy.core.fits import Status
+from simstudy.core.prose import in_words
+from simstudy.core.protocols import CHECKSUM
 from simstudy.engine.clusters import Where
 from simstudy.engine.inputs import Inputs
 from simstudy.engine.job import OBSERVED
@@ -16,19 +18,21 @@ from simstudy.engine.pool import Pool
 from simstudy.engine.series import Gap, Series
 from simstudy.engine.store import Store
 from simstudy.engine.sweep import Sweep, prepare
-from simstudy.performance.replicates import treat
-from simstudy.performance.results import reported
 from simstudy.report.progress import Progress
-from simstudy.study.folder import Manifest, StoredResults, read_fits
+from simstudy.study.folder import Manifest, StoredResults
 from simstudy.study.loading import compiled_from
 from simstudy.study.outputs import check_free, write_outputs
 from simstudy.study.pilot import try_methods
 from simstudy.study.plan import Plan
 from simstudy.study.reuse import explain
 from simstudy.study.scenarios import Compiled
+from simstudy.study.sizing import Sizing, stored_replicates
 from simstudy.study.spec import Study
+from simstudy.study.stopping import Precision
+from simstudy.study.verifying import drop_stale, probe, recall_unseeded
 
 _MOST_BYTES_ON_A_CLUSTER = 2**40
+_FEWEST_TO_TELL = 20  # replicates, that a generator draws the same data each time
 
 
 def run(
@@ -57,7 +61,9 @@ def run(
     folder = Path(out) if out is not None else Path("outputs", compiled.study.name)
     with Store.writing(folder) as store, Progress(progress) as display:
         check_free(store, report)
-        manifest = _Run(compiled, store, display).compute(where, retry)
+        manifest = _Run(compiled, store, display).compute(
+            where, retry, None if isinstance(study, Study) else Path(study).resolve().name
+        )
         results = StoredResults(folder, manifest)
         display.stage("Writing the results")
         write_outputs(store, results, report)
@@ -86,38 +92,79 @@ def prepare_plan(plan: Plan, pool: Pool, store: Store | None, inputs: Inputs, di
 
 class _Run:
     def __init__(self, compiled: Compiled, store: Store, display: Progress) -> None:
-        self._study, self._store, self._display = compiled.study, store, display
+        self._compiled, self._study, self._store, self._display = compiled, compiled.study, store, display
         self._inputs = Inputs(store, self._study.folder)
         self._plan = Plan(compiled, self._inputs)
+        self._tried: set[str] = set()
         self._precise_enough: set[int] = set()
 
-    def compute(self, where: Where, retry: bool) -> Manifest:
-        plan, store, display = self._plan, self._store, self._display
+    def compute(self, where: Where, retry: bool, study_file: str | None) -> Manifest:
+        store, display = self._store, self._display
         folders = [str(self._study.folder), os.path.relpath(self._study.folder, store.path.resolve().parent)]
-        manifest = Manifest(plan.outline, plan.keys, plan.ingredients, folders, finished=False)
-        with Pool(where, plan.surroundings(), display.waiting) as pool:
-            prepare_plan(plan, pool, store, self._inputs, display)
+        with Pool(where, self._plan.surroundings(), display.waiting) as pool:
+            plan = self._trusted_plan(pool)
+            manifest = Manifest(plan.outline, plan.keys, plan.ingredients, folders, False, study_file)
+            if isinstance(rule := self._study.replicates, Precision) and rule.has_pilot:
+                self._size(rule, pool, retry)
             sweep = Sweep(store, self._inputs, self._extend, retry)
             missing = {key: sweep.add(series) for key, series in plan.series.items()}
-            display.say(*explain(plan, missing, Manifest.last(store), store.damaged, self._inputs, retry))
+            last = Manifest.last(store)
+            display.say(*explain(plan, missing, last, store.damaged, self._inputs, retry))
             if sweep.total:
-                display.stage("Trying the methods")
-                try_methods(plan, pool, self._never_run(missing))
+                self._try(pool, missing)
                 manifest.save(store)
-                display.stage("Replicates")
-                for _ in sweep.run(pool):
-                    display.show(sweep.done, sweep.total)
+                self._sweep("Replicates", sweep, pool)
+            if sweep.total or not (last and last.finished):
+                probe(plan, pool, store, None)
         self._inputs.check_unchanged()
         self._note_achieved()
         manifest.finished = True
         manifest.save(store)
-        if not isinstance(self._study.replicates, int):
-            met, count = len(self._precise_enough), len(plan.keys)
-            rest = (
-                "" if met == count else f"; the others stopped at the maximum, {self._study.replicates.max:,}"
-            )
-            display.say(f"{met} of {count} scenarios met their MCSE targets{rest}.")
+        self._say_outcome()
         return manifest
+
+    def _trusted_plan(self, pool: Pool) -> Plan:
+        prepare_plan(self._plan, pool, self._store, self._inputs, self._display)
+        self._display.stage("Checking stored fits")
+        if drop_stale(self._plan, pool, self._store, self._inputs, self._display.say):
+            self._plan = Plan(self._compiled, self._inputs)
+            prepare_plan(self._plan, pool, self._store, self._inputs, self._display)
+        recall_unseeded(self._plan, self._store)
+        return self._plan
+
+    def _size(self, rule: Precision, pool: Pool, retry: bool) -> None:
+        sizing = Sizing(rule, self._plan, self._store)
+        sweep = Sweep(self._store, self._inputs, sizing.extend, retry)
+        missing = {key: sweep.add(pilot) for key, pilot in sizing.pilots.items()}
+        if sweep.total:
+            self._display.say("Running a pilot, which sets each scenario's number of replicates.")
+            self._try(pool, missing)
+            self._sweep("Pilot", sweep, pool)
+        for series in self._plan.series.values():
+            series.wanted.clear()
+            self._plan.want(series)
+
+    def _try(self, pool: Pool, missing: dict[str, list[Gap]]) -> None:
+        if names := [name for name in self._never_run(missing) if name not in self._tried]:
+            self._display.stage("Trying the methods")
+            try_methods(self._plan, pool, names)
+            probe(self._plan, pool, self._store, names)
+            self._tried.update(names)
+
+    def _sweep(self, stage: str, sweep: Sweep, pool: Pool) -> None:
+        self._display.stage(stage)
+        for _ in sweep.run(pool):
+            self._display.show(sweep.done, sweep.total)
+
+    def _say_outcome(self) -> None:
+        if isinstance(rule := self._study.replicates, Precision):
+            met, count = len(self._precise_enough), len(self._plan.keys)
+            rest = "" if met == count else f"; the others stopped at the maximum, {rule.max:,}"
+            self._display.say(f"{met} of {count} scenarios met their MCSE targets{rest}.")
+        cautions = self._plan.outline.cautions
+        for caution in dict.fromkeys(cautions.values()):
+            names = [name for name in cautions if cautions[name] == caution]
+            self._display.say(f"{'Each of ' if names[1:] else 'Method '}{in_words(names)} {caution}.")
 
     def _never_run(self, missing: dict[str, list[Gap]]) -> Iterable[str]:
         """The methods that lack their first replicate in every scenario."""
@@ -130,26 +177,28 @@ class _Run:
         return names
 
     def _extend(self, series: Series) -> bool:
-        """Applies the stopping rule to the scenarios of a series that has all that it wanted."""
+        """Adds a quarter to each scenario that misses a target, as it may if its pilot was unlucky."""
         rule, outline, extended = self._study.replicates, self._plan.outline, False
         if isinstance(rule, int):
             return False
         for index in set(self._plan.members[series.key]) - self._precise_enough:
             scenario = outline.scenarios[index]
-            fits, _ = read_fits(self._store, self._plan.keys[index], scenario.replicates)
-            if rule.is_met(treat(reported(fits), outline.estimands, scenario.truths, outline.performance)):
+            if rule.is_met(stored_replicates(self._store, self._plan, index, series, scenario.replicates)):
                 self._precise_enough.add(index)
             elif scenario.replicates < rule.max:
-                scenario.replicates, extended = rule.next_look(scenario.replicates), True
+                scenario.replicates, extended = rule.rounded(1.25 * scenario.replicates), True
         self._plan.want(series)
         return extended
 
     def _note_achieved(self) -> None:
-        for scenario, keys in zip(self._plan.outline.scenarios, self._plan.keys, strict=True):
+        outline, varied = self._plan.outline, False
+        for scenario, keys in zip(outline.scenarios, self._plan.keys, strict=True):
             observed = self._store.fits(keys.data, [OBSERVED], scenario.replicates, keys.timeouts)[0][
                 OBSERVED
             ]
-            drawn = observed.status == Status.OK
-            scenario.achieved = {
-                name: float(values[drawn].mean()) for name, values in observed.values.items()
-            }
+            drawn = {name: values[observed.status == Status.OK] for name, values in observed.values.items()}
+            sums = drawn.pop(CHECKSUM, [])
+            varied |= len(sums) < _FEWEST_TO_TELL or not sums[0] or len(set(sums)) > 1
+            scenario.achieved = {name: float(values.mean()) for name, values in drawn.items()}
+        if not varied:
+            outline.cautions |= dict.fromkeys(outline.methods, "got the same data set in every replicate")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from simstudy.core.errors import InputError
 from simstudy.core.outline import Level, Outline, ScenarioOutline, levels_text
-from simstudy.core.protocols import Estimand, Goal, Method, Setting, Source
+from simstudy.core.protocols import Estimand, Goal, Method, Setting, Source, Truth
 from simstudy.core.spec import as_given, files_relative_to, mistakes_at, plain
 from simstudy.estimands import ESTIMANDS
 from simstudy.mechanisms import SOURCES
@@ -33,12 +33,23 @@ class Scenario:
     methods: dict[str, Method]
     pairs: list[Pair]
 
+    def aims(self) -> dict[str, dict[str, Truth]]:
+        """By estimand, the methods that aim at something else."""
+        found: dict[str, dict[str, Truth]] = {}
+        for estimand, method in self.pairs:
+            goal = self.goals[estimand]
+            aim = self.methods[method].aim(goal)
+            if aim is not None and (departure := goal.departure(aim, self.source)):
+                found.setdefault(estimand, {})[method] = departure
+        return found
+
 
 @dataclass
 class Compiled:
     study: "Study"
     factors: dict[str, list[Level]]
     scenarios: list[Scenario]
+    estimand_names: frozenset[str]  # of all scenarios, even once some are left out
 
     def outline(self) -> Outline:
         """Without truths and facts, which workers compute."""
@@ -49,14 +60,16 @@ class Compiled:
         fullest = max(
             self.scenarios[:: len(self.scenarios) // 200 + 1], key=lambda one: len(one.source.describe())
         )
-        count = study.replicates if isinstance(study.replicates, int) else study.replicates.next_look()
+        count = study.replicates if isinstance(study.replicates, int) else study.replicates.max
         return Outline(
             factors=self.factors,
             estimands={
                 name: goal.summary for scenario in self.scenarios for name, goal in scenario.goals.items()
             },
             methods=list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.methods)),
-            scenarios=[ScenarioOutline(scenario.levels, count) for scenario in self.scenarios],
+            scenarios=[
+                ScenarioOutline(scenario.levels, count, aims=scenario.aims()) for scenario in self.scenarios
+            ],
             performance=study.performance,
             labels=study.labels,
             study=plain(as_given(study)),
@@ -76,7 +89,9 @@ def compile_study(study: "Study", strict: bool = True) -> Compiled:
     if strict:
         compiler.check_factors_used(design)
     with files_relative_to(study.folder):
-        compiled = Compiled(study, design.factors, [compiler.scenario(levels) for levels in design.scenarios])
+        scenarios = [compiler.scenario(levels) for levels in design.scenarios]
+    names = frozenset(name for scenario in scenarios for name in scenario.goals)
+    compiled = Compiled(study, design.factors, scenarios, names)
     if strict:
         check_consistency(compiled)
     return compiled
@@ -130,7 +145,8 @@ class _Compiler:
 
     def scenario(self, levels: dict[str, Level]) -> Scenario:
         source = self._data.at(levels)
-        estimands = _joined("estimands", [table.at(levels) for table in self._estimands])
+        listed = _joined("estimands", [table.at(levels) for table in self._estimands])
+        estimands = _joined("estimands", [_for_source(*item, source) for item in listed.items()])
         methods = _joined("methods", [table.at(levels) for table in self._methods])
 
         def reporting(goal: Goal) -> list[str]:
@@ -149,6 +165,11 @@ class _Compiler:
                 goals[name] = estimand.pose(name, setting)
         pairs = [(name, method) for name, goal in goals.items() for method in reporting(goal)]
         return Scenario(levels, source, estimands, goals, methods, pairs)
+
+
+def _for_source(name: str, estimand: Estimand, source: Source) -> Mapping[str, Estimand]:
+    with mistakes_at(f"estimands.{name}"):
+        return estimand.expand_for(name, source)
 
 
 def measures_named(study: "Study") -> list[str]:
@@ -177,6 +198,10 @@ def _joined(section: str, parts: list[Mapping[str, Any]]) -> dict[str, Any]:
 def parse_methods(table: Any, key: str) -> dict[str, Method]:
     """One method or, with `vary`, one for each combination of settings, named as in `forest[leaf=5]`."""
     name = key.partition(".")[2]
+    if isinstance(table, Method) and table.vary:
+        raise InputError(
+            f"{key}.vary: {type(table).__name__} is a class of your own; list its variants as methods"
+        )
     if not isinstance(table, Mapping) or not table.get("vary"):
         return {name: METHODS.parse(table, key)}
     settings = dict(_varied(table["vary"], f"{key}.vary"))

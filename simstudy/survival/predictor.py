@@ -23,10 +23,14 @@ class RiskModel(Protocol):
 
 @dataclass(frozen=True)
 class Predictor:
-    """A `RiskModel` with the way to build its inputs from new subjects."""
+    """A `RiskModel` with the way to build its inputs from subjects who have the `required` columns."""
 
     model: Any
     inputs: Callable[[Sample], Any]
+    required: tuple[int, ...] = ()
+
+    def can_score(self, subjects: Sample) -> np.ndarray:
+        return ~np.isnan(subjects.X[:, list(self.required)]).any(axis=1)
 
     @property
     def gives_risks(self) -> bool:

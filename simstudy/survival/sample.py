@@ -21,11 +21,17 @@ class Columns:
     """The covariates, and the columns of X that code them.
 
     A categorical covariate has an indicator `name[level]` for each level but the first. Any other has one
-    column of its own name.
+    column of its own name. `values` lists those of the numeric covariates that are known to have few.
     """
 
     covariates: tuple[str, ...]
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    values: Mapping[str, tuple[float, ...]] = field(default_factory=dict, hash=False)
+
+    @cached_property
+    def spellings(self) -> tuple[str, ...]:
+        """Every name that a term may use."""
+        return tuple(dict.fromkeys(self.covariates + self.names))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -36,7 +42,7 @@ class Columns:
         if covariate in self.levels:
             return tuple(f"{covariate}[{level}]" for level in self.levels[covariate][1:])
         if covariate not in self.covariates and covariate not in self.names:
-            raise InputError(unknown("covariate", covariate, dict.fromkeys(self.covariates + self.names)))
+            raise InputError(unknown("covariate", covariate, self.spellings))
         return (covariate,)
 
     def positions(self, *covariates: str) -> list[int]:

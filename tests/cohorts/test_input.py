@@ -162,8 +162,7 @@ def test_a_column_may_be_named_like_a_word_of_pythons(quick, table, make):
 @pytest.mark.parametrize(
     ("formula", "advice"),
     [
-        ("factor(year)", r"C\(x\)"),
-        ("ns(age, 3)", r"bs\(x"),
+        ("rcs(age, 3)", r"ns\(x"),
         ("age + strata(stage)", "no such"),
         (".", "List"),
     ],

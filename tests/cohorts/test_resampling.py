@@ -1,5 +1,7 @@
 """The engine's results against plain loops over the public models."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,11 +11,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import simstudy as ss
-from simstudy.cohorts.models import Regression, censors_competing
+from simstudy.cohorts import tables
+from simstudy.cohorts.models import Regression
 from simstudy.cohorts.patients import Patients
 from simstudy.cohorts.performance import unsteady
 from simstudy.cohorts.trials import draw_folds
 from simstudy.core.seeds import Streams, identity
+from simstudy.models.nested import censors_competing
 
 METRICS = ["auc", "brier", "ici"]
 
@@ -28,6 +32,11 @@ def resamples(patients, count):
 
 def scored(risk, y, **options):
     return ss.score(risk, y, 1500, metrics=METRICS, **options).value.to_numpy()
+
+
+def curve(risk, y, competing):
+    observed = ss.metrics.Observed.of(y["time"].copy(), y["event"].copy(), 1500, 1, competing)
+    return ss.metrics.Scores(observed, risk).smoothed
 
 
 def test_resampling_equals_plain_loops_and_is_reused(quick, table, capsys):
@@ -53,7 +62,10 @@ def test_resampling_equals_plain_loops_and_is_reused(quick, table, capsys):
 
         ici = result.rows("performance", sample="apparent", model=name, view=view, metric="ici")
         spread = [scored(risk[rows], y[rows], competing=competing)[2] for rows in draws]
-        np.testing.assert_allclose(ici[["lower", "upper"]].squeeze(), np.quantile(spread, [0.025, 0.975]))
+        np.testing.assert_allclose(ici.se, np.std(spread, ddof=1))
+        whole = curve(risk, y, competing)
+        moved = [np.abs(curve(risk[rows], y[rows], competing) - whole[rows]).mean() for rows in draws]
+        np.testing.assert_allclose(ici.upper - ici.value, np.quantile(moved, 0.95))
 
         fold, held = draw_folds(patients, 1, 3), np.empty(len(y))
         for k in range(3):
@@ -139,3 +151,45 @@ def test_a_correction_that_one_resample_dominates_is_pointed_out():
     apparent = pd.DataFrame(keys | {"sample": "apparent", "se": 0.35})
     corrections = pd.DataFrame(keys | {"value": [0.3, 2.2], "optimism_mcse": [1.76, 0.09]})
     assert unsteady(corrections, apparent) == {"calibration_slope": ["cox"]}
+
+
+def test_one_model_has_one_calibration_however_it_is_wrapped(quick, table):
+    models = {"same": ss.Cox(), "piped": make_pipeline(StandardScaler(), ss.Cox())}
+    models["tree"] = ss.Tree(competing="censor", min_samples_leaf=60)
+    result = quick(table, models=models, metrics=["calibration_slope"])
+    net = result.rows("performance", view="net").set_index("model")
+    assert net.value[["same", "piped"]].tolist() == pytest.approx([net.value["cox"]] * 2)
+    assert net.variant.to_dict() == dict.fromkeys(["cox", "same", "piped"], "Poisson") | {
+        "tree": "pseudo-values"
+    }
+    assert "† from Poisson regression" in tables.performance(result, result.trials[0]).to_markdown()
+
+
+def test_every_interval_holds_its_estimate_and_a_calibrated_models_distance_may_be_0(quick, table):
+    result = quick(table, bootstrap=60, folds=3, workers=1)
+    for name in ("performance", "optimism"):
+        rows = result.tables[name].dropna(subset="lower")
+        assert ((rows.lower <= rows.value) & (rows.value <= rows.upper)).all()
+    # A regression is calibrated in the patients that it was fitted to.
+    assert (result.rows("performance", sample="apparent", model="fine_gray", metric="ici").lower == 0).all()
+
+
+def test_a_second_dataframe_does_not_replace_the_firsts_folder(quick, table, make, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    calls = [(table, "age"), (make(seed=1), "age"), (table, "stage"), (table, "age")]
+    folders = [quick(data, formula=formula, metrics="auc", out=None).folder.name for data, formula in calls]
+    assert folders == ["cohort-validation", "cohort-validation-2", "cohort-validation-3", "cohort-validation"]
+
+
+def test_a_models_stale_resamples_are_computed_again(quick, table, monkeypatch):
+    class Moved:
+        def fit(self, X, y):
+            return self
+
+        def predict_risk(self, X, times):
+            return np.full((len(X), len(times)), float(os.environ["RISK"]))
+
+    for risk in (0.2, 0.3):
+        monkeypatch.setenv("RISK", str(risk))
+        result = quick(table, models={"moved": Moved()}, bootstrap=4, metrics="brier", workers=1)
+        assert (result.refits["moved"] == risk).all()

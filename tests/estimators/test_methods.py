@@ -20,9 +20,9 @@ COLUMNS = Columns(("age", "dsa", "stage"), {"stage": ("I", "II", "III")})
 RISK = q.RiskQuestion(1, 3.0, 0.9)
 AT = replace(RISK, at=(0.5, 1, 0, 1))
 PREDICTION = q.PredictionQuestion(1, 3.0)
-DSA = q.CoefficientQuestion(1, "dsa")
-STAGE = q.TestQuestion(1, "stage", ("stage",), grouped=True)
-AGE = q.TestQuestion(1, "age", ("age",), grouped=False)
+DSA = q.CoefficientQuestion(1, "dsa", COLUMNS)
+STAGE = q.TestQuestion(1, "stage", COLUMNS, q.ModelTerms(("stage",)), grouped=True)
+AGE = q.TestQuestion(1, "age", COLUMNS, q.ModelTerms(("age",)), grouped=False)
 
 
 @pytest.fixture
@@ -72,14 +72,14 @@ def test_contrasts_of_two_binomials():
     event = np.array([1] * 4 + [2] * 6 + [1] * 2 + [2] * 8)
     sample = Sample(np.ones(20), event, np.repeat([[1.0], [0.0]], 10, axis=0), Columns(("arm",)), 3.0)
     difference, ratio, log_ratio = (
-        ask(methods.AalenJohansen(), sample, replace(RISK, arm="arm", contrast=contrast))
+        ask(methods.AalenJohansen(), sample, replace(RISK, arm="arm", comparison=contrast))
         for contrast in ("difference", "ratio", "log_ratio")
     )
     katz = np.sqrt(1 / 4 - 1 / 10 + 1 / 2 - 1 / 10)
     close([difference.value, difference.se, log_ratio.value, log_ratio.se], [0.2, 0.2, np.log(2), katz])
     close([ratio.value, ratio.upper, ratio.p_value], [2, 2 * np.exp(1.6448536 * katz), log_ratio.p_value])
     with pytest.raises(ss.NotEstimable, match="no events"):
-        ask(methods.AalenJohansen(), sample, replace(RISK, cause=3, arm="arm", contrast="ratio"))
+        ask(methods.AalenJohansen(), sample, replace(RISK, cause=3, arm="arm", comparison="ratio"))
 
 
 def test_group_tests_use_every_level(sample):
@@ -94,7 +94,10 @@ def test_regression_answers(sample, kind):
     model, alone = kind().fit(sample.X, y), kind().fit(sample.X[:, 2:], y)
     estimate = ask(method, sample, DSA)
     close([estimate.value, estimate.se], [model.coef_[1], model.se_[1]])
-    close(ask(method, sample, q.CoefficientQuestion(1, "stage[III]", ("stage",))).value, alone.coef_[1])
+    close(
+        ask(method, sample, q.CoefficientQuestion(1, "stage[III]", COLUMNS, q.ModelTerms(("stage",)))).value,
+        alone.coef_[1],
+    )
     wald = alone.coef_ @ np.linalg.solve(alone.covariance_, alone.coef_)
     close(ask(method, sample, STAGE).p_value, np.exp(-wald / 2))
     close(ask(method, sample, PREDICTION).risk(sample, np.array([3.0])), model.predict_risk(sample.X, 3))
@@ -106,8 +109,8 @@ def test_regression_answers(sample, kind):
 def test_own_covariates_and_formulas_take_precedence(sample):
     model = ss.Cox().fit(sample.X[:, [1, 2, 3]], y_of(sample))
     for method in (methods.Cox(covariates=["stage", "dsa"]), methods.Cox(formula="stage + dsa")):
-        close(ask(method, sample, replace(DSA, covariates=("dsa",))).value, model.coef_[0])
-        close(ask(method, sample, q.CoefficientQuestion(1, "stage[III]")).value, model.coef_[2])
+        close(ask(method, sample, replace(DSA, terms=q.ModelTerms(("dsa",)))).value, model.coef_[0])
+        close(ask(method, sample, q.CoefficientQuestion(1, "stage[III]", COLUMNS)).value, model.coef_[2])
         close(ask(method, sample, STAGE).p_value, model.fit_.wald_test([1, 2]).p_value)
         close(ask(method, sample, AT).value, model.predict_risk([AT.at[1:]], 3))
 
@@ -115,7 +118,7 @@ def test_own_covariates_and_formulas_take_precedence(sample):
 def test_a_formula_keeps_the_declared_reference_level(sample):
     without_first = sample.take(sample.X[:, 2:].any(axis=1))
     with pytest.raises(ss.NotEstimable, match="collinear"):
-        ask(methods.Cox(formula="stage"), without_first, q.CoefficientQuestion(1, "stage[III]"))
+        ask(methods.Cox(formula="stage"), without_first, q.CoefficientQuestion(1, "stage[III]", COLUMNS))
 
 
 def test_censoring_groups(sample):
@@ -189,3 +192,11 @@ assert "numba" not in sys.modules
 assert not {"pandas", "sklearn", "scipy.stats", "scipy.special", "formulaic"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("comparison", ["ratio", "log_ratio"])
+@pytest.mark.parametrize("empty", [0, 1])
+def test_an_arm_without_events_has_no_ratio_on_either_scale(sample, comparison, empty):
+    emptied = replace(sample, event=np.where(sample.X[:, 1] == empty, 0, sample.event))
+    with pytest.raises(ss.NotEstimable, match="an arm has no events"):
+        ask(methods.AalenJohansen(), emptied, replace(RISK, arm="dsa", comparison=comparison))

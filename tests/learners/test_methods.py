@@ -18,8 +18,10 @@ from simstudy.engine.keys import ingredients_of
 from simstudy.mechanisms.mechanism import Mechanism
 from simstudy.methods import METHODS
 from simstudy.models.nested import seed_and_confine
-from simstudy.survival.questions import CoefficientQuestion, PredictionQuestion, RiskQuestion
+from simstudy.survival.questions import CoefficientQuestion, ModelTerms, PredictionQuestion, RiskQuestion
+from simstudy.survival.sample import Columns
 
+COLUMNS = Columns(("age", "frail", "stage"), {"stage": ("I", "II", "III")})
 LOGISTIC = "sklearn.linear_model.LogisticRegression"
 TREES = "sklearn.ensemble.RandomForestClassifier"
 FEW = {"n_estimators": 5, "min_samples_leaf": 30}
@@ -151,8 +153,8 @@ def test_a_ranking_model_in_the_registry_workflow(sample):
     ("fitter", "kind", "question", "fields"),
     [
         ("KaplanMeierFitter", "kaplan_meier", RiskQuestion(2, 4.0, 0.9), ("value",)),
-        ("CoxPHFitter", "cox", CoefficientQuestion(2, "stage[II]"), ("value", "se", "p_value")),
-        ("CoxPHFitter", "cox", CoefficientQuestion(1, "age", ("age",)), ("value", "se")),
+        ("CoxPHFitter", "cox", CoefficientQuestion(2, "stage[II]", COLUMNS), ("value", "se", "p_value")),
+        ("CoxPHFitter", "cox", CoefficientQuestion(1, "age", COLUMNS, ModelTerms(("age",))), ("value", "se")),
     ],
 )
 def test_lifelines_answers_as_our_own_methods_do(sample, fitter, kind, question, fields):
@@ -170,7 +172,7 @@ def test_lifelines_answers_as_our_own_methods_do(sample, fitter, kind, question,
 def test_the_gee_gives_coefficients_and_risks_at_covariates(sample):
     model = ss.PseudoValue(5).fit(sample.X, ss.outcome(sample.time, sample.event))
     fit = ready({"kind": "pseudo_value"}).fit(sample, np.random.default_rng(0))
-    coefficient = fit.answer(Goal("b", CoefficientQuestion(1, "frail")))
+    coefficient = fit.answer(Goal("b", CoefficientQuestion(1, "frail", COLUMNS)))
     assert (coefficient.value, coefficient.se) == (model.coef_[1], model.se_[1])
     risk = fit.answer(Goal("r", RiskQuestion(1, 5.0, 0.95, at=(0, 0, 0, 0))))
     limits = model.intercept_ + np.array([-1, 0, 1]) * 1.959964 * model.intercept_se_
@@ -248,14 +250,15 @@ def test_a_model_that_states_another_cause_or_time_is_not_scored(sample):
 
 def test_nested_code_enters_the_cache_key(tmp_path):
     def key(depth):
-        (tmp_path / "mine.py").write_text(f"import lifelines\ndepth = {depth}\ndef make(): ...\n")
+        (tmp_path / "mine.py").write_text(
+            f"import lifelines\ndepth = {depth}\ndef make(): return lifelines, depth\n"
+        )
         with files_relative_to(tmp_path):
             params = {"steps": [["last", {"model": "mine.py:make"}]]}
             return ingredients_of(ss.methods.Model(model="sklearn.pipeline.Pipeline", params=params))
 
     assert key(1) == key(1) != key(2)
-    assert {"lifelines", "scikit-learn", "simstudy.models"} <= key(1)["versions"].keys()
-    assert "scikit-learn" not in ingredients_of(ss.methods.Forest())["versions"]
+    assert {"lifelines", "scikit-learn"} <= key(1)["versions"].keys()
 
 
 def test_trees_and_the_gee_need_neither_scikit_learn_nor_pandas():

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from scipy.stats import chi2
 from sklearn.impute import KNNImputer
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import simstudy as ss
 from simstudy.models.unwrap import as_risk_model
@@ -128,3 +128,32 @@ def test_a_workflow_for_the_net_risk_is_the_same_as_one_on_outcomes_with_competi
         assert crude != pytest.approx(expected, abs=1e-3)
     with pytest.raises(ss.InputError, match="competing"):
         ss.workflow.ElasticNetSelector(5, competing="ignore").fit(data.X, data.y)
+
+
+def few_cases(cases):
+    x = np.linspace(-2, 2, 100)[np.arange(100) * 37 % 100]
+    event = np.where(x > np.sort(x)[-cases - 1], 1, 2 * (np.arange(100) % 5 == 0))
+    return pd.DataFrame({"x": x}), ss.outcome(np.where(event == 1, 3 - x, 2 + np.arange(100) / 20), event)
+
+
+@pytest.mark.filterwarnings("ignore:not estimable", "ignore:One or more of the test scores")
+@pytest.mark.parametrize(("leaves", "best"), [([60, 10], 10), ([70, 60], 60)], ids=["an empty fold", "a tie"])
+def test_tuning_ignores_the_order_of_its_grid(leaves, best):
+    """Leaves of 60 allow no split of 80 subjects, and so rank nobody."""
+    for grid in (leaves, leaves[::-1]):
+        search = build(ss.Tree(), 5, tune={"min_samples_leaf": grid}).fit(*few_cases(4))["model"]
+        assert search.best_params_ == {"min_samples_leaf": best} and search.best_score_ >= 0.5
+    first, second = (
+        ss.methods.Forest(workflow={"tune": {"max_depth": grid}}) for grid in (leaves, leaves[::-1])
+    )
+    assert first.stream() == second.stream()
+
+
+@pytest.mark.filterwarnings("ignore:not estimable", "ignore:One or more of the test scores")
+def test_a_search_that_scored_nothing_is_no_model():
+    X, y = few_cases(4)
+    with pytest.raises(ss.NotEstimable, match="too few cases"):
+        build(ss.Tree(), 0.5, tune={"min_samples_leaf": [60, 10]}).fit(X, y)
+    theirs = GridSearchCV(ss.Tree(), {"min_samples_leaf": [60, 10]}, scoring=ss.scorer("auc", 5)).fit(X, y)
+    with pytest.raises(ss.NotEstimable, match="scored no candidate"):
+        as_risk_model(theirs)

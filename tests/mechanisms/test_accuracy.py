@@ -195,7 +195,7 @@ def test_twenty_correlated_binaries():
     # Given the counts, one member of the odd group is 1 with chance count / 10.
     arms = [oracle.weights * share for share in (1 - counts[:, 1] / 10, counts[:, 1] / 10)]
     control, treated = (arm @ oracle.risks(7) / arm.sum() for arm in arms)
-    found = truth(source, "risk_difference", arm="x1")
+    found = truth(source, "risk_difference", arm="x1", contrast="observed")
     assert abs(found.value - (treated - control)) < min(found.error, 2e-4)
 
 

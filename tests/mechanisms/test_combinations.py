@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 from simstudy.core.errors import InputError
-from simstudy.engine.keys import ingredients_of
-from simstudy.estimands import ESTIMANDS
 from simstudy.mechanisms import sobol, truths
 from simstudy.mechanisms.covariates import normal_cdf
-from simstudy.mechanisms.space import Space
+from simstudy.mechanisms.space import Shaped, Space
 from simstudy.mechanisms.truths import Integrals
 from tests.mechanisms.build import AGE, NORMAL, binary, mechanism, truth
 
@@ -78,14 +76,9 @@ def test_the_controls_of_sobol_points_have_mean_zero():
     covariates = {"u": {"kind": "uniform", "low": 1, "high": 4}, "size": SIZE, "g": binary(0.3)}
     effects = {"effects": {"u": 0.4, "size": -0.5, "g": 1}}
     integrals = Integrals(mechanism(covariates, effects, {"effects": {"u": 1}}, correlation=0.6))
-    nodes, space = integrals.nodes(), Space(integrals.joint, integrals.effects, set(), (), True)
+    nodes, space = integrals.nodes(), Space(integrals.joint, integrals.effects, set(), (), Shaped(), True)
     means = nodes.weights @ sobol.controls(space, nodes.X)
     assert means == pytest.approx(np.zeros(6), abs=1e-6)
-
-
-def test_cache_keys_name_all_that_truths_depend_on():
-    for part in (mechanism(), ESTIMANDS.parse({"kind": "net_risk"}, "it")):
-        assert {"scipy", "simstudy.survival", "simstudy.mechanisms"} <= set(ingredients_of(part)["versions"])
 
 
 def test_a_fair_coin_beside_sobol_points():

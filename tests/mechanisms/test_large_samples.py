@@ -92,7 +92,7 @@ def compare(source):
     population = source.population()
     sample, facts = population.draw(np.random.default_rng(1)), population.facts()
     for name, seen in source.observe(sample).items():
-        unit = N if name.startswith(("events", "at_risk")) else 1
+        unit = N if name.startswith(("events", "follow_up_events", "at_risk")) else 1
         assert seen / unit == pytest.approx(facts[name] / unit, abs=Z * 0.5 / np.sqrt(N)), name
     for hazard, label in zip(
         source.hazards, [*(f"{{}}[{c.name}]" for c in source.causes), "censoring_{}"], strict=True
@@ -113,7 +113,7 @@ def compare(source):
         truth(source, "cumulative_incidence", subgroup=subgroup).value,
     )
     difference = case * (g / g.mean() - (1 - g) / (1 - g.mean()))
-    assert_mean(difference, truth(source, "risk_difference", arm="g").value)
+    assert_mean(difference, truth(source, "risk_difference", arm="g", contrast="observed").value)
     risk = population.true_risk(whole.X[:100_000], 1, [7])[:, 0]
     for weight in (1, risk, g[:100_000]):
         assert_mean(weight * (case[:100_000] - risk), 0)
@@ -124,8 +124,8 @@ def compare(source):
     if source.reporting:
         aj = ss.aalen_johansen(y, cause=1).at(7)
         assert aj.value == pytest.approx(facts["risk[failure]"], abs=Z * aj.se)
-        return  # the other truths are those of exact times
-    assert_mean(case * (7 - whole.time), truth(source, "time_lost").value)
+    else:
+        assert_mean(case * (7 - whole.time), truth(source, "time_lost").value)
 
     from simstudy.survival.cox import CoxFit
     from simstudy.survival.fine_gray import FineGrayFit
@@ -138,6 +138,8 @@ def compare(source):
     for fit, kind in ((cox, "log_hazard_ratio"), (fine_gray, "log_subhazard_ratio")):
         limits = [facts.get(f"{kind}[{name}]", 0) for name in sample.names]
         assert np.all(np.abs(fit.coef - limits) < Z * np.maximum(fit.se, fine_gray.se)), kind
+    if source.reporting:
+        return  # an estimand's truth is that of exact times
     alone = FineGrayFit(whole.sets, g[:, None].copy(), 1, None, ("g",))
     expected = truth(source, "log_subhazard_ratio", covariate="g", adjust=[], censoring="none").value
     assert alone.coef[0] == pytest.approx(expected, abs=Z * alone.se[0])

@@ -82,4 +82,4 @@ def test_only_unadjusted_tests_of_few_values_are_grouped():
         goal(source, "test", of="hazard", covariate=name, adjust=adjust).question for name, adjust in asked
     ]
     assert [question.grouped for question in questions] == [True, False, False]
-    assert questions[1].covariates == ("g", "x")
+    assert questions[1].terms.covariates == ("g", "x")

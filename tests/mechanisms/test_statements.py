@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import simstudy as ss
-from simstudy.mechanisms.terms import parse_term
+from simstudy.survival.sample import Columns
+from simstudy.survival.terms.compiling import parse_term
 from tests.mechanisms.build import NORMAL, binary, goal, mechanism, truth
 
 STAGE = {"kind": "categorical", "levels": ["I", "II", "III"]}
@@ -33,11 +34,11 @@ FINE_GRAY = {"kind": "fine_gray", "p": 0.4}
         ({"follow_up": 5}, "follow_up: found 5"),
         ({"failure": {"effects": {"xx": 1}}}, r"causes\[failure\].effects: unknown column 'xx'"),
         ({"failure": {"effects": {"stage": 1}}}, r"stage\[II\]"),
-        ({"failure": {"effects": {"stage[I]": 1}}}, "first level"),
+        ({"failure": {"effects": {"stage[IV]": 1}}}, "unknown level of stage"),
         ({"failure": {"effects": {"x:z1": 1}}}, "z1 is noise"),
         ({"failure": {"effects": {"print(x)": 1}}}, "unknown function 'print'"),
-        ({"failure": {"effects": {"x.real": 1}}}, "cannot read"),
-        ({"failure": {"effects": {"x +": 1}}}, "cannot read"),
+        ({"failure": {"effects": {"x.real": 1}}}, "unknown column"),
+        ({"failure": {"effects": {"x +": 1}}}, "ends too soon"),
         ({"failure": {"effects": {"2": 1}}}, "holds no covariate"),
         ({"failure": {"later": [{"after": 2, "effects": {"y": 1}}]}}, "unknown column 'y'"),
         ({"failure": {"kind": "piecewise", "breaks": [1], "hazards": [1]}}, "2 values"),
@@ -108,7 +109,7 @@ def test_net_risk_is_refused_under_fine_and_grays_mechanism():
     ],
 )
 def test_terms(text, expected):
-    term = parse_term(text, ("age", "age2", "stage[T:2]", "body mass"))
+    term = parse_term(text, Columns(("age", "age2", "stage", "body mass"), {"stage": ("T:1", "T:2")}))
     assert term.evaluate(np.array([[3.0, 5, 1, 20]])) == pytest.approx([expected])
 
 
@@ -149,10 +150,10 @@ def test_when_a_log_hazard_ratio_is_the_mechanisms_own():
         return found.note
 
     assert not note({"x": 1}) and not note({"x^2": 0.3}) and not note({"x": 1}, adjust=["x"])
+    assert not note({"x:g": 1})
     assert not note({}, adjust=[], correlation=0.5)
     for found in (
         note({"x": 1}, adjust=[]),
-        note({"x:g": 1}),
         note({"x^2": 0.3}, covariate="x"),
         note({}, frailty=1),
         note({}, failure={"later": [{"after": 2, "effects": {"g": 0}}]}),

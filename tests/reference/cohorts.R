@@ -45,7 +45,7 @@ out <- list(
   gray = unname(cuminc(d$time, d$event, d$sex)$Tests[, "stat"]),
   coef = unname(c(sapply(1:2, function(k) c(coef(cox(d, k)), fine_gray(d, k)$coef)))),
   se = unname(c(sapply(1:2, function(k) sqrt(c(diag(vcov(cox(d, k))), diag(fine_gray(d, k)$var)))))),
-  proportionality = unname(cox.zph(fit)$table[, "chisq"]),
+  proportionality = unname(c(sapply(1:2, function(k) cox.zph(cox(d, k))$table[, "chisq"]))),
   influential = d$id[order(-apply(abs(changes), 1, max))[1:5]],
   first_risks = unname(unlist(lapply(apparent, head, 3))),
   p20 = mean(abs(apparent$fine_gray - apparent$cox) <= 0.2 * apparent$cox),

@@ -65,7 +65,7 @@ def test_the_protocol_states_the_plan(outline):
     outline.study["replicates"] = {"max": 5000, "mcse": {"risk": {"coverage": 0.005}}}
     outline.performance = Performance(level=0.9, failures="fallback", fallback={"km": "aj"})
     text = text_of(protocol_html(outline))
-    assert "at most 0.005 for coverage of risk, or there were 5,000" in text and "400" not in text
+    assert "at most 5,000" in text and "at most 0.005 for coverage of risk" in text and "400" not in text
     assert "90% confidence" in text and "(aj for km)" in text
 
 

@@ -165,5 +165,7 @@ def test_the_command_keeps_the_input_and_others_files(estimates, tmp_path):
     assert out.read_text() == "mine"
     command(file, out=out, force=True, **options)
     assert (
-        out.read_text().replace('"', "").startswith("size,estimand,method,measure,value,mcse,n_used,truth\n")
+        out.read_text()
+        .replace('"', "")
+        .startswith("size,estimand,method,measure,value,mcse,n_used,truth,value_note\n")
     )

@@ -42,7 +42,17 @@ def results(folder, command):
 def test_run_prints_and_writes_the_results(folder, command, results):
     assert "coverage" in command.printed and "Failures:" in command.printed
     table = pd.read_csv(folder / OUT / "performance.csv", float_precision="round_trip")
-    assert list(table) == [*AT, "estimand", "method", "measure", "value", "mcse", "n_used", "truth"]
+    assert list(table) == [
+        *AT,
+        "estimand",
+        "method",
+        "measure",
+        "value",
+        "mcse",
+        "n_used",
+        "truth",
+        "value_note",
+    ]
     assert np.array_equal(table.value, results.table().value, equal_nan=True)
     xr.testing.assert_equal(xr.load_dataset(folder / OUT / "performance.nc"), results.performance)
     assert (folder / OUT / "report.html").exists() and list((folder / OUT / "figures").glob("*bias*"))

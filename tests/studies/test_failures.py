@@ -123,7 +123,7 @@ def test_a_method_that_raises_in_one_scenario_only_does_not_stop_the_run(project
 @pytest.mark.parametrize(
     ("code", "error", "message"),
     [
-        ("def mine(sample, rng): return dict(center=1)", RunStopped, "center.*without 'centre'"),
+        ("def mine(sample, rng): return dict(center=1)", ss.InputError, "'center'. Did you mean 'centre'"),
         ("def mine(sample, rng): return 1.0", RunStopped, "must return a dict"),
         ("def mine(sample): ...", ss.InputError, r"called as mine\(sample, rng\)"),
         ("def mien(sample, rng): ...", ss.InputError, "Did you mean 'mien'"),

@@ -33,7 +33,7 @@ def table(*arguments, method=-1, **methods):
 
 def test_four_replicates_by_hand():
     # Errors -1, 0, 1, 4; variance 14/3; squared SEs 1, 1, 1, 4, with mean 7/4 and variance 9/4.
-    found = table(Truth(2), a={"estimate": [1, 2, 3, 6], "se": [1, 1, 1, 2]})
+    found = table(Truth(2), {"mcse": "formula"}, a={"estimate": [1, 2, 3, 6], "se": [1, 1, 1, 2]})
     sd, model, of_mse = (14 / 3) ** 0.5, 1.75**0.5, (59 / 4) ** 0.5
     expected = {
         "mean": (3, sd / 2),

@@ -151,7 +151,7 @@ def test_results_open_without_the_study_or_its_code(project):
         os.remove(project.folder / name)
     assert ss.open_results(project.out).table().equals(table)
     record = json.loads((project.out / "study.json").read_text())
-    assert (record["format"], record["study"]["seed"], record["versions"]["numpy"]) == (1, 5, np.__version__)
+    assert (record["format"], record["study"]["seed"], record["versions"]["numpy"]) == (2, 5, np.__version__)
 
 
 def test_gaps_are_exactly_what_is_wanted_and_absent():

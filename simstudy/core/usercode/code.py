@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -11,9 +12,10 @@ from pydantic_core import core_schema
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import External, study_path
 from simstudy.core.usercode.importing import install
-from simstudy.core.usercode.sources import Imports
+from simstudy.core.usercode.reach import Reach
+from simstudy.core.usercode.sources import Imports, SourceFile
 
-_SETTINGS: dict[str, tuple[list[Any], Any]] = {}  # by file, as only the first to load one runs it
+_SETTINGS: dict[SourceFile, tuple[list[Any], Any]] = {}  # by file, as only the first to load one runs it
 
 
 class Code(External):
@@ -32,7 +34,8 @@ class Code(External):
         if isinstance(given, str):
             self._module, self._path = self._find(given.strip())
             self._name = self._path[-1]
-            self._identity = given.strip().rpartition(".py:")[2]
+            self._identity = ".".join([self._module, *self._path])
+            self.imports.roots.add(self._identity)
         else:
             from simstudy.core.usercode.objects import snapshot
 
@@ -59,7 +62,7 @@ class Code(External):
                 self._loaded = self._follow() if self._pickled is None else pickle.loads(self._pickled)
                 made = [rule for rule in warnings.filters if rule not in usual], np.geterr()
             source = self.imports.sources.get(self._module)
-            self.settings = _SETTINGS.setdefault(source.digest, made) if source else ([], np.geterr())
+            self.settings = _SETTINGS.setdefault(source, made) if source else ([], np.geterr())
         return self._loaded
 
     def _follow(self) -> Any:
@@ -85,22 +88,26 @@ class Code(External):
         """The bare name, so that a function draws the same numbers from a file as from a notebook."""
         return self._name
 
+    @property
+    def is_users(self) -> bool:
+        """As opposed to a name in an installed library."""
+        return bool(self.imports.sources) or self._pickled is not None
+
+    @cached_property
+    def _reach(self) -> Reach:
+        return self.imports.reach()
+
     def fingerprint(self) -> dict[str, str]:
-        files: dict[str, str] = {}
-        for source in self.imports.sources.values():
-            name = f"file {source.path.name}"
-            files[name] = files.get(name, "") + source.digest
+        files = {f"file {place}": state for place, state in self._reach.digests.items()}
         return {f"the code of {self._name}": self._identity} | files
 
-    def libraries(self) -> set[str]:
-        return self.imports.libraries
+    def uses(self) -> set[str]:
+        return self._reach.outside
 
     def owners(self) -> set[str]:
         """Names for the pieces of the user's code in it. A file that any of them reads is its input too."""
-        pieces = {source.digest for source in self.imports.sources.values()} | self.imports.unfound
-        if self._pickled is not None:
-            pieces.add(self._identity)
-        return pieces
+        pieces = {source.place for source in self.imports.sources.values()} | self.imports.unfound
+        return pieces if self._pickled is None else pieces | {self._identity}
 
     def __getstate__(self) -> dict[str, Any]:
         given = self._given if self._pickled is None else self._name

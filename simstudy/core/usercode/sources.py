@@ -1,16 +1,19 @@
 """Finds the user's own modules, and the libraries, that a piece of code imports. Nothing is run."""
 
 import ast
-import hashlib
+import os
 import sys
 import sysconfig
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
 from pathlib import Path
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.seeds import digest
+from simstudy.core.usercode.reach import Program, Reach
+from simstudy.core.usercode.statements import Statement, imported_by_call, statements_of
 
 _NOT_THE_USERS = (Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[2])
 
@@ -26,9 +29,7 @@ class SourceFile:
     path: Path  # a package without __init__.py has this name all the same, and no text
     text: bytes
 
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(self.text).hexdigest()[:32]
+    place: str  # in the project, or on Python's path; it stays the same when the project moves
 
 
 @dataclass
@@ -37,6 +38,16 @@ class Imports:
     sources: dict[str, SourceFile] = field(default_factory=dict)
     libraries: set[str] = field(default_factory=set)
     unfound: set[str] = field(default_factory=set)
+    roots: set[str] = field(default_factory=set)  # the dotted names that the code itself uses
+
+    def reach(self) -> Reach:
+        """Its `digests` are by the place of each file, and `outside` has only what is installed."""
+        modules = {name: _statements(source, name) for name, source in self.sources.items()}
+        found = Program(modules).reach(self.roots)
+        return Reach(
+            {self.sources[name].place: state for name, state in found.digests.items()},
+            {name for name in found.outside if name.partition(".")[0] in self.libraries},
+        )
 
     def add_file(self, path: Path) -> str:
         """Adds a file and what it imports, and returns its module name."""
@@ -51,9 +62,9 @@ class Imports:
             self.add(".".join(parts))
             return ".".join(parts)
         # Under its own name it could hide a library, or another folder's file.
-        self.folder = path.parent
-        source = SourceFile(path, path.read_bytes())
-        module = f"_study_{source.digest}"
+        place = path.name if path.anchor != self.folder.anchor else os.path.relpath(path, self.folder)
+        source, self.folder = SourceFile(path, path.read_bytes(), Path(place).as_posix()), path.parent
+        module = f"_study_{digest(source.place)}"
         self._add_source(module, source)
         return module
 
@@ -73,7 +84,8 @@ class Imports:
         while spec is not None and _path_of(spec).suffix == ".py":
             path = _path_of(spec)
             if name not in self.sources:
-                self._add_source(name, SourceFile(path, path.read_bytes() if path.is_file() else b""))
+                place = "/".join(path.parts[-name.count(".") - 1 - (path.name == "__init__.py") :])
+                self._add_source(name, SourceFile(path, path.read_bytes() if path.is_file() else b"", place))
             if not rest or not spec.submodule_search_locations:
                 break
             spec = _find_in(path.parent, rest[0])
@@ -113,6 +125,16 @@ def _path_of(spec: ModuleSpec) -> Path:
 
 
 @lru_cache(maxsize=256)
+def _statements(source: SourceFile, module: str) -> list[Statement]:
+    try:
+        return statements_of(
+            source.text, module if source.path.name == "__init__.py" else module.rpartition(".")[0]
+        )
+    except SyntaxError as error:
+        raise InputError(f"{source.path}, line {error.lineno}: {error.msg}") from None
+
+
+@lru_cache(maxsize=256)
 def _imported(source: SourceFile) -> list[tuple[int, str]]:
     """The number of leading dots and the dotted name of everything imported, inside functions too."""
     try:
@@ -125,7 +147,6 @@ def _imported(source: SourceFile) -> list[tuple[int, str]]:
             names += [(0, alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             names += [(node.level, f"{node.module or ''}.{alias.name}".lstrip(".")) for alias in node.names]
-        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
-            constants = [arg.value for arg in node.args[:1] if isinstance(arg, ast.Constant)]
-            names += [(0, name) for name in constants if isinstance(name, str) and name[:1].isidentifier()]
+        elif module := imported_by_call(node):
+            names.append((0, module))
     return names

@@ -5,19 +5,22 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
+from simstudy.core.names import split_name
 from simstudy.report.markup import file_stem, plain_text, table_labels
 from simstudy.report.plots import marks
 from simstudy.report.plots.failed import failures
 from simstudy.report.plots.intervals import zip_plot
-from simstudy.report.plots.labels import Labels, split_name
+from simstudy.report.plots.labels import Labels
 from simstudy.report.plots.lollipops import lollipop
 from simstudy.report.plots.loops import nested_loop
 from simstudy.report.plots.panels import narrowed
 from simstudy.report.plots.selection import DECILE, METHOD, View, is_numeric, select
 from simstudy.report.plots.spread import distribution
 from simstudy.report.plots.trends import best_x, measure
+from simstudy.report.tables import notes_of
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
@@ -46,7 +49,7 @@ def _candidates(results: "Results") -> Iterator[Captioned]:
     leading = [select(results, first, estimand, None, None) for estimand, first, _ in chosen]
     for view in leading:
         yield _overview(view)
-    if results.summaries[1].iloc[:, 4:].to_numpy().any():  # the statuses after "ok"
+    if results.summaries.counts.iloc[:, 4:].to_numpy().any():  # the statuses after "ok"
         yield (
             "failures",
             "The share of fits that failed, by method, scenario and status.",
@@ -57,7 +60,7 @@ def _candidates(results: "Results") -> Iterator[Captioned]:
     for estimand, _, second in chosen[:2]:
         if second:
             yield _overview(select(results, second, estimand, None, None))
-    table = results.summaries[0]
+    table = results.summaries.measures
     by_decile = table["estimand"][(table["measure"] == "bias_decile_1") & table["value"].notna()]
     if len(by_decile) and DECILE not in results.outline.factors:
         yield _overview(select(results, "bias", by_decile.iloc[0], None, None, DECILE), DECILE)
@@ -67,7 +70,7 @@ def _candidates(results: "Results") -> Iterator[Captioned]:
 
 def _measures(results: "Results") -> Iterator[tuple[str, str, str | None]]:
     """Each estimand that has any value, with its leading measure and its second."""
-    table, sorts = results.summaries[0], results.outline.estimands
+    table, sorts = results.summaries.measures, results.outline.estimands
     table = table[np.isfinite(table["value"].to_numpy(float)) & (table["measure"] != "failure_rate")]
     families = {name: name if split_name(name)[0] in sorts else split_name(name)[0] for name in sorts}
     for family, sort in {family: sorts[name] for name, family in families.items()}.items():
@@ -90,12 +93,16 @@ def _overview(view: View, x: str | None = None) -> Captioned:
     what = marks.measure_label(view, labels)
     if as_rows:
         figure = lollipop(results, view.measure, estimand=view.estimand)
-        return stem, f"{what} by method. Ticks mark {_INTERVALS}.{_ideal(view)}", figure
+        return stem, f"{what} by method. Ticks mark {_INTERVALS}.{_ideal(view)}{_notes(view)}", figure
     figure = measure(results, view.measure, x, estimand=view.estimand, at=view.held(x))
     against = "the decile of true risk" if stem.endswith("-by-decile") else labels.name(x)
     panels = " and ".join(map(labels.name, view.varying(x, METHOD)))
     caption = f"{what} against {against}" + f", by {panels}" * bool(panels) + _held(view, labels)
-    return stem, f"{caption}. Bars, where wider than the markers, are {_INTERVALS}.{_ideal(view)}", figure
+    return (
+        stem,
+        f"{caption}. Bars, where wider than the markers, are {_INTERVALS}.{_ideal(view)}{_notes(view)}",
+        figure,
+    )
 
 
 def _loop(view: View) -> Captioned:
@@ -104,7 +111,7 @@ def _loop(view: View) -> Captioned:
         f"{what} in every scenario, with {_INTERVALS} as bands. The steps below give the factors' levels."
     )
     figure = nested_loop(view.results, view.measure, estimand=view.estimand)
-    return f"{view.measure}-{view.estimand}-nested-loop", caption + _ideal(view), figure
+    return f"{view.measure}-{view.estimand}-nested-loop", caption + _ideal(view) + _notes(view), figure
 
 
 def _replicate_figures(view: View, has_intervals: bool) -> Iterator[Captioned]:
@@ -112,15 +119,25 @@ def _replicate_figures(view: View, has_intervals: bool) -> Iterator[Captioned]:
     results, labels = view.results, table_labels(view.results.outline.labels)
     if len(view.groups(view.varying(METHOD))) <= 4:
         caption = marks.of_estimand(view, "The estimates", labels) + ", with their quartiles and mean."
-        yield f"estimates-{view.estimand}", caption, distribution(results, estimand=view.estimand)
+        yield (
+            f"estimates-{view.estimand}",
+            caption + _notes(view),
+            distribution(results, estimand=view.estimand),
+        )
     if has_intervals and len(view.cells) <= _MOST_PANELS:
         caption = marks.of_estimand(view, "Zip plot of the confidence intervals", labels)
         caption += ", ranked by how nearly each misses the true value. The colour changes at the coverage."
-        yield f"zip-{view.estimand}", caption, zip_plot(results, estimand=view.estimand)
+        yield f"zip-{view.estimand}", caption + _notes(view), zip_plot(results, estimand=view.estimand)
 
 
 def _held(view: View, labels: Labels) -> str:
     return f", at {labels.levels(view.held())}" if view.held() else ""
+
+
+def _notes(view: View) -> str:
+    cells = [(cell.scenario, cell.estimand, cell.method, view.measure, cell.n_used) for cell in view.cells]
+    rows = pd.DataFrame(cells, columns=["_scenario", "estimand", "method", "measure", "n_used"])
+    return "".join(f" {sentence}" for sentence in notes_of(view.results).on_rows(rows))
 
 
 def _ideal(view: View) -> str:

@@ -82,14 +82,14 @@ def _counts(
     results: "Results", estimand: str | None, methods: Methods, at: At
 ) -> tuple[View, dict[tuple[int, str, str], tuple[int, ...]]]:
     """The fits of each status by scenario, estimand and method."""
-    outline, table = results.outline, results.summaries[1]
+    outline, table = results.outline, results.summaries.counts
     table = table[table["method"].isin(chosen_methods(outline.methods, methods))]
     if estimand is not None:
         view = select(results, "failure_rate", estimand, methods, at)
         table = table[table["estimand"].isin({cell.estimand for cell in view.cells})]
         scenarios = {cell.scenario for cell in view.cells}
     else:  # the view only names the levels
-        view = select(results, "failure_rate", results.summaries[1]["estimand"].iloc[0], None, at)
+        view = select(results, "failure_rate", results.summaries.counts["estimand"].iloc[0], None, at)
         wanted = wanted_levels(outline.factors, at)
         scenarios = {
             index

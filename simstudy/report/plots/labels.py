@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from simstudy.core.names import split_name
 from simstudy.metrics.catalog import METRICS, TRUE_METRICS
 
 MATH = "math:"  # a label that starts with this may hold $mathtext$
@@ -42,15 +43,6 @@ def wrap(text: str, inches: float, points: float = 8) -> str:
     # Stand-ins keep an escaped dollar sign whole, and a level on the line of its equals sign.
     lines = text.replace(r"\$", "\0").replace(" = ", " =\1").split("\n")
     return "\n".join(textwrap.fill(line, columns) for line in lines).replace("\0", r"\$").replace("\1", " ")
-
-
-def split_name(name: str) -> tuple[str, dict[str, str]]:
-    """`forest[leaf=5,depth=2]` as `forest` and its settings."""
-    match = re.fullmatch(r"(.+?)\[([\w.]+=.*)\]", name)
-    if not match:
-        return name, {}
-    pairs = (pair.partition("=") for pair in re.split(r",\s*(?=[\w.]+=)", match[2]))
-    return match[1], {key: value for key, _, value in pairs}
 
 
 def level_text(level: Any) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any, NamedTuple
 
-from simstudy.report.plots.labels import split_name
+from simstudy.core.names import split_name
 
 
 class Look(NamedTuple):

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.core.protocols import Truth
 from simstudy.performance.measures import ESTIMATE_MEASURES
+from simstudy.performance.notes import Notes
 from simstudy.performance.replicates import Replicates
 from simstudy.report.plots.labels import Labels
 from simstudy.report.plots.legends import Entry, key
@@ -80,11 +82,17 @@ def series_look(view: View, name: str) -> Look:
 
 
 def _null_holds(view: View, cell: Cell) -> bool | None:
-    sort = view.results.outline.estimands[cell.estimand]
+    """The null that the cell's method tests."""
+    results, place = view.results, (cell.scenario, cell.estimand, cell.method)
+    if rate := Notes(results.outline, results.summaries.usage).rate_at(place):
+        return rate == "size"
     if np.isnan(cell.truth):
         return None
-    truth = view.results.outline.scenarios[cell.scenario].truths.get(cell.estimand)
-    return cell.truth == 1 if sort == "test" else abs(cell.truth) <= (truth.error if truth else 0)
+    if results.outline.estimands[cell.estimand] == "test":
+        return cell.truth == 1
+    truth = results.outline.scenarios[cell.scenario].truths.get(cell.estimand, Truth())
+    tested = results.summaries.usage[place].null
+    return abs(cell.truth - (float(truth.scale == "ratio") if tested is None else tested)) <= truth.error
 
 
 def quantity(found: Replicates, of: str) -> np.ndarray:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.names import split_name
 from simstudy.core.outline import find_scenario
 from simstudy.performance.replicates import Pair, Replicates
-from simstudy.report.plots.labels import Labels, split_name
+from simstudy.report.plots.labels import Labels
 from simstudy.report.plots.looks import Look, method_looks
 
 if TYPE_CHECKING:
@@ -130,7 +131,7 @@ def select(
     along: str | None = None,
 ) -> View:
     """`along` may name a method's varied setting or the risk decile, which then becomes a dimension."""
-    outline, table = results.outline, results.summaries[0]
+    outline, table = results.outline, results.summaries.measures
     factors = {name: list(levels) for name, levels in outline.factors.items()}
     parts: dict[str, dict[str, Any]] = {measure: {}}
     if along == DECILE and DECILE not in factors:
@@ -172,7 +173,7 @@ def select_fits(results: "Results", of: str, estimand: str | None, methods: Meth
         if of not in results.metrics:
             raise InputError(unknown("quantity", of, [*allowed, *results.metrics]))
         return select(results, of, estimand, methods, at)
-    sorts, table = results.outline.estimands, results.summaries[0]
+    sorts, table = results.outline.estimands, results.summaries.measures
     rows = table[table["estimand"].map(sorts).isin(allowed[of])]
     if estimand is None and len(rows):
         names = chosen_methods(results.outline.methods, methods)
