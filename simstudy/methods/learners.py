@@ -18,6 +18,8 @@ from simstudy.methods.regression import Cox, wald_answer
 from simstudy.models.nested import censors_competing
 from simstudy.models.settings import IPCWSettings
 from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms, PredictionQuestion, RiskQuestion
+from simstudy.survival.terms.compiling import parse_term
+from simstudy.survival.terms.matrix import fixed_coefficients
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
 
 _WEIGHTINGS = {
@@ -194,6 +196,8 @@ class Model(Learner):
     def reports(self, goal: Goal) -> bool:
         question = goal.question
         if isinstance(question, CoefficientQuestion):
+            if self._lifelines_sort == "cox" and self._fit_formula:
+                return ModelTerms(formula=self._fit_formula).has_coefficient(question.term, question.columns)
             return self._lifelines_sort == "cox" and _cox_reports(self, goal)
         if isinstance(question, RiskQuestion):
             whole = not question.subgroup and question.at is None and question.arm is None
@@ -206,8 +210,9 @@ class Model(Learner):
             model.prepare_interval(question.time, question.level)
             return self.train(model, self.design(fit.view), fit.seed or 0).risk(question.time)
         if isinstance(question, CoefficientQuestion):
-            inputs, model = self.fitted(fit, question.cause, fit.view.horizon, question.terms)
-            table, name = model.model_.summary, inputs.names[inputs.position(question.term)]
+            asked = None if self._fit_formula else question.terms
+            inputs, model = self.fitted(fit, question.cause, fit.view.horizon, asked)
+            table, name = model.model_.summary, self._coefficient_name(inputs, question)
             table = table.loc["beta_"] if table.index.nlevels > 1 else table  # with a parametric baseline
             if name not in table.index:
                 raise InputError(unknown("coefficient of the lifelines model", name, table.index))
@@ -220,10 +225,22 @@ class Model(Learner):
         return f"the model {phrase(Recipe(model=self.model, params=self.params))}{fitting}{self.conditions()}"
 
     def aim(self, goal: Goal) -> Aim | None:
-        aim, formula = super().aim(goal), self.fit_params.get("formula")
+        aim = super().aim(goal)
         if aim is None or self._net is None:
             return None
-        return replace(aim, terms=ModelTerms(formula=formula)) if formula and self.formula is None else aim
+        return replace(aim, terms=ModelTerms(formula=self._fit_formula)) if self._fit_formula else aim
+
+    @property
+    def _fit_formula(self) -> str | None:
+        """One that lifelines gets, where it speaks of the study's own columns."""
+        formula = self.fit_params.get("formula")
+        return formula if isinstance(formula, str) and self.formula is None else None
+
+    def _coefficient_name(self, inputs: Inputs, question: CoefficientQuestion) -> str:
+        if self._fit_formula is None:
+            return inputs.names[inputs.position(question.term)]
+        names = fixed_coefficients(self._fit_formula, question.columns)
+        return names[parse_term(question.term, question.columns).form].replace("`", "")
 
     @property
     def is_net(self) -> bool:

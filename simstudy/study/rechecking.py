@@ -26,7 +26,8 @@ from simstudy.study.plan import Plan
 
 SHARE = 0.02  # of the stored fits, which are computed again
 _DATA = OBSERVED[1]  # in place of a method's key
-_PROBE_REPLICATES, _PROBE_SECONDS, _ALL_PROBES_SECONDS = 8, 0.2, 1.0
+_PROBE_REPLICATES = 11  # a prime, so that code which cycles through a list is unlikely to be back in step
+_PROBE_SECONDS, _ALL_PROBES_SECONDS = 0.2, 1.0
 
 
 class Piece(NamedTuple):
@@ -81,8 +82,8 @@ class Rechecker:
         """Computes again a few stored fits of each piece of the user's code."""
         trials: dict[tuple[Series, int, int], dict[Cell, Fits]] = defaultdict(dict)
         for pieces in self._pieces.values():
-            for piece, count in _shared_out(store, pieces):
-                if chosen := _stretch(store, piece, count):
+            for piece, stored, count in _shared_out(store, pieces):
+                if chosen := _stretch(store, piece, stored, count):
                     trials[chosen[:3]].update(chosen.expected)
         requests = (_request(_Trial(*place, expected)) for place, expected in trials.items())
         outcomes = [
@@ -120,8 +121,7 @@ class Rechecker:
 
     def _probe(self, series: Series, pieces: list[Piece], in_new_process: bool) -> None:
         cells = tuple(dict.fromkeys([OBSERVED, *(cell for piece in pieces for cell in piece.cells)]))
-        stop = min(_PROBE_REPLICATES, series.wanted[OBSERVED])
-        order: dict[str, Any] = {"cells": cells, "stop": stop, "budget": _PROBE_SECONDS}
+        order: dict[str, Any] = {"cells": cells, "stop": _PROBE_REPLICATES, "budget": _PROBE_SECONDS}
         requests = [series.request(**order, twice=True), series.request(**order, fresh=True)]
         blocks = [block for _, block in self._replies(iter(requests[: 1 + in_new_process]))]
         first, *others = [fits for block in blocks for fits in (block.fits, block.again) if fits]
@@ -168,8 +168,8 @@ class Rechecker:
             yield from ((request.about, block) for request, block in replies)
 
 
-def _shared_out(store: Store, pieces: Iterable[Piece]) -> Iterator[tuple[Piece, int]]:
-    """How many replicates of each to compute again, in proportion to those stored, oldest first."""
+def _shared_out(store: Store, pieces: Iterable[Piece]) -> Iterator[tuple[Piece, int, int]]:
+    """How many replicates of each are stored, and how many to compute again. The oldest gets at least one."""
     stored = {piece: store.extent(piece.series.key, piece.cells) for piece in pieces}
     counts = {
         piece: min(stored[piece].stop, max(piece.series.wanted[cell] for cell in piece.cells))
@@ -180,14 +180,15 @@ def _shared_out(store: Store, pieces: Iterable[Piece]) -> Iterator[tuple[Piece, 
         ends = np.cumsum(list(counts.values()))
         picks = np.linspace(0, ends[-1] - 1, max(1, round(SHARE * ends[-1])))
         shares = np.bincount(ends.searchsorted(picks, "right"), minlength=len(ends))
-        yield from ((piece, int(share)) for piece, share in zip(counts, shares, strict=True) if share)
+        yield from (
+            (piece, counts[piece], int(share)) for piece, share in zip(counts, shares, strict=True) if share
+        )
 
 
-def _stretch(store: Store, piece: Piece, count: int) -> _Trial | None:
+def _stretch(store: Store, piece: Piece, stored: int, count: int) -> _Trial | None:
     """The first `count` replicates from one that has a result, up to any that crashed or timed out."""
     series = piece.series
-    stop = max(series.wanted[cell] for cell in piece.cells)
-    fits = store.fits(series.key, piece.cells, stop, series.timeouts, absent=Status.ERROR)[0]
+    fits = store.fits(series.key, piece.cells, stored, series.timeouts, absent=Status.ERROR)[0]
     statuses = np.array([found.status for found in fits.values()])
     telling = (statuses != Status.ERROR).any(axis=0) & ~np.isin(statuses, FATAL).any(axis=0)
     if not telling.any():

@@ -169,6 +169,20 @@ def test_lifelines_answers_as_our_own_methods_do(sample, fitter, kind, question,
     assert [getattr(theirs, f) for f in fields] == pytest.approx([getattr(ours, f) for f in fields], abs=1e-4)
 
 
+def test_a_formula_for_lifelines_decides_its_coefficients(sample):
+    goal = Goal("g", CoefficientQuestion(1, "frail:age", COLUMNS, ModelTerms(formula="frail:age")))
+    theirs = ready(
+        {"kind": "model", "model": "lifelines.CoxPHFitter", "fit_params": {"formula": "age * frail"}}
+    )
+    ours = ready({"kind": "cox", "formula": "age * frail"}).fit(sample, None).answer(goal)
+    assert theirs.reports(goal) and not theirs.reports(
+        Goal("g", CoefficientQuestion(1, "stage[II]", COLUMNS))
+    )
+    assert theirs.fit(sample, np.random.default_rng(0)).answer(goal).value == pytest.approx(
+        ours.value, abs=1e-4
+    )
+
+
 def test_the_gee_gives_coefficients_and_risks_at_covariates(sample):
     model = ss.PseudoValue(5).fit(sample.X, ss.outcome(sample.time, sample.event))
     fit = ready({"kind": "pseudo_value"}).fit(sample, np.random.default_rng(0))

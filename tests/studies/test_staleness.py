@@ -71,7 +71,7 @@ def test_the_recheck_costs_two_in_a_hundred(project):
     assert len((project.folder / "calls").read_text()) == 20
 
 
-STATE = "import numpy as np\nclass Kept:\n    rng = np.random.default_rng(42)\n"
+STATE = "from itertools import cycle\nimport numpy as np\nclass Kept:\n    rng = np.random.default_rng(42)\n"
 
 
 @pytest.mark.parametrize(
@@ -79,6 +79,7 @@ STATE = "import numpy as np\nclass Kept:\n    rng = np.random.default_rng(42)\n"
     [
         ("source.py", "def draw(rng, shift): return Kept.rng.normal(size=20)", r"generator \(draw\)"),
         ("source.py", "def draw(rng, shift): return (Kept.rng if shift else rng).normal(size=9)", "draw"),
+        ("source.py", "SETS = cycle(np.eye(10))\ndef draw(rng, shift): return next(SETS)", "draw"),
         ("plain.py", "def mean(sample, rng): return dict(centre=Kept.rng.choice(sample))", "Method mean"),
     ],
 )

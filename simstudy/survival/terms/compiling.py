@@ -1,6 +1,6 @@
 """Gives each piece of a term its meaning, the same in `effects` and in formulas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -102,6 +102,14 @@ class Compiler:
             return basis_block(node, inner, None if stated else self._values(inner, node))
         return Block.of({node.text: self.term(node)})
 
+    def check(self, node: Node) -> None:
+        """Finds the mistakes that show without a sample, by taking what it would learn as settled."""
+        settled = _settled(node, self.columns)
+        if is_category(settled, self.columns):
+            self.category(settled)
+        else:
+            self.block(settled)
+
     def category(self, node: Node) -> Category:
         if node.kind == "name":
             return declared_category(node.value, self.columns)
@@ -199,6 +207,16 @@ class Compiler:
         values = np.broadcast_to(term.evaluate(self.X), len(self.X))
         require_finite(values[:, None], [call.parts[0].text])
         return np.array(values)
+
+
+def _settled(node: Node, columns: Columns) -> Node:
+    """The same tree, with the first argument of each function that learns in place of its call."""
+    if not learns(node, columns):
+        return node
+    if node.kind == "level" or node.kind == "call" and node.value in (*BASES, *CATEGORY_FUNCTIONS):
+        return _settled(node.parts[0], columns)
+    parts = tuple(_settled(part, columns) for part in node.parts)
+    return replace(node, value="I" if node.value in RESCALINGS else node.value, parts=parts)
 
 
 def _choice(condition: Term, then: Term, otherwise: Term) -> Term:

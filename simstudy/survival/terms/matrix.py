@@ -108,6 +108,8 @@ def _layout(formula: str, columns: Columns) -> list[tuple[str, Product, tuple[tu
     spanned: set[tuple[Hashable, frozenset[Node]]] = {(_identity((), columns), frozenset())}  # the constant
     layout = []
     for product in products_of(formula, columns.spellings):
+        for node in product:
+            Compiler(columns).check(node)
         categories = list(dict.fromkeys(node for node in product if is_category(node, columns)))
         if len(categories) > _MOST_CATEGORIES:
             raise InputError(f"{product_text(product)} crosses more than {_MOST_CATEGORIES} categories")
