@@ -3,6 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
+  - beautifulsoup4>=4.12
   - cloudpickle>=3
   - dask-core>=2025.1
   - distributed>=2025.1
@@ -20,6 +21,8 @@ dependencies:
   - psutil>=6
   - pyarrow>=17
   - pydantic>=2.10
+  - pyreadstat>=1.3
+  - rdata>=1
   - rich>=13
   - scikit-learn>=1.9
   - scipy>=1.15

@@ -40,6 +40,7 @@ __getattr__, __dir__ = lazy_names(
         "PseudoValue": "models.pseudo_value:PseudoValue",
         "Forest": "models.forest:Forest",
         "Tree": "models.forest:Tree",
+        "keeping_patients": "survival.withheld:keeping_patients",
         "adapt": "models.adapters:adapt",
         "workflow": "models.workflow",
         # Metrics
@@ -52,8 +53,9 @@ __getattr__, __dir__ = lazy_names(
         "tables": "report.tables",
         "write_report": "report.html:write_report",
         "summarize": "performance.external:summarize",
-        "read_table": "reading:read_table",
+        "read_table": "reading.files:read_table",
         # Cohorts
+        "read_outcome": "cohorts.loading:read_outcome",
         "validate": "cohorts.validation:validate",
         "mimic": "cohorts.mimic:mimic",
         "cohorts": "cohorts",

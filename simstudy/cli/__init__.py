@@ -2,9 +2,11 @@
 
 import io
 import sys
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import simstudy
 from simstudy.cli.mimic import mimic
@@ -13,9 +15,25 @@ from simstudy.cli.summarize import summarize
 from simstudy.cli.validate import validate
 from simstudy.core.errors import InputError, NotConverged, NotEstimable, RunStopped
 
+
+class _Command(TyperCommand):
+    """Refuses an option that takes one value and is given twice, where the parser would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(args=list(args))[2]
+        for option, count in Counter(given).items():
+            is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+            if count > 1 and not option.multiple and not is_switch:
+                names = "/".join([*option.opts, *option.secondary_opts])
+                raise InputError(
+                    f"{names} is given {count} times, but takes one value. Keep the one you mean."
+                )
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (new, check, run, report, replay, export, summarize, validate, mimic):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from simstudy.cli.file_options import FILE_TYPES, Several, Sheet
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer, write_new_file
 
@@ -15,18 +16,20 @@ def _column(meaning: str, metavar: str = "COLUMN") -> typer.models.OptionInfo:
 
 
 def summarize(
-    file: Annotated[Path, typer.Argument(help="One row a fit: CSV, TSV, xlsx, Parquet, Stata or SAS.")],
-    estimate: Annotated[str | None, _column("The estimates.")] = None,
-    se: Annotated[str | None, _column("Their standard errors.")] = None,
-    lower: Annotated[str | None, _column("Lower confidence limits, used before Wald's.")] = None,
-    upper: Annotated[str | None, _column("Upper confidence limits.")] = None,
-    df: Annotated[str | None, _column("Degrees of freedom, for t intervals.", "COLUMN|NUMBER")] = None,
-    p: Annotated[str | None, _column("P-values.")] = None,
-    truth: Annotated[str | None, _column("The true value.", "COLUMN|NUMBER")] = None,
-    method: Annotated[str | None, _column("The methods' names.")] = None,
+    file: Annotated[Path, typer.Argument(help=f"One row a fit, or a replicate: {FILE_TYPES}.")],
+    estimate: Annotated[Several, _column("The estimates. Repeat it for one method a column.")] = None,
+    se: Annotated[Several, _column("Their standard errors.")] = None,
+    variance: Annotated[Several, _column("Their variances, in place of --se.")] = None,
+    lower: Annotated[Several, _column("Lower confidence limits, used before Wald's.")] = None,
+    upper: Annotated[Several, _column("Upper confidence limits.")] = None,
+    df: Annotated[Several, _column("Degrees of freedom, for t intervals.", "COLUMN|NUMBER")] = None,
+    p: Annotated[Several, _column("P-values.")] = None,
+    truth: Annotated[Several, _column("The true value; or ESTIMAND=VALUE for each.", "COLUMN|NUMBER")] = None,
+    method: Annotated[Several, _column("The methods' names. Repeat it if several columns make one.")] = None,
     replicate: Annotated[str | None, _column("The replicates' labels, which pair the methods.")] = None,
     estimand: Annotated[str | None, _column("The estimands' names, if there are several.")] = None,
     by: Annotated[list[str] | None, _column("A factor of the design. Repeat it for each.")] = None,
+    sheet: Sheet = None,
     replicates: Annotated[
         int | None, typer.Option(min=1, help="How many each scenario ran; those with no row are failures.")
     ] = None,
@@ -60,15 +63,17 @@ def summarize(
         file,
         estimate=estimate,
         se=se,
+        variance=variance,
         lower=lower,
         upper=upper,
         df=df,
         p=p,
-        truth=truth,
+        truth=_truths(truth or []),
         method=method,
         replicate=replicate,
         estimand=estimand,
         by=by or (),
+        sheet=sheet,
         replicates=replicates,
         reference=reference,
         level=level,
@@ -91,3 +96,13 @@ def summarize(
         for name, writer in report_files(results):
             write(report / name, writer)
         typer.echo(f"Wrote {report / 'report.html'}")
+
+
+def _truths(given: list[str]) -> list[str] | dict[str, str]:
+    """An estimand's name may itself hold `=`, as in `risk[time=1]=0.2`."""
+    named = {
+        name.strip(): value for name, equals, value in (text.rpartition("=") for text in given) if equals
+    }
+    if named and len(named) < len(given):
+        raise InputError(f"--truth: found {given}; allowed: ESTIMAND=VALUE once for each estimand")
+    return named or given

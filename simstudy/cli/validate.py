@@ -1,74 +1,73 @@
-"""`simstudy validate`, and the column options that it shares with `simstudy mimic`."""
+"""`simstudy validate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simstudy.cli import file_options as shared
+from simstudy.cli.file_options import Several, option
 from simstudy.core.errors import InputError
 
+if TYPE_CHECKING:
+    from simstudy.cohorts.results import Validation
 
-def _option(panel: str, meaning: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=meaning, metavar=metavar, rich_help_panel=panel)
-
-
-CohortFile = Annotated[
-    Path, typer.Argument(metavar="COHORT", help="One row a patient: CSV, TSV, xlsx, Parquet, Stata or SAS.")
-]
-Time = Annotated[str, _option("Columns", "The time to the event or censoring.", "COLUMN")]
-Event = Annotated[str, _option("Columns", "What happened then, as numbers or words.", "COLUMN")]
-Cause = Annotated[str, _option("Columns", "The event of interest. Other events compete.", "VALUE")]
-Censored = Annotated[str, _option("Columns", "The event value that means censored.", "VALUE")]
-Formula = Annotated[str, _option("Columns", "The terms, as in 'age + sex + log(creat)'.", "TERMS")]
-DropMissing = Annotated[
-    bool, _option("Columns", "Leave out incomplete rows, and count them.", None, "--drop-missing")
-]
-Several = list[str] | None
 _GROUP = "COLUMN|CONDITION"
 
 
 def validate(
-    cohort: CohortFile,
-    time: Time,
-    event: Event,
-    formula: Formula,
-    horizon: Annotated[float, _option("Columns", "The time by which risks are predicted.", "TIME")],
-    cause: Cause = "1",
-    censored: Censored = "0",
-    drop_missing: DropMissing = False,
+    context: typer.Context,
+    cohort: shared.CohortFile,
+    event: shared.Event,
+    formula: shared.Formula,
+    horizon: Annotated[
+        list[float],
+        option("Columns", "The time by which risks are predicted. Each gets a subfolder.", "TIME"),
+    ],
+    time: shared.Time = None,
+    start: shared.Start = None,
+    end: shared.End = None,
+    unit: shared.Unit = None,
+    date_order: shared.DateOrder = None,
+    cause: shared.Cause = None,
+    censored: shared.Censored = None,
+    blank_is_censored: shared.BlankIsCensored = False,
+    pool_competing: shared.PoolCompeting = False,
+    drop_missing_outcomes: shared.DropMissingOutcomes = False,
+    sheet: shared.Sheet = None,
+    drop_missing: shared.DropMissing = False,
     model: Annotated[
-        Several, _option("Models", "Another model: NAME=file.py:name or NAME=package.Class.", "NAME=CODE")
+        Several, option("Models", "Another model: NAME=file.py:name or NAME=package.Class.", "NAME=CODE")
     ] = None,
     score: Annotated[
-        Several, _option("Models", "An existing score, higher for higher risk.", "COLUMN")
+        Several, option("Models", "An existing score, higher for higher risk.", "COLUMN")
     ] = None,
-    risk: Annotated[
-        Several, _option("Models", "An existing predicted risk by the horizon.", "COLUMN")
-    ] = None,
+    risk: Annotated[Several, option("Models", "An existing predicted risk by the horizon.", "COLUMN")] = None,
     group: Annotated[
-        Several, _option("Validation", "Groups for Gray's test. Default: covariates with few values.", _GROUP)
+        Several, option("Validation", "Groups for Gray's test. Default: covariates with few values.", _GROUP)
     ] = None,
     subgroup: Annotated[
-        Several, _option("Validation", "Also judge within these, as in 'age > 65'.", _GROUP)
+        Several, option("Validation", "Also judge within these, as in 'age > 65'.", _GROUP)
     ] = None,
     external: Annotated[
-        list[Path] | None, _option("Validation", "An external cohort with the same columns.", "FILE")
+        list[Path] | None, option("Validation", "An external cohort with the same columns.", "FILE")
     ] = None,
     external_horizon: Annotated[
-        list[float] | None, _option("Validation", "One for each external cohort.", "TIME")
+        list[float] | None, option("Validation", "One for each external cohort.", "TIME")
     ] = None,
-    bootstrap: Annotated[int, _option("Validation", "Resamples; 0 for none.")] = 500,
-    folds: Annotated[int, _option("Validation", "Folds of cross-validation; 0 for none.")] = 10,
+    external_sheet: Annotated[Several, option("Validation", "One for each external cohort.", "NAME")] = None,
+    bootstrap: Annotated[int, option("Validation", "Resamples; 0 for none.")] = 500,
+    folds: Annotated[int, option("Validation", "Folds of cross-validation; 0 for none.")] = 10,
     split: Annotated[
         str | None,
-        _option("Validation", "Hold out a random share, or those with 'year >= 2015'.", "SHARE|CONDITION"),
+        option("Validation", "Hold out a random share, or those with 'year >= 2015'.", "SHARE|CONDITION"),
     ] = None,
-    split_horizon: Annotated[float | None, _option("Validation", "The horizon of the split.", "TIME")] = None,
-    metric: Annotated[Several, _option("Validation", "Only these metrics. Default: all.", "NAME")] = None,
+    split_horizon: Annotated[float | None, option("Validation", "The horizon of the split.", "TIME")] = None,
+    metric: Annotated[Several, option("Validation", "Only these metrics. Default: all.", "NAME")] = None,
     threshold: Annotated[
-        float | None, _option("Validation", "For net benefit. Default: the overall risk.", "RISK")
+        float | None, option("Validation", "For net benefit. Default: the overall risk.", "RISK")
     ] = None,
-    seed: Annotated[int, _option("Validation", "Of resamples, folds and random models.")] = 1,
+    seed: Annotated[int, option("Validation", "Of resamples, folds and random models.")] = 1,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: outputs/<the file's name>-validation.")
     ] = None,
@@ -78,45 +77,66 @@ def validate(
     report: Annotated[bool, typer.Option(help="Write the figures and report.html.")] = True,
 ) -> None:
     """Do competing risks matter? Cox against Fine-Gray on a real cohort. Repeat an option to give several."""
-    from simstudy.cohorts import tables, validation
+    from simstudy.cohorts import validation
     from simstudy.metrics.catalog import METRICS
 
-    try:
-        result = validation.validate(
-            cohort,
-            time=time,
-            event=event,
-            formula=formula,
-            horizon=horizon,
-            cause=cause,
-            censored=censored,
-            drop_missing=drop_missing,
-            models=_models(model or []),
-            scores=score or (),
-            risks=risk or (),
-            groups=group or (),
-            subgroups=subgroup or (),
-            external=external or (),
-            external_horizon=external_horizon or (),
-            bootstrap=bootstrap,
-            folds=folds,
-            split=_share_or_condition(split),
-            split_horizon=split_horizon,
-            metrics=metric or tuple(METRICS),
-            threshold=threshold,
-            seed=seed,
-            out=out,
-            workers=workers,
-            report=report,
+    folders = _folders(horizon, out, tied=bool(risk or external_horizon or split_horizon))
+    for one, folder in folders.items():
+        try:
+            result = validation.validate(
+                cohort,
+                formula=formula,
+                horizon=one,
+                sheet=sheet,
+                drop_missing=drop_missing,
+                models=_models(model or []),
+                scores=score or (),
+                risks=risk or (),
+                groups=group or (),
+                subgroups=subgroup or (),
+                external=external or (),
+                external_horizon=external_horizon or (),
+                external_sheet=external_sheet or (),
+                bootstrap=bootstrap,
+                folds=folds,
+                split=_share_or_condition(split),
+                split_horizon=split_horizon,
+                metrics=metric or tuple(METRICS),
+                threshold=threshold,
+                seed=seed,
+                out=folder,
+                workers=workers,
+                report=report,
+                **shared.outcome_options(context),
+            )
+        except KeyboardInterrupt:
+            typer.echo("Interrupted. Finished work is kept, and the same command goes on.", err=True)
+            raise typer.Exit(130) from None
+        _print(result, report)
+
+
+def _folders(horizons: list[float], out: Path | None, tied: bool) -> dict[float, Path | None]:
+    if len(set(horizons)) == 1:
+        return {horizons[0]: out}
+    if tied:
+        raise InputError(
+            "--risk, --external-horizon and --split-horizon belong to one --horizon; found several"
         )
-    except KeyboardInterrupt:
-        typer.echo("Interrupted. Finished work is kept, and the same command goes on.", err=True)
-        raise typer.Exit(130) from None
+    if out is None:
+        raise InputError("several horizons need --out, in which each gets a subfolder")
+    return {horizon: out / f"horizon-{horizon:.10g}" for horizon in horizons}
+
+
+def _print(result: "Validation", report: bool) -> None:
+    from simstudy.cohorts import tables
+    from simstudy.cohorts.privacy import PRIVATE
+
     typer.echo("\n".join(tables.findings(result)))
     typer.echo(f"\n{tables.headline(result)}\n")
     for note in result.notes:
         typer.echo(f"Note: {note}")
     typer.echo(f"Results are in {result.folder}: {'report.html, figures/ and ' * report}CSV tables")
+    typer.echo(f"What shows single patients is in {result.folder / PRIVATE}")
 
 
 def _models(given: list[str]) -> dict[str, str]:

@@ -1,16 +1,17 @@
 """A cohort's usable rows, and how they were laid out in its file."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from simstudy.cohorts.events import event_key
+from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.reading import folded
 from simstudy.survival.formula import Design
@@ -18,18 +19,14 @@ from simstudy.survival.horizon import check_horizon
 from simstudy.survival.outcome import outcome
 from simstudy.survival.terms.categories import CATEGORY_FUNCTIONS
 from simstudy.survival.terms.expanding import products_of
-
-Data: TypeAlias = str | Path | pd.DataFrame
+from simstudy.survival.terms.syntax import Node
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Which columns hold what. `cause` and `censored` are values of the event column."""
+    """Which columns hold what."""
 
-    time: Hashable
-    event: Hashable
-    cause: Any
-    censored: Any
+    outcome: OutcomeLayout
     formula: str
     drop_missing: bool = False
     scores: Sequence[str] = ()
@@ -70,12 +67,13 @@ class Cohort:
 
     @property
     def time_label(self) -> str:
-        """The column's name often gives the unit."""
-        return "Time" if folded(self.layout.time) == "time" else f"Time ({self.layout.time})"
+        name = self.layout.outcome.time_name
+        return "Time" if folded(name) == "time" else f"Time ({name})"
 
     def cause_name(self, cause: str) -> str:
         """A word as it is, and a code with its column."""
-        return cause if isinstance(event_key(cause), str) else f"{self.layout.event} = {cause}"
+        is_word = any(isinstance(event_key(part), str) for part in cause.split(" or "))
+        return cause if is_word else f"{self.layout.outcome.event[0]} = {cause}"
 
     def design(self) -> Design:
         with self._by_row():
@@ -91,8 +89,9 @@ class Cohort:
         if not 0 < horizon <= time.max():
             problem = "is past follow-up" if horizon else "leaves no time for events"
             raise InputError(
-                f"{self.name}: the horizon {horizon:g} {problem}. The longest time in column "
-                f"{self.layout.time!r} is {time.max():.10g}, in row {self.rows[rows][time.argmax()]}. "
+                f"{self.name}: the horizon {horizon:g} {problem}. The longest time in "
+                f"{self.layout.outcome.time_name!r} is {time.max():.10g}, "
+                f"in row {self.rows[rows][time.argmax()]}. "
                 f"Choose {option} above 0 and up to that, in the same unit."
             )
         return horizon
@@ -115,24 +114,22 @@ class Cohort:
             raise InputError(f"{self.name}: {text}") from None
 
 
-def as_number(text: Any) -> float | None:
-    try:
-        return float(text)
-    except (TypeError, ValueError):
-        return None
-
-
-def event_key(value: Any) -> Any:
-    """What 1, 1.0, "1" and True share, and "Death" with "death "."""
-    text = "" if value is None else folded(value)
-    number = as_number({"true": 1, "false": 0}.get(text, text))
-    return text if number is None else number
-
-
 def is_coded(name: str, formula: str) -> bool:
     """Whether the formula makes categories of this column's numbers, as `C(grade)` does."""
     calls = (node for product in products_of(formula) for factor in product for node in factor.walk())
     return any(
         call.kind == "call" and call.value in CATEGORY_FUNCTIONS and call.parts[0].text == name
         for call in calls
+    )
+
+
+def is_computed_on(name: str, formula: str) -> bool:
+    """Whether the formula takes this column only as a number, as `log(nodes)` and `stage >= 3` do."""
+
+    def computes(factor: Node) -> bool:
+        named = factor.kind == "name" or is_coded(name, factor.text)
+        return not named and not any(node.kind in ("string", "level") for node in factor.walk())
+
+    return all(
+        computes(factor) for product in products_of(formula) for factor in product if name in factor.names
     )

@@ -12,6 +12,7 @@ from simstudy.cohorts.cohort import Cohort, is_coded
 from simstudy.core.errors import NotEstimable
 from simstudy.survival.group_tests import gray_test, logrank_test
 from simstudy.survival.incidence import Incidence, aalen_johansen, kaplan_meier
+from simstudy.survival.outcome import outcome
 
 FEW_VALUES = 6  # a number column with no more is described, and compared, by its values
 _ESTIMATE = ("value", "se", "lower", "upper")
@@ -105,6 +106,14 @@ def incidence(cohorts: Sequence[tuple[Cohort, float]]) -> pd.DataFrame:
         others = [aalen_johansen(cohort.y, code).at(times).value for code in list(cohort.causes)[1:]]
         parts.append(table.assign(relative_difference=table.km / table.aj - 1, competing=sum(others, 0.0)))
     return pd.concat(parts, ignore_index=True)
+
+
+def censoring_curve(cohort: Cohort, horizon: float) -> Incidence:
+    """The risk of being lost before the horizon, by reverse Kaplan-Meier."""
+    lost = (cohort.event == 0) & (cohort.time < horizon)
+    # Events leave before the censorings that they tie with.
+    early = (cohort.event > 0) & (cohort.time < horizon)
+    return kaplan_meier(outcome(np.where(early, np.nextafter(cohort.time, 0), cohort.time), lost))
 
 
 def groupings(cohort: Cohort, named: Sequence[str]) -> dict[str, pd.Categorical]:

@@ -2,6 +2,7 @@
 
 import operator
 import re
+import warnings
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,12 @@ import numpy as np
 import pandas as pd
 
 from simstudy import reading
-from simstudy.cohorts.cohort import Cohort, Data, Layout, as_number, event_key
+from simstudy.cohorts.cohort import Cohort, Layout, is_coded, is_computed_on
+from simstudy.cohorts.outcome_layout import OutcomeLayout
+from simstudy.cohorts.outcomes import Absent, absent_lines, bounded, outcomes_of
 from simstudy.core.errors import InputError, unknown
-from simstudy.reading import folded, rows_text
+from simstudy.reading import Data, folded, rows_text
+from simstudy.reading.cells import as_number
 from simstudy.survival.terms.matrix import names_in
 
 _MOST_GROUPS = 20
@@ -26,9 +30,56 @@ _COMPARISONS = {
 }
 
 
-def read_cohort(data: Data, layout: Layout, name: str = "cohort", like: Cohort | None = None) -> Cohort:
+def read_outcome(data: Data, *, sheet: str | None = None, **outcome: Any) -> pd.DataFrame:
+    """Each row's time and event, from a table that holds them as a registry does.
+
+    `validate` and `mimic` take the same options. What the reader must know, such as a count of dropped rows,
+    comes as a warning.
+
+    Parameters
+    ----------
+    data : str, Path or pandas.DataFrame
+        One row a patient.
+    sheet : str, optional
+        The sheet of a workbook, or the data frame of an R file.
+    event : str or list of str
+        The column that says what happened, or one indicator for each event.
+    time : str or list of str, optional
+        The column of times, or one for each indicator.
+    start, end : str, optional
+        Columns of dates, in place of `time`. `end` may be a list: one for each indicator, or else columns of
+        which the first that is filled counts.
+    unit : {"days", "weeks", "months", "years"}, optional
+        Of the times between dates.
+    date_order : {"dmy", "mdy"}, optional
+        For dates such as 01/02/2015, where no other date shows it.
+    cause : value or list, default 1
+        The event of interest; several are pooled. Among indicators it is a column, by default the first.
+    censored : value or list, default 0
+        The values that mean censored.
+    blank_is_censored, pool_competing, drop_missing_outcomes : bool, default False
+        An empty event means censored; all competing causes are one; rows with no outcome are left out.
+
+    Returns
+    -------
+    pandas.DataFrame
+        With the table's index, and the columns `time`, `event` (0 for censored, 1 for the cause of interest,
+        then 2, 3, ...) and `cause`, its name. `ss.outcome(found.time, found.event)` is every estimator's `y`.
+    """
+    cohort = read_cohort(data, Layout(OutcomeLayout.of(outcome), "1"), sheet=sheet)
+    for note in cohort.notes:
+        warnings.warn(note, stacklevel=2)
+    event = pd.Index([0, *cohort.causes]).get_indexer(cohort.event)
+    names = np.array(["censored", *cohort.causes.values()], object)
+    return pd.DataFrame({"time": cohort.time, "event": event, "cause": names[event]}, cohort.rows)
+
+
+def read_cohort(
+    data: Data, layout: Layout, name: str = "cohort", like: Cohort | None = None, sheet: str | None = None
+) -> Cohort:
     """`name` is for a DataFrame. With `like`, events and categories are coded as in that cohort."""
-    table = reading.as_table(data)
+    using = [*layout.outcome.columns, layout.formula, *layout.scores, *layout.risks]
+    table = reading.as_table(data, sheet, using if like else [*using, *layout.groups])
     name = name if isinstance(data, pd.DataFrame) else Path(data).name
     try:
         return _Reader(table, layout, like).cohort(name)
@@ -39,40 +90,45 @@ def read_cohort(data: Data, layout: Layout, name: str = "cohort", like: Cohort |
 class _Reader:
     def __init__(self, table: pd.DataFrame, layout: Layout, like: Cohort | None) -> None:
         self._table, self._layout, self._like = table, layout, like
-        self._absent: dict[Hashable, np.ndarray] = {}
+        self._formula = like.formula if like else _quoted(layout.formula, table.columns)
+        self._absent: Absent = {}
         self._notes: list[str] = []
 
     def cohort(self, name: str) -> Cohort:
         layout, like = self._layout, self._like
-        formula = like.formula if like else _quoted(layout.formula, self._table.columns)
-        time = self._numbers(layout.time, low=0, allowed="times from 0 on")
-        events = self._noted(layout.event, reading.labels(self._table, layout.event))
-        if event_key(layout.censored) == "" and events.isna().any():
-            raise InputError(
-                f"column {layout.event!r} is empty in {rows_text(self._table.index[events.isna()])}, and "
-                "--censored '' says that nobody is censored. If those patients are, write a value such as "
-                "'censored' there and give that; if not, remove the rows."
-            )
-        covariates = {column: self._covariate(column) for column in self._variables(formula)}
+        outcomes = outcomes_of(self._table, layout.outcome, like is None, self._notes)
+        covariates = {column: self._covariate(column) for column in self._variables()}
         scores = {column: self._numbers(column) for column in layout.scores}
         scores |= {column: self._numbers(column, 0, 1, "risks from 0 to 1") for column in layout.risks}
         groups = {} if like else {text: self._group(text) for text in layout.groups}
-        kept = self._complete()
-        event, causes = self._events(events[kept].remove_unused_categories())
-        frames = [
-            pd.DataFrame(
+        kept = self._complete(outcomes.known)
+        event, causes = outcomes.events.coded(
+            kept, layout.outcome.pool_competing, like.causes if like else None
+        )
+
+        def frame(part: dict[str, Any]) -> pd.DataFrame:
+            return pd.DataFrame(
                 {key: _pruned(values[kept]) for key, values in part.items()}, self._table.index[kept]
             )
-            for part in (covariates, scores, groups)
-        ]
-        dropped = int((~kept).sum())
-        notes = [f"{name}: {note}" for note in self._notes]
-        return Cohort(name, layout, formula, time[kept], event, causes, *frames, dropped, notes)  # type: ignore[call-arg, arg-type]
 
-    def _variables(self, formula: str) -> tuple[str, ...]:
-        variables = names_in(formula)
+        return Cohort(
+            name,
+            layout,
+            self._formula,
+            outcomes.time[kept],
+            event,
+            causes,
+            frame(covariates),
+            frame(scores),
+            frame(groups),
+            dropped=int((~kept).sum()),
+            notes=[f"{name}: {note}" for note in self._notes],
+        )
+
+    def _variables(self) -> tuple[str, ...]:
+        variables, outcome = names_in(self._formula), self._layout.outcome
         outcomes = [
-            reading.find_column(self._table, name) for name in (self._layout.time, self._layout.event)
+            reading.find_column(self._table, name) for name in (*outcome.event, *outcome.time, *outcome.end)
         ]
         for name in variables:
             if reading.find_column(self._table, name) in outcomes:
@@ -83,35 +139,37 @@ class _Reader:
         self._absent[column] = pd.isna(values)
         return values
 
-    def _numbers(
-        self, column: Hashable, low: float = -np.inf, high: float = np.inf, allowed: str = "finite numbers"
-    ) -> np.ndarray:
-        values = reading.numbers(self._table, column)
-        if (wrong := (values < low) | (values > high) | np.isinf(values)).any():
-            first = values[wrong][0]
-            raise InputError(
-                f"column {column!r} has the {'negative ' * bool(first < 0)}value {first:g} "
-                f"in {rows_text(self._table.index[wrong])}; allowed: {allowed}. Correct or remove those rows."
-            )
-        return self._noted(column, values)
+    def _numbers(self, column: Hashable, *limits: Any) -> np.ndarray:
+        given = reading.column_of(self._table, column)
+        if given.dtype != "category" and (labels := reading.value_labels(given)):
+            labelled = ", ".join(f"{code:g} ({label})" for code, label in labels.items())
+            self._notes.append(f"column {column!r} counts as numbers, with its labelled values {labelled}.")
+        return self._noted(column, bounded(self._table, column, *limits))
 
     def _covariate(self, column: str) -> Any:
-        known = self._like.covariates[column] if self._like else None
-        if known is None:
-            if isinstance(reading.numbers_or_labels(self._table, column), np.ndarray):
-                return self._numbers(column)
-            return self._labels(column, _MOST_LEVELS, "If it holds numbers or dates, write them as numbers.")
-        if not isinstance(known.dtype, pd.CategoricalDtype):
+        if self._like:
+            known = self._like.covariates[column]
+            return self._levels_as(known, column) if known.dtype == "category" else self._numbers(column)
+        given = reading.column_of(self._table, column)
+        if reading.value_labels(given) and is_computed_on(column, self._formula):
             return self._numbers(column)
-        values, levels = reading.labels(self._table, column), {folded(x): x for x in known.cat.categories}
-        for level in values.categories:
-            if folded(level) not in levels:
+        if given.dtype.kind in "biuf" or not is_coded(column, self._formula):
+            advice = f"If the values are codes, write C({column}) in the formula."
+            if isinstance(reading.numbers_or_labels(self._table, column, advice), np.ndarray):
+                return self._numbers(column)
+        return self._labels(column, _MOST_LEVELS, "If it holds numbers or dates, write them as numbers.")
+
+    def _levels_as(self, known: pd.Series, column: str) -> pd.Categorical:
+        values, levels = reading.labels(self._table, column).remove_unused_categories(), known.cat.categories
+        matched = [reading.same_label(level, levels) for level in values.categories]
+        for level, match in zip(values.categories, matched, strict=True):
+            if match is None:
                 raise InputError(
                     f"column {column!r}, {rows_text(self._table.index[values == level])}: "
-                    f"{unknown('level', level, levels.values())} The models were fitted without it: "
+                    f"{unknown('level', level, levels)} The models were fitted without it: "
                     "recode or remove those rows."
                 )
-        return self._noted(column, values.rename_categories(lambda level: levels[folded(level)]))
+        return self._noted(column, values.rename_categories(matched))
 
     def _labels(self, column: str, most: int, advice: str) -> pd.Categorical:
         """Sorted unless the table orders them, so that the rows' order does not choose the reference."""
@@ -121,9 +179,9 @@ class _Reader:
                 f"column {column!r} has {len(values.categories):,} different values, such as "
                 f"{values.categories[0]}; allowed: up to {most} categories. {advice}"
             )
-        stated = isinstance(self._table[reading.find_column(self._table, column)].dtype, pd.CategoricalDtype)
+        stated = reading.column_of(self._table, column).dtype == "category"
         if not stated and values.categories.dtype.kind not in "biuf":
-            values = values.reorder_categories(sorted(values.categories, key=folded))
+            values = values.reorder_categories(sorted(values.categories, key=lambda x: (folded(x), x)))
         return self._noted(column, values)
 
     def _group(self, text: str) -> pd.Categorical:
@@ -137,81 +195,31 @@ class _Reader:
         if (number := as_number(limit)) is not None:
             above = compare(self._numbers(column), number)
         else:
-            above = compare(self._dates(column), _date(limit, text))
+            (days,) = reading.dates(self._table, [column], self._layout.outcome.date_order)
+            above = compare(np.floor(self._noted(column, days)), _day(limit, text))
         names = [f"{column} {fails} {limit}", f"{column} {holds} {limit}"]
         return pd.Categorical.from_codes(np.asarray(above, np.int8), names)
 
-    def _dates(self, column: str) -> pd.Series:
-        cells = pd.Series(reading.labels(self._table, column)).astype(object)
-        dates = pd.to_datetime(cells.astype(str), format="ISO8601", errors="coerce")
-        if (wrong := (dates.isna() & cells.notna()).to_numpy()).any():
-            raise InputError(
-                f"column {column!r} has {cells[wrong].iloc[0]!r} in {rows_text(self._table.index[wrong])}; "
-                "allowed: dates written as 2015-12-31"
-            )
-        self._absent[column] = dates.isna().to_numpy()
-        return dates
-
-    def _complete(self) -> np.ndarray:
-        absent = {column: rows for column, rows in self._absent.items() if rows.any()}
-        kept = ~np.any(list(self._absent.values()), axis=0)
-        count = f"{(~kept).sum():,} of {len(kept):,} rows"
-        if absent and not (self._layout.drop_missing and kept.any()):
-            lines = [
-                f"  column {key!r}: {rows_text(self._table.index[rows])}" for key, rows in absent.items()
-            ]
+    def _complete(self, known: np.ndarray) -> np.ndarray:
+        """Of the rows whose outcome is `known`."""
+        absent = {column: rows & known for column, rows in self._absent.items() if (rows & known).any()}
+        if not absent:
+            return known
+        kept = known & ~np.any(list(absent.values()), axis=0)
+        count = f"{(known & ~kept).sum():,} of {len(kept):,} rows"
+        if not (self._layout.drop_missing and kept.any()):
             advice = f"Fill them in, or pass --drop-missing (drop_missing=True) to leave out {count}."
-            raise InputError(
-                "\n".join(["values are missing in", *lines, advice if kept.any() else "No row is complete."])
-            )
-        if absent:
-            columns = ", ".join(f"{column}: {rows.sum():,}" for column, rows in absent.items())
-            self._notes.append(f"{count} were dropped for missing values ({columns}).")
+            lines = [*absent_lines(self._table, absent), advice if kept.any() else "No row is complete."]
+            raise InputError("\n".join(["values are missing in", *lines]))
+        columns = ", ".join(f"{column}: {rows.sum():,}" for column, rows in absent.items())
+        self._notes.append(f"{count} were dropped for missing values ({columns}).")
         return kept
 
-    def _events(self, events: pd.Categorical) -> tuple[np.ndarray, dict[int, str]]:
-        layout, found = self._layout, {event_key(value): value for value in events.categories.tolist()}
-        cause, censored = event_key(layout.cause), event_key(layout.censored)
-        where = f"column {layout.event!r}"
-        if cause == censored:
-            raise InputError(f"the cause and the censoring value are both {layout.cause!r}")
-        if cause not in found:
-            raise InputError(f"{where}: {unknown('--cause', layout.cause, found.values())}")
-        whole = all(isinstance(key, float) and key.is_integer() and key >= 0 for key in found)
-        if censored not in found and censored != "" and not self._like:
-            if not (whole and censored == 0):
-                raise InputError(
-                    f"{where}: {unknown('--censored value', layout.censored, found.values())} "
-                    "State the value that means censored, or --censored '' if nobody is."
-                )
-            self._notes.append(
-                f"no row has the censoring value 0 in {where}, so every row counts as an event. "
-                "If another value means censored, give it as --censored."
-            )
-        keys = [cause, *sorted(found.keys() - {cause, censored}, key=lambda key: (str(type(key)), key))]
-        if len(keys) > _MOST_GROUPS:
-            raise InputError(f"{where} has {len(keys):,} different causes; allowed: up to {_MOST_GROUPS}")
-        if self._like:
-            causes = self._like.causes
-            codes = {event_key(label): code for code, label in causes.items()}
-            for key in set(keys) - codes.keys():
-                allowed = [*causes.values(), layout.censored]
-                raise InputError(
-                    f"{where}: {unknown('event', found[key], allowed)} Code it as in {self._like.name}."
-                )
-        else:
-            # Usual codes stay, so that a user's model may name its cause by them.
-            codes = {key: int(key) if whole and censored == 0 else code for code, key in enumerate(keys, 1)}
-            causes = {code: str(found[key]) for key, code in codes.items()}
-        return np.array([codes.get(key, 0) for key in map(event_key, events.categories.tolist())])[
-            events.codes
-        ], causes
 
-
-def _date(text: str, condition: str) -> pd.Timestamp:
+def _day(text: str, condition: str) -> float:
     try:
-        return pd.to_datetime(text, format="ISO8601")
-    except ValueError:
+        return reading.dates(pd.DataFrame({"limit": [text]}), ["limit"])[0][0]
+    except InputError:
         raise InputError(
             f"{condition!r}: found {text!r}; allowed: a number, or a date as 2015-12-31"
         ) from None

@@ -1,10 +1,8 @@
 """`mimic`: a study whose data resemble a cohort."""
 
-import json
-import re
 import tomllib
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,231 +11,175 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from simstudy.cohorts.cohort import Cohort, Data, Layout
-from simstudy.cohorts.covariates import LEAST_TO_HIDE, Covariates, rounded
+from simstudy.cohorts.cohort import Cohort, Layout
 from simstudy.cohorts.description import sparse_levels
 from simstudy.cohorts.figures.incidence import mechanism_over_cohort
 from simstudy.cohorts.loading import read_cohort
-from simstudy.cohorts.models import estimable
-from simstudy.core.errors import InputError, NotConverged, NotEstimable
+from simstudy.cohorts.mimicking.covariates import Covariates, rounded
+from simstudy.cohorts.mimicking.hazards import Hazards, Table
+from simstudy.cohorts.mimicking.matching import Candidate, Matcher
+from simstudy.cohorts.mimicking.pooling import pooled
+from simstudy.cohorts.mimicking.study_text import study_text
+from simstudy.cohorts.outcome_layout import OutcomeLayout
+from simstudy.core.errors import InputError
 from simstudy.core.files import write_file
 from simstudy.core.spec import files_relative_to
+from simstudy.reading import Data
 from simstudy.report.plots.saving import render
 from simstudy.study.spec import Study
-from simstudy.survival.incidence import aalen_johansen
-from simstudy.survival.parametric import WeibullFit
-from simstudy.survival.risk_sets import RiskSets
 
-_LEAST_FOR_SHAPE = 10  # events
 _LEAST_IN_A_LEVEL = 4  # events; with fewer, over 2% of samples have none
-_SHAPES = (0.1, 20.0)
-_MOST_RISK = 0.995  # of all causes together
-_ADDED = "added competing event"
 
 
 @dataclass(frozen=True)
 class Mimicry:
-    """`fit` has by cause the cohort's `risk` at the horizon, and the mechanism's `largest_gap` from it."""
+    """What `mimic` wrote, and how closely it follows the cohort.
 
-    files: list[Path]  # the study file first
+    Attributes
+    ----------
+    files : list of Path
+        The study file first.
+    figure : matplotlib.figure.Figure
+        The mechanism's curves over the cohort's.
+    fit : pandas.DataFrame
+        By `cause`, the cohort's `risk` at the horizon and the mechanism's `largest_gap` from its curve.
+    km_gaps : tuple of float
+        How far 1 - KM exceeds the incidence at the horizon: in the cohort, and in its scenario.
+    notes : list of str
+        What the reader must know.
+    """
+
+    files: list[Path]
     figure: Figure
     fit: pd.DataFrame
+    km_gaps: tuple[float, float]
     notes: list[str]
 
 
 def mimic(
     cohort: Data,
     *,
-    time: Hashable,
-    event: Hashable,
     out: str | Path,
     formula: str = "1",
     horizon: float | None = None,
-    cause: Any = 1,
-    censored: Any = 0,
+    sheet: str | None = None,
     drop_missing: bool = False,
     resample_covariates: bool = False,
     force: bool = False,
+    **outcome: Any,
 ) -> Mimicry:
-    """Writes the study file `out`, and beside it a figure of the mechanism over the cohort's own curves.
+    """Writes a study whose data resemble a cohort, and a figure of its mechanism over the cohort's curves.
 
-    `horizon` defaults to the time for which a fifth of the patients are followed. The file holds no patient's
-    row; with `resample_covariates` the study draws the real ones from a CSV file that is written beside it.
-    Files that would change are kept, unless `force`.
+    Parameters
+    ----------
+    cohort : str, Path or pandas.DataFrame
+        One row a patient.
+    out : str or Path
+        The study file. It holds no patient's row.
+    formula : str
+        The terms that act on each cause.
+    horizon : float, optional
+        By default the time for which a fifth of the patients are followed.
+    sheet : str, optional
+        The sheet of a workbook, or the data frame of an R file.
+    drop_missing : bool
+        Leave out rows that lack a covariate.
+    resample_covariates : bool
+        Draw the patients' own covariates, from a CSV file that is written beside the study.
+    force : bool
+        Replace files that would change.
+    **outcome
+        `time`, `event`, `cause`, `censored` and the other options of `read_outcome`.
+
+    Returns
+    -------
+    Mimicry
     """
     out = Path(out)
     if out.suffix.lower() != ".toml":
         raise InputError(f"--out: found {str(out)!r}; allowed: the name of a study file, ending in .toml")
-    found = read_cohort(cohort, Layout(time, event, cause, censored, formula, drop_missing))
+    found = read_cohort(cohort, Layout(OutcomeLayout.of(outcome), formula, drop_missing), sheet=sheet)
     if horizon is None:
         horizon = min(rounded(np.quantile(found.time, 0.8), 2), found.time.max())
     horizon = found.require_follow_up(horizon)
     found.require_cases(horizon)
     found.design()  # for its messages
-    covariates, notes = Covariates(found.covariates, found.formula), list(found.notes)
-    hazards = _Hazards(found, covariates, horizon, notes)
+    found = pooled(found, horizon)
+    covariates, notes = Covariates(found.covariates, found.formula), found.notes
     rows = out.with_name(f"{out.stem}-covariates.csv") if resample_covariates and covariates.terms else None
-    text = _study_text(found, covariates, hazards, rows, notes)
-    files = {out: text.encode()} | ({rows: _rows_file(covariates)} if rows else {})
-    times = np.linspace(0, horizon, 201)
-    with _trial_run(text, files) as study:
-        curves = hazards.curves(study, times)
-    figure = mechanism_over_cohort(found, times, curves)
-    files[out.with_name(f"{out.stem}-fit.png")] = render(figure, "png", dpi=200)
-    for path, contents in files.items():
-        if isinstance(cohort, str | Path) and path.exists() and path.samefile(cohort):
-            raise InputError(f"{path} is the cohort's file. Choose another name with --out.")
-        if path.exists() and path.read_bytes() != contents and not force:
-            raise InputError(f"{path} exists and would change. Choose another name, or pass --force.")
-    for path, contents in files.items():
-        write_file(path, partial(Path.write_bytes, data=contents))
-    observed = {code: aalen_johansen(found.y, code).at(times).value for code in hazards.causes}
-    fit = [
-        (found.causes[code], risk[-1], np.abs(curves[code] - risk).max()) for code, risk in observed.items()
-    ]
-    return Mimicry(list(files), figure, pd.DataFrame(fit, columns=["cause", "risk", "largest_gap"]), notes)
-
-
-class _Hazards:
-    """Weibull shapes and effects by maximum likelihood, with follow-up cut at the horizon.
-
-    Rates are the cohort's own at the horizon, so scales are solved for whatever covariates are stated.
-    """
-
-    def __init__(self, cohort: Cohort, covariates: Covariates, horizon: float, notes: list[str]) -> None:
-        self._cohort, self._covariates, self._notes, self.horizon = cohort, covariates, notes, horizon
-        self._time = np.minimum(cohort.time, horizon)
-        if (zero := self._time == 0).any():
-            self._time[zero] = self._time[~zero].min() / 2
-            notes.append(
-                f"{zero.sum():,} times of 0 were fitted as {self._time.min():g}, half the next shortest."
-            )
-        self.causes = {}
-        for code, name in cohort.causes.items():
-            if (cases := cohort.cases(horizon, code)).any():
-                risk = aalen_johansen(cohort.y, code).at(horizon).value
-                self.causes[code] = {
-                    "name": cohort.cause_name(name).replace(" = ", " ").lstrip("$"),
-                    "risk": risk,
-                } | self._fit(name, cases)
-            else:
-                notes.append(f"The cause {name} is left out, as nobody has it by the horizon.")
-        total = sum(table["risk"] for table in self.causes.values())
-        for table in self.causes.values():
-            table["risk"] = rounded(table["risk"] * min(1, _MOST_RISK / total))
-        lost = 1 - RiskSets(cohort.time, cohort.event).censoring.before(horizon)
-        early = (cohort.event == 0) & (cohort.time < horizon)
-        self.censoring = (
-            {"by_horizon": min(rounded(lost), 0.9999), "shape": self._shape(early)} if lost else None
-        )
-
-    def _shape(self, cases: np.ndarray) -> float:
-        with suppress(NotEstimable, NotConverged):
-            return self._weibull(cases, [])["shape"]
-        return 1.0
-
-    def _fit(self, name: str, cases: np.ndarray) -> dict[str, Any]:
-        X, terms = self._covariates.matrix, self._covariates.terms
-        distinct = estimable(X, list(range(len(terms))))
-        for columns in (distinct, estimable(X[cases], distinct)):
-            with suppress(NotEstimable, NotConverged):
-                table = self._weibull(cases, columns)
-                break
-        else:
-            columns, table = [], {"shape": self._shape(cases), "effects": {}}
-        if left_out := [terms[j] for j in distinct if j not in columns]:
-            self._notes.append(
-                f"The cause {name} has too few events for effects of {', '.join(left_out)}; they are 0."
-            )
-        return table
-
-    def _weibull(self, cases: np.ndarray, columns: list[int]) -> dict[str, Any]:
-        if cases.sum() <= len(columns):
-            raise NotEstimable("more terms than events")
-        X = self._covariates.matrix[:, columns]
-        fit = WeibullFit(self._time, cases.astype(np.int64), X, exponential=cases.sum() < _LEAST_FOR_SHAPE)
-        # Terms that nearly cancel, as a year and its square do, need all their digits.
-        digits = next(
-            (d for d in range(4, 16) if (X @ ([rounded(b, d) for b in fit.coef] - fit.coef)).std() < 1e-3), 16
-        )
-        effects = {
-            self._covariates.terms[j]: rounded(b, digits) for j, b in zip(columns, fit.coef, strict=True)
-        }
-        return {"shape": rounded(np.clip(fit.shape, *_SHAPES)), "effects": effects}
-
-    def curves(self, study: Study, times: np.ndarray) -> dict[int, np.ndarray]:
-        """By event code the incidences of the scenario that stands for the cohort, and at 0 its censoring."""
-        population = study.population(
-            competing=float(len(self.causes) > 1), censoring=float(bool(self.censoring))
-        )
-        found = population.curves(times)
-        curves = {code: found[table["name"]][1] for code, table in self.causes.items()}
-        if self.censoring:
-            curves[0] = 1 - (1 - self.censoring["by_horizon"]) ** (
-                (times / self.horizon) ** self.censoring["shape"]
-            )
-        return curves
-
-
-def _study_text(
-    cohort: Cohort, covariates: Covariates, hazards: _Hazards, rows: Path | None, notes: list[str]
-) -> str:
-    for name in dict.fromkeys(covariates.bent):
-        notes.append(f"The term in {name} is fitted as a line that bends at its tertiles.")
-    sparse = {
-        table["name"]: sparse_levels(cohort, cohort.cases(hazards.horizon, code), _LEAST_IN_A_LEVEL)
-        for code, table in hazards.causes.items()
+    files = {rows: _rows_file(covariates)} if rows else {}
+    data = {"n": len(found), "horizon": horizon} | covariates.tables(rows.name if rows else None)
+    times = np.linspace(0, horizon, 401)
+    with _trial_folder(files) as folder:
+        matcher = Matcher(found, Hazards(found, covariates, horizon, notes), data)
+        best = matcher.match()
+        notes += _cautions(found, covariates, matcher, best)
+        text = _text(found, covariates, matcher, best, data)
+        Study.from_tables(tomllib.loads(text), folder, "study")  # so that what is written runs
+        figure = mechanism_over_cohort(found, times, matcher.curves(best, times))
+    files = {
+        out: text.encode(),
+        **files,
+        out.with_name(f"{out.stem}-fit.png"): render(figure, "png", dpi=200),
     }
-    if levels := sparse.pop(hazards.causes[cohort.cause]["name"]):
-        notes.append(f"Few events have {', '.join(levels)}, so some simulated fits will fail; merging helps.")
-    if rare := [name for name, levels in sparse.items() if levels]:
-        notes.append(
+    _write(files, cohort, force)
+    fit = [
+        (name, (seen := matcher.observed[code].value)[-1], np.abs(best.curves[code] - seen).max())
+        for code, name in found.causes.items()
+    ]
+    table = pd.DataFrame(fit, columns=["cause", "risk", "largest_gap"])
+    return Mimicry(list(files), figure, table, (matcher.gap, best.gap), notes)
+
+
+def _cautions(cohort: Cohort, covariates: Covariates, matcher: Matcher, best: Candidate) -> Iterator[str]:
+    if not matcher.is_inside(best):
+        yield "The mechanism leaves the cohort's confidence bands, so do not take it for the cohort."
+    if not matcher.has_gap(best, 1):
+        yield "The mechanism's excess of 1 - KM is over a tenth from the cohort's. Do not take it for that."
+    for name in dict.fromkeys(covariates.bent):
+        yield f"The term in {name} is fitted as a line that bends at its tertiles."
+    own, *others = (
+        sparse_levels(cohort, cohort.cases(matcher.times[-1], code), _LEAST_IN_A_LEVEL)
+        for code in cohort.causes
+    )
+    if own:
+        yield f"Few events have {', '.join(own)}, so some simulated fits will fail; merging helps."
+    if rare := [
+        best.tables[code]["name"]
+        for code, levels in zip(list(cohort.causes)[1:], others, strict=True)
+        if levels
+    ]:
+        yield (
             f"Some categories have few events of {', '.join(rare)}, so some simulated fits of cause-specific "
             "Cox will fail; merging categories or competing causes helps."
         )
-    if len(hazards.causes) == 1:
-        notes.append("The cohort has no competing event, so the study adds one with a constant hazard.")
-    names = list(covariates.table)
-    if rows:
-        named = {"levels": dict(covariates.columns.levels)} if covariates.columns.levels else {}
-        tables = {"patients": {"kind": "resampled", "file": rows.name, "columns": names} | named}
-    else:
-        tables = covariates.distributions()
-        if telling := [name for name, table in tables.items() if _is_telling(table, len(cohort))]:
-            notes.append(
-                f"The file lists values of {', '.join(telling)} that stand for under {LEAST_TO_HIDE} "
-                "patients. Read it before you share it."
-            )
-    environment = Environment(
-        loader=PackageLoader("simstudy.cohorts"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "toml": _toml,
-        "key": _key,
-        "comment": lambda text: " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text).split()),
+    if not others:
+        yield "The cohort has no competing event, so the study adds one with a constant hazard."
+
+
+def _text(cohort: Cohort, covariates: Covariates, matcher: Matcher, best: Candidate, data: Table) -> str:
+    causes = {code: best.tables[code] for code in cohort.causes}
+    facts = {f"risk[{table['name']}]": matcher.observed[code].value[-1] for code, table in causes.items()}
+    first = causes[cohort.cause]["name"]
+    facts |= {f"km_limit[{first}]": facts[f"risk[{first}]"] + matcher.gap, f"km_gap[{first}]": matcher.gap}
+    facts |= {
+        f"events[{table['name']}]": cohort.cases(data["horizon"], code).sum()
+        for code, table in causes.items()
     }
-    return environment.get_template("study.toml").render(
+    if 0 in best.tables:
+        facts["censoring_by_horizon"] = matcher.observed[0].value[-1]
+    return study_text(
         cohort=cohort,
-        hazards=hazards,
-        causes=list(hazards.causes.values()),
-        added=_ADDED,
-        covariates=tables,
-        resampled=bool(rows),
-        correlation=covariates.correlation() if len(names) > 1 and not rows else None,
+        data=data,
+        visits_every=matcher.visits_every,
+        causes=list(causes.values()),
+        censoring=best.tables.get(0),
+        facts={name: rounded(value, 6) for name, value in facts.items()},
         formula=None if set(covariates.terms) == set(covariates.columns.names) else cohort.formula,
         column=next(iter(covariates.columns.names), None),
-        notes=notes,
     )
-
-
-def _is_telling(table: Mapping[str, Any], patients: int) -> bool:
-    return table["kind"] in ("categorical", "ordinal") and round(min(table["p"]) * patients) < LEAST_TO_HIDE
 
 
 def _rows_file(covariates: Covariates) -> bytes:
@@ -248,23 +190,19 @@ def _rows_file(covariates: Covariates) -> bytes:
 
 
 @contextmanager
-def _trial_run(text: str, files: Mapping[Path, bytes]) -> Iterator[Study]:
-    """Reads the study back before anything is written, so that what is written runs."""
+def _trial_folder(files: Mapping[Path, bytes]) -> Iterator[Path]:
+    """Where the study's other files are, until it is known to work."""
     with TemporaryDirectory() as name, files_relative_to(Path(name)):
         for path, contents in files.items():
             Path(name, path.name).write_bytes(contents)
-        yield Study.from_tables(tomllib.loads(text), Path(name), "study")
+        yield Path(name)
 
 
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{_key(key)} = {_toml(item)}" for key, item in value.items()) + " }"
-    if isinstance(value, list | tuple | np.ndarray):
-        return f"[{', '.join(map(_toml, value))}]"
-    return repr(float(value)).removesuffix(".0")
+def _write(files: Mapping[Path, bytes], cohort: Data, force: bool) -> None:
+    for path, contents in files.items():
+        if isinstance(cohort, str | Path) and path.exists() and path.samefile(cohort):
+            raise InputError(f"{path} is the cohort's file. Choose another name with --out.")
+        if path.exists() and path.read_bytes() != contents and not force:
+            raise InputError(f"{path} exists and would change. Choose another name, or pass --force.")
+    for path, contents in files.items():
+        write_file(path, partial(Path.write_bytes, data=contents))

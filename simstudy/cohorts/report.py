@@ -5,22 +5,33 @@ from collections.abc import Iterator
 import simstudy
 from simstudy.cohorts import tables
 from simstudy.cohorts.figures import suffixes
+from simstudy.cohorts.privacy import PRIVATE, is_private_figure
 from simstudy.cohorts.results import Validation
 from simstudy.core.files import Writer
 from simstudy.report.page import Picture, render_page, writer_of
 
 
 def report_files(result: Validation) -> Iterator[tuple[str, Writer]]:
+    """The report comes twice: in full, and without what shows single patients."""
     pictures = {}
     for stem, caption, figure in result.figures():
         pictures[stem] = Picture.of(figure, caption)
-        yield from pictures[stem].files(stem)
+        for name, writer in pictures[stem].files(stem):
+            yield f"{PRIVATE}/{name}" if is_private_figure(stem) else name, writer
+    shared = {stem: picture for stem, picture in pictures.items() if not is_private_figure(stem)}
+    yield f"{PRIVATE}/report.html", _page(result, pictures, is_full=True)
+    yield "report.html", _page(result, shared, is_full=False)
+
+
+def _page(result: Validation, pictures: dict[str, Picture], is_full: bool) -> Writer:
     page = render_page(
         "cohorts/templates/validation.html",
         result=result,
         tables=tables,
         pictures=pictures,
+        is_full=is_full,
+        private=PRIVATE,
         trials=list(zip(suffixes(result), result.trials, strict=True)),
         version=simstudy.__version__,
     )
-    yield "report.html", writer_of(page.encode())
+    return writer_of(page.encode())

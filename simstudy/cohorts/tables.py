@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simstudy.cohorts.events import POOLED
 from simstudy.cohorts.results import Validation
 from simstudy.cohorts.trials import APPARENT, CROSS_VALIDATED, EXTERNAL, SPLIT, Trial
+from simstudy.core.prose import in_words
 from simstudy.metrics.catalog import METRICS
 from simstudy.report.numbers import MISSING, plain
 from simstudy.report.table import Table
@@ -83,9 +85,11 @@ def _view_note(rows: pd.DataFrame) -> str:
 def findings(result: Validation) -> list[str]:
     """The answer in a few sentences."""
     last, name = result.rows("incidence", cohort=result.cohort.name).iloc[-1], result.event_name
+    others = [result.cohort.cause_name(cause) for cause in list(result.cohort.causes.values())[1:]]
+    named = f" ({in_words(others, 6)})" if others not in ([], [POOLED]) else ""
     lines = [
         f"By time {result.horizon:g}, the risk of {name} is {last.aj:.1%} (Aalen-Johansen), and that of "
-        f"a competing event {last.competing:.1%}. 1 − KM gives {last.km:.1%}, a relative excess of "
+        f"a competing event{named} {last.competing:.1%}. 1 − KM gives {last.km:.1%}, a relative excess of "
         f"{last.relative_difference:z.1%}."
     ]
     for pair in result.rows("agreement", cohort=result.cohort.name, model="fine_gray").itertuples():

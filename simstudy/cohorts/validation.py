@@ -1,6 +1,6 @@
 """`validate`: the whole comparison of Cox, Fine-Gray and the user's models on a real cohort."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
@@ -9,17 +9,19 @@ from typing import Any
 import psutil
 
 from simstudy.cohorts.analysis import Analysis
-from simstudy.cohorts.cohort import Cohort, Data, Layout
-from simstudy.cohorts.folder import claim, default_folder, identity_of, tables_digest
+from simstudy.cohorts.cohort import Cohort, Layout
+from simstudy.cohorts.folder import claim, default_folder, identity_of, opened, tables_digest
 from simstudy.cohorts.loading import read_cohort
 from simstudy.cohorts.models import LABELS
+from simstudy.cohorts.outcome_layout import OutcomeLayout
+from simstudy.cohorts.privacy import notice_file, table_file
 from simstudy.cohorts.resampling import Engine
 from simstudy.cohorts.results import Validation
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer
 from simstudy.engine.clusters import Where
-from simstudy.engine.store import Store
 from simstudy.metrics.catalog import METRICS, check_names, check_threshold
+from simstudy.reading import Data
 from simstudy.report.progress import Progress
 from simstudy.study.outputs import check_ours, write_files
 from simstudy.writing import write_table
@@ -30,12 +32,9 @@ Names = str | Sequence[str]
 def validate(
     cohort: Data,
     *,
-    time: Hashable,
-    event: Hashable,
     formula: str,
     horizon: float,
-    cause: Any = 1,
-    censored: Any = 0,
+    sheet: str | None = None,
     drop_missing: bool = False,
     models: Mapping[str, Any] | None = None,
     scores: Names = (),
@@ -44,6 +43,7 @@ def validate(
     subgroups: Names = (),
     external: Data | Sequence[Data] | Mapping[str, Data] = (),
     external_horizon: float | Sequence[float] = (),
+    external_sheet: Names = (),
     bootstrap: int = 500,
     folds: int = 10,
     split: float | str | None = None,
@@ -56,9 +56,11 @@ def validate(
     client: Any = None,
     report: bool = True,
     progress: bool = True,
+    **outcome: Any,
 ) -> Validation:
     """Fits, checks and validates the models, and writes tables, figures and report.html to `out`.
 
+    `time`, `event`, `cause`, `censored` and the other options of the `outcome` are those of `read_outcome`.
     `models` adds unfitted estimators by name. `scores` and `risks` are columns that hold an existing ranking
     or predicted risk. `groups`, `subgroups` and `split` are columns or conditions, such as "year >= 2015";
     `split` may also be a random share to hold out. docs/cohorts.md describes every option.
@@ -67,12 +69,11 @@ def validate(
     metrics, where = check_names(metrics), Where(workers, client)
     _check_options(bootstrap, folds, seed, split, split_horizon, metrics, [*scores, *risks])
     columns = [*groups, *subgroups, *([split] if isinstance(split, str) else [])]
-    first = read_cohort(
-        cohort, Layout(time, event, cause, censored, formula, drop_missing, scores, risks, columns)
-    )
+    layout = Layout(OutcomeLayout.of(outcome), formula, drop_missing, scores, risks, columns)
+    first = read_cohort(cohort, layout, sheet=sheet)
     cohorts = [
         (first, first.require_follow_up(horizon)),
-        *_externals(first, horizon, external, external_horizon),
+        *_externals(first, horizon, external, external_horizon, external_sheet),
     ]
     _check_memory(len(first), bootstrap, len(LABELS) + len(models or ()))
     settings = {"bootstrap": bootstrap, "folds": folds, "split": None, "seed": seed}
@@ -83,14 +84,10 @@ def validate(
     analysis = Analysis(result, models or {}, metrics)
     partitions = analysis.partitions(split, horizon if split_horizon is None else split_horizon)
     analysis.describe(groups)
-    identity = identity_of(cohort, result, [subgroups, metrics, split_horizon])
+    identity = identity_of(cohort, sheet, result, [subgroups, metrics, split_horizon])
     result.folder = folder = default_folder(Path(first.name).stem, identity) if out is None else Path(out)
-    with Store.writing(folder) as store, Progress(progress) as display:
-        if store.note("run"):
-            raise InputError(f"{folder} holds the results of a study. Choose another folder with --out.")
-        check_ours(
-            store, ["performance.csv", *(f"{name}.csv" for name in result.tables), *["report.html"] * report]
-        )
+    with opened(folder) as store, Progress(progress) as display:
+        check_ours(store, ["performance.csv", *map(table_file, result.tables), *["report.html"] * report])
         claim(store, identity)
         with Engine(store, seed, where, display) as engine:
             analysis.judge(engine, partitions, subgroups)
@@ -142,7 +139,9 @@ def _check_options(
             )
 
 
-def _externals(first: Cohort, horizon: float, external: Any, horizons: Any) -> list[tuple[Cohort, float]]:
+def _externals(
+    first: Cohort, horizon: float, external: Any, horizons: Any, sheets: Names
+) -> list[tuple[Cohort, float]]:
     if not isinstance(external, Mapping):
         several = [external] if isinstance(external, Data) else list(external)
         external = {
@@ -152,14 +151,17 @@ def _externals(first: Cohort, horizon: float, external: Any, horizons: Any) -> l
     else:
         named = True
     horizons = [horizons] if isinstance(horizons, Real) else list(horizons)
-    if len(horizons) not in (0, len(external)):
-        raise InputError(
-            f"found {len(horizons)} external horizons for {len(external)} external cohorts; "
-            "give one for each, or none"
-        )
+    sheets = [sheets] if isinstance(sheets, str) else list(sheets)
+    for what, given in {"horizons": horizons, "sheets": sheets}.items():
+        if len(given) not in (0, len(external)):
+            raise InputError(
+                f"found {len(given)} external {what} for {len(external)} external cohorts; "
+                "give one for each, or none"
+            )
     found: list[tuple[Cohort, float]] = []
-    for (name, data), own in zip(external.items(), horizons or [horizon] * len(external), strict=True):
-        cohort = read_cohort(data, first.layout, name, like=first)
+    for k, (name, data) in enumerate(external.items()):
+        own = horizons[k] if horizons else horizon
+        cohort = read_cohort(data, first.layout, name, like=first, sheet=sheets[k] if sheets else None)
         taken = [first.name, *(other.name for other, _ in found)]
         cohort.name = str(name) if named else cohort.name
         if cohort.name in taken:
@@ -181,9 +183,10 @@ def _check_memory(patients: int, bootstrap: int, models: int) -> None:
 
 
 def _files(result: Validation, report: bool) -> Iterator[tuple[str, Writer]]:
+    yield notice_file()
     for name, table in result.tables.items():
         if len(table):
-            yield f"{name}.csv", partial(write_table, table)
+            yield table_file(name), partial(write_table, table)
     if report:
         from simstudy.cohorts.report import report_files
 

@@ -56,6 +56,7 @@ class Extent(NamedTuple):
 class Store:
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self.path = path
+        self.folder = path.parent  # of the results that it belongs to
         self.damaged: set[str] = set()  # data keys for which a row failed its checksum
         self._db = connection
 
@@ -71,16 +72,20 @@ class Store:
 
     @classmethod
     @contextmanager
-    def writing(cls, folder: Path) -> Iterator[Self]:
-        """Holds the folder's lock, which the system releases if this process dies."""
-        folder.mkdir(parents=True, exist_ok=True)
+    def writing(cls, folder: Path, inside: str = "") -> Iterator[Self]:
+        """Holds the folder's lock, which the system releases if this process dies.
+
+        `inside` is the subfolder that holds the store.
+        """
+        (folder / inside).mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(folder / ".simstudy.lock").acquire(timeout=0)
         except Timeout:
             raise InputError(
                 f"another simstudy run is using {folder}. Wait for it, stop it, or choose another --out."
             ) from None
-        with lock, cls._connect(folder / FILE_NAME, "rwc") as store:
+        with lock, cls._connect(folder / inside / FILE_NAME, "rwc") as store:
+            store.folder = folder
             if store._pragma("page_count") == 0:
                 store._db.executescript(_SCHEMA)
             store._check_format()

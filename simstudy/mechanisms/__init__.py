@@ -39,6 +39,7 @@ CENSORING = Kinds(
     {
         "exponential": "mechanisms.censoring:ExponentialCensoring",
         "weibull": "mechanisms.censoring:WeibullCensoring",
+        "piecewise": "mechanisms.censoring:PiecewiseCensoring",
         "uniform": "mechanisms.censoring:UniformCensoring",
     },
     default="exponential",

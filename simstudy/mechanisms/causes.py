@@ -154,10 +154,8 @@ class Gompertz(Cause):
         return f"a Gompertz hazard whose logarithm changes by {self.growth:g} per unit of time"
 
 
-class Piecewise(Cause):
-    """h(t) = hazards[i] / scale between breaks i - 1 and i."""
-
-    kind = "piecewise"
+class Stepped(Hazard):
+    """h(t) = hazards[i] / scale between breaks i - 1 and i, for a cause or for censoring."""
 
     breaks: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
     hazards: tuple[PositiveFloat, ...]
@@ -194,6 +192,10 @@ class Piecewise(Cause):
             f"a piecewise-constant hazard, in the proportions {listed(self.hazards)} with breaks at "
             f"{listed(self.breaks)}"
         )
+
+
+class Piecewise(Stepped, Cause):
+    kind = "piecewise"
 
 
 def _broken_line(x: np.ndarray, xs: np.ndarray, ys: np.ndarray, last_slope: float) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from simstudy.core.spec import Spec
-from simstudy.mechanisms.causes import Hazard, Shape
+from simstudy.mechanisms.causes import Hazard, Shape, Stepped
 from simstudy.mechanisms.covariates import Share
 
 
@@ -55,6 +55,16 @@ class WeibullCensoring(Censoring):
 
     def describe(self) -> str:
         return f"Weibull with shape {self.shape:g}"
+
+
+class PiecewiseCensoring(Stepped, Censoring):
+    kind = "piecewise"
+
+    def corners(self, rate: float) -> tuple[float, ...]:
+        return self.breaks
+
+    def describe(self) -> str:
+        return f"subject to {super().describe()}"
 
 
 class UniformCensoring(Censoring):

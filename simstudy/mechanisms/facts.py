@@ -10,6 +10,23 @@ from simstudy.survival.questions import ModelTerms
 
 def facts(truths: Truths, n: int) -> dict[str, float]:
     """NaN stands for what does not exist, such as the scale of a cause that is off."""
+    mechanism, process, table = truths.mechanism, truths.process, rates(truths, n)
+    linear, reported = ModelTerms(truths.joint.columns.covariates), mechanism.reporting is not None
+    for column in truths.joint.columns.names:
+        cox = fine_gray = np.nan
+        if 0 in process.live:
+            cox = truths.limit("hazard", 1, column, linear, reported=reported).value
+            fine_gray = truths.limit("incidence", 1, column, linear, reported=reported).value
+        table |= {
+            f"log_hazard_ratio[{column}]": cox,
+            f"log_subhazard_ratio[{column}]": fine_gray,
+            f"log_ratio_gap[{column}]": fine_gray - cox,
+        }
+    return {name: float(value) for name, value in table.items()}
+
+
+def rates(truths: Truths, n: int) -> dict[str, float]:
+    """The facts that need no model to be solved."""
     mechanism, process, nodes = truths.mechanism, truths.process, truths.integrals.nodes()
     grid = grid_for(process, nodes, mechanism.horizon, censored=True)
     found = shares(process, nodes, grid, mechanism.horizon)
@@ -40,17 +57,6 @@ def facts(truths: Truths, n: int) -> dict[str, float]:
     }
     if mechanism.end > mechanism.horizon:
         table |= _over_all_follow_up(truths, n)
-    linear, reported = ModelTerms(truths.joint.columns.covariates), mechanism.reporting is not None
-    for column in truths.joint.columns.names:
-        cox = fine_gray = np.nan
-        if 0 in process.live:
-            cox = truths.limit("hazard", 1, column, linear, reported=reported).value
-            fine_gray = truths.limit("incidence", 1, column, linear, reported=reported).value
-        table |= {
-            f"log_hazard_ratio[{column}]": cox,
-            f"log_subhazard_ratio[{column}]": fine_gray,
-            f"log_ratio_gap[{column}]": fine_gray - cox,
-        }
     return {name: float(value) for name, value in table.items()}
 
 

@@ -184,18 +184,23 @@ class Population:
         grid = self._process.grid(rates, None, max(times), censored=False)
         return self._process.baselines(grid.times), grid.until(np.array(times))
 
+    def incidences(self, times: Any) -> np.ndarray:
+        """Shape (causes, times)."""
+        times, process, nodes = _checked_times(times), self._process, self.truths.integrals.nodes()
+        grid = grid_for(process, nodes, times.max() or 1.0, censored=False)
+        return (mean_curves(process, nodes, grid.times)[0][1:] @ grid.until(times)).clip(0, 1)
+
     def curves(self, times: Any) -> dict[str, Curves]:
         """By the name of the cause. The hazard is that among the event-free; at time 0 it is NaN."""
         times, process, nodes = _checked_times(times), self._process, self.truths.integrals.nodes()
-        grid = grid_for(process, nodes, times.max() or 1.0, censored=False)
-        incidence = mean_curves(process, nodes, grid.times)[0][1:] @ grid.until(times)
+        incidence = self.incidences(times)
         survival, *densities = mean_curves(process, nodes, np.where(times > 0, times, np.nan))[0]
         rates = process.rates(nodes.predictors)
         parts = list(chunks(len(rates), len(times)))
         return {
             cause.name: Curves(
                 densities[k] / np.where(survival > 0, survival, np.nan),
-                incidence[k].clip(0, 1),
+                incidence[k],
                 np.sum(
                     [nodes.weights[rows] @ process.net_risk(rates[rows], k, times) for rows in parts], axis=0
                 ),

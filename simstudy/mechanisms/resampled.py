@@ -1,7 +1,7 @@
 """Covariates drawn, a whole row at a time, from the user's file."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -52,12 +52,13 @@ class Resampled(Discrete):
 
     columns: Annotated[tuple[str, ...], Field(min_length=1)]
     levels: dict[str, Annotated[tuple[Label, ...], Field(min_length=2)]] = {}
+    sheet: str | None = None
     file: Rows
 
     @field_validator("file", mode="plain")
     @classmethod
     def _read(cls, file: Any, info: ValidationInfo) -> Any:
-        if isinstance(file, Rows) or not {"columns", "levels"} <= info.data.keys():
+        if isinstance(file, Rows) or not {"columns", "levels", "sheet"} <= info.data.keys():
             return file
         if not isinstance(file, str | Path):
             raise ValueError(f"found {file!r}; allowed: the name of a file")
@@ -65,7 +66,8 @@ class Resampled(Discrete):
         if not path.is_file():
             raise ValueError(f"there is no file {path}")
         contents = hashlib.sha256(path.read_bytes()).digest()
-        return _read_rows(str(file), path, contents, info.data["columns"], tuple(info.data["levels"].items()))
+        levels = tuple(info.data["levels"].items())
+        return _read_rows(str(file), path, contents, info.data["sheet"], info.data["columns"], levels)
 
     def names(self, key: str) -> tuple[str, ...]:
         return self.columns
@@ -97,11 +99,16 @@ class Resampled(Discrete):
 
 @lru_cache(maxsize=8)  # every scenario validates its own table
 def _read_rows(
-    name: str, path: Path, contents: bytes, columns: tuple[str, ...], stated: tuple[Any, ...]
+    name: str,
+    path: Path,
+    contents: bytes,
+    sheet: str | None,
+    columns: tuple[str, ...],
+    stated: tuple[Any, ...],
 ) -> Rows:
     from simstudy import reading
 
-    table, wanted = reading.read_table(path), dict(stated)
+    table, wanted = reading.as_table(path, sheet, columns), dict(stated)
     for column in wanted.keys() - set(columns):
         raise InputError("levels: " + unknown("column", column, columns))
     blocks, levels, few_values = [], {}, {}
@@ -119,29 +126,24 @@ def _read_rows(
         if numeric and len(distinct := np.unique(values)) <= _MOST_LEVELS:
             few_values[column] = tuple(distinct.tolist())
         if not numeric:
-            found = {
-                reading.folded(label): str(label) for label in values.categories[np.unique(values.codes)]
-            }
-            levels[column] = _levels(column, found, wanted.get(column), reading.folded)
-            codes = np.array([reading.folded(label) for label in values.categories])[values.codes]
-            values = codes[:, None] == [reading.folded(level) for level in levels[column][1:]]
+            levels[column], codes = _levels(column, values.remove_unused_categories(), wanted.get(column))
+            values = codes[:, None] == np.arange(1, len(levels[column]))
         blocks.append(values)
     rows, counts = np.unique(np.column_stack(blocks).astype(float), axis=0, return_counts=True)
     return Rows(name, rows, counts, levels, few_values)
 
 
-def _levels(
-    column: str, found: Mapping[str, str], stated: Sequence[str] | None, fold: Any
-) -> tuple[str, ...]:
-    """Sorted unless stated, so that the order of the rows does not choose the baseline."""
+def _levels(column: str, values: Any, stated: Sequence[str] | None) -> tuple[tuple[str, ...], np.ndarray]:
+    """With each row's place among them. Sorted unless stated, so that no row order chooses the baseline."""
+    from simstudy.reading import folded, same_label
+
+    found = [str(label) for label in values.categories]
     if len(found) > _MOST_LEVELS:
         raise InputError(
             f"column {column!r} has {len(found)} different labels; allowed: up to {_MOST_LEVELS}"
         )
-    if stated is None:
-        return tuple(found[key] for key in sorted(found))
-    if sorted(map(fold, stated)) != sorted(found):
-        raise InputError(
-            f"levels of {column!r}: found {list(stated)}, but the file has {sorted(found.values())}"
-        )
-    return tuple(stated)
+    levels = tuple(stated or sorted(found, key=lambda label: (folded(label), label)))
+    matched = [same_label(label, levels) for label in found]
+    if len(levels) != len(found) or set(matched) != set(levels):
+        raise InputError(f"levels of {column!r}: found {list(levels)}, but the file has {sorted(found)}")
+    return levels, np.array([levels.index(label) for label in matched])[values.codes]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class _Trees(SurvivalModel):
-    """`fit_` is the array-level fit. It holds the training rows."""
+    """`fit_` is the array-level fit."""
 
     _settings: ClassVar[type[TreeSettings]]
     random_state: Any

@@ -1,12 +1,14 @@
 """Columns of text cells, and the numbers that they hold."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 # How R, Stata, SAS, Python and spreadsheets write a missing number.
-_MISSING = pa.array(
+MISSING = (
     ["", "."]
     + [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
     + [form for word in ("NA", "NaN", "N/A", "#N/A", "<NA>", "NULL") for form in (word, word.lower())]
@@ -14,6 +16,20 @@ _MISSING = pa.array(
 GROUPING = "[ '’\xa0\u202f]"
 # What is meant as a number, whether or not it can be read as one.
 NUMBER = rf"(?i)^[+\-−]?((\d([\d.,]|{GROUPING}\d\d\d)*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+def decoded(contents: bytes) -> str:
+    """UTF-8, UTF-16 with its byte-order mark, or the code page of Windows in Western languages."""
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(contents, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def as_number(text: Any) -> float | None:
+    try:
+        return float(text)
+    except (TypeError, ValueError):
+        return None
 
 
 def tidy(text: str) -> str:
@@ -26,7 +42,7 @@ def as_texts(values: pd.Series) -> pa.Array:
 
 
 def without_missing(texts: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_in(texts, _MISSING), None, texts)
+    return pc.if_else(pc.is_in(texts, pa.array(MISSING)), None, texts)
 
 
 def matches(texts: pa.Array, pattern: str, missing: bool = False) -> np.ndarray:

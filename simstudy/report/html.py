@@ -51,6 +51,7 @@ def _page(name: str, outline: Outline, **context: Any) -> str:
         study=Ademp(outline, has_run=name == "report"),
         truths=scenarios.truths(outline),
         rates=scenarios.achieved_rates(outline),
+        cohort=scenarios.beside_cohort(outline),
         facts=scenarios.facts(outline),
         **context,
     )
@@ -75,6 +76,7 @@ def _tables(results: Results) -> dict[str, Table]:
             found[f"differences-{stem}"] = tables.layout(results, own)
     others = {
         "failures": tables.failures(results),
+        "cohort": scenarios.beside_cohort(outline),
         "truths": scenarios.truths(outline),
         "rates": scenarios.achieved_rates(outline),
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import isnan, nan
 
+from simstudy.core.errors import InputError
 from simstudy.core.outline import Outline
 from simstudy.core.protocols import Truth
 from simstudy.performance.notes import Notes
@@ -60,6 +61,24 @@ def achieved_rates(outline: Outline) -> Table | None:
         "Target / achieved rates, at the horizon unless stated: as computed, and averaged over the samples."
     )
     return _by_scenario(outline, caption, "Quantity", columns)
+
+
+def beside_cohort(outline: Outline) -> Table | None:
+    """A real cohort's numbers and those of its scenario, if the study names one and still has it."""
+    try:
+        cohort = outline.study["cohort"]
+        scenario = outline.scenarios[outline.find(cohort["at"])]
+    except (KeyError, TypeError, InputError):
+        return None
+    rows = [
+        [_fact_label(outline, name), plain(value, 3), plain(scenario.facts.get(name, nan), 3)]
+        for name, value in cohort.get("facts", {}).items()
+    ]
+    labels = table_labels({name: text for name, text in outline.labels.items() if "=" not in name})
+    levels = labels.levels(scenario.levels)
+    caption = f"The real patients ({cohort['name']}) beside their own scenario ({levels}), at the horizon."
+    note = "The cohort's values are estimates, and the scenario's are computed from its mechanism."
+    return Table(caption, ["Quantity", "Cohort", "Scenario"], rows, 1, note)
 
 
 def facts(outline: Outline) -> list[Table]:

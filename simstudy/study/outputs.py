@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -28,7 +28,7 @@ def check_free(store: Store, report: bool) -> None:
 
 def check_ours(store: Store, names: Iterable[str]) -> None:
     for name in names:
-        path = store.path.parent / name
+        path = store.folder / name
         if path.exists() and not _is_ours(store, name):
             raise InputError(
                 f"{path} is in the way: simstudy did not write it, or it has been edited since. "
@@ -44,7 +44,7 @@ def write_files(store: Store, files: Iterable[tuple[str, Writer]], version: str)
     """Files of an earlier `version` of the results that are not written again move to outdated/."""
     written = []
     for name, writer in files:
-        write_file(store.path.parent / name, writer, partial(_approve, store, name))
+        write_file(store.folder / name, writer, partial(_approve, store, name))
         written.append(name)
     last_version, last_names = store.note("outputs") or (version, [])
     others = [name for name in last_names if name not in written]
@@ -121,14 +121,33 @@ def _approve(store: Store, name: str, draft: Path) -> None:
 
 
 def _is_ours(store: Store, name: str) -> bool:
-    path = store.path.parent / name
+    path = store.folder / name
     return path.is_file() and file_digest(path) in store.notes("output", name)
 
 
 def _set_aside(store: Store, names: Iterable[str]) -> None:
     """A figure of earlier results must not sit beside the new ones."""
-    folder = store.path.parent
     for name in filter(partial(_is_ours, store), names):
-        target = f"outdated/{name}"
-        write_file(folder / target, partial(shutil.copyfile, folder / name), partial(_approve, store, target))
-        (folder / name).unlink()
+        path = store.folder / name
+        # What is kept in a subfolder with the store, for privacy, stays there.
+        home = store.path.parent if path.is_relative_to(store.path.parent) else store.folder
+        _move(store, name, (home / "outdated" / path.relative_to(home)).relative_to(store.folder).as_posix())
+
+
+def move_ours(store: Store, subfolder: str, chosen: Callable[[str], bool]) -> None:
+    """Moves the `chosen` ones of the files that simstudy wrote. They still count as outputs."""
+    version, names = store.note("outputs") or ("", [])
+    found = [path.relative_to(store.folder).as_posix() for path in store.folder.rglob("*") if path.is_file()]
+    moved = [name for name in found if chosen(name) and _is_ours(store, name)]
+    for name in moved:
+        _move(store, name, f"{subfolder}/{name}")
+    store.add_note(
+        "outputs", "", [version, [f"{subfolder}/{name}" if name in moved else name for name in names]]
+    )
+    store.commit()
+
+
+def _move(store: Store, name: str, target: str) -> None:
+    source = store.folder / name
+    write_file(store.folder / target, partial(shutil.copyfile, source), partial(_approve, store, target))
+    source.unlink()

@@ -13,6 +13,14 @@ if TYPE_CHECKING:
     from simstudy.study.scenarios import Compiled
 
 
+class RealCohort(Spec):
+    """The real cohort that the scenario `at` stands for, with its own values of that scenario's `facts`."""
+
+    name: str
+    at: dict[str, Any]
+    facts: dict[str, float] = {}
+
+
 class Study(Spec):
     """The tables of a study file. Wherever the file has a table, Python may pass a dict or its class.
 
@@ -30,6 +38,7 @@ class Study(Spec):
     methods: Annotated[dict[str, Any], Field(min_length=1)]
     performance: Performance = Performance()
     labels: dict[str, str] = {}
+    cohort: RealCohort | None = None
     timeout: PositiveFloat | None = None  # seconds for one fit, unless its method says otherwise
     common_random_numbers: bool = False
     files: tuple[str, ...] = ()  # that the user's code reads, for workers that share no disk

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.precision import as_typed
 
 Levels = dict[Any, list[Any]]
 
@@ -33,7 +34,8 @@ def as_categories(column: pd.Series, levels: list[Any] | None) -> Any:
     if levels is None:
         _not_dates(column)
         try:
-            return column.to_numpy(np.float64, na_value=np.nan)
+            precision = np.float32 if column.dtype == np.float32 else np.float64
+            return as_typed(column.to_numpy(precision, na_value=np.nan))
         except (TypeError, ValueError) as error:
             raise InputError(f"column {column.name!r} must hold numbers: {error}") from None
     values = column.to_numpy(object)
@@ -73,7 +75,8 @@ def indicator_names(columns: Any, levels: Levels) -> tuple[str, ...]:
 def indicators(table: pd.DataFrame, levels: Levels) -> np.ndarray:
     """Numbers as they are, and 0/1 for each level of a category but its first. Missing values are NaN."""
     if not levels and all(
-        isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in table.dtypes.tolist()
+        isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype != np.float32
+        for dtype in table.dtypes.tolist()
     ):
         return table.to_numpy(np.float64)
     blocks = [np.empty((len(table), 0))]

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.core.errors import InputError, NotEstimable, unknown
 from simstudy.survival.jit import kernel
 from simstudy.survival.likelihood import Comparisons, score_residuals, tie_means
-from simstudy.survival.proportional import MAX_INDEX, Names, ProportionalFit, Solution, design, require_cases
+from simstudy.survival.proportional import Names, ProportionalFit, Solution, design, require_cases
 from simstudy.survival.risk_sets import FollowUp, RiskSets
 
 Ties = Literal["efron", "breslow"]
@@ -83,7 +83,7 @@ class CoxFit(ProportionalFit):
         return result
 
     def _require_hazards(self) -> None:
-        if self.solution.narrowed or self.solution.risk.max() > np.exp(MAX_INDEX):
+        if not self.solution.has_hazards:
             raise NotEstimable(
                 "an outlier's hazard is at least e^600 times above or below the others', so the coefficients "
                 "hold but risks cannot be computed; transform the covariate or correct the outlier"

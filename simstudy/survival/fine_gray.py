@@ -48,6 +48,10 @@ class FineGrayFit(CoxFit):
         added = np.concatenate(carried), np.concatenate(inverse), bounds, np.array(upto), np.array(weight)
         self._solve(X, Comparisons._make([*arranged, *added]), names, sets.follow_up())
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The sandwich needs the patients, whom a pickle leaves out."""
+        return vars(self) | {"_covariance": self._covariance}
+
     @cached_property
     def _covariance(self) -> np.ndarray:
         fit = self.solution

@@ -1,14 +1,17 @@
 """A formula's matrix for the rows of a DataFrame."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from simstudy.survival.categories import indicators, levels_of, require_present, select
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.matrix import ModelMatrix, variables_of
+from simstudy.survival.withheld import HoldsPatients, Withheld
 
 
-class Design:
+class Design(HoldsPatients):
     """The right-hand side of a formula, with the levels, knots and centres that it learnt from `table`.
 
     `matrix` is that table's own; `design(other)` encodes new rows alike. There is no intercept, and each
@@ -18,6 +21,8 @@ class Design:
     `names` label the matrix's columns (`stage[II]`, `age:sex[M]`), `variables` are the table's columns that
     the formula reads, `terms` maps each term to its columns in the matrix, and `reads` to its variables.
     """
+
+    matrix: Any = Withheld()
 
     def __init__(self, formula: str, table: pd.DataFrame) -> None:
         self.formula = formula

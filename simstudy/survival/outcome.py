@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError
+from simstudy.core.precision import as_typed
 
 _OUTCOME = np.dtype([("time", np.float64), ("event", np.int64)])
 
@@ -110,7 +111,7 @@ def _numbers(values: Any, name: str, ndmin: int = 0) -> np.ndarray:
         found = np.asarray(values)
         if found.dtype.kind in "mMc":
             raise TypeError(f"found {found.dtype}")
-        numbers = np.array(found, np.float64, ndmin=ndmin)
+        numbers = np.array(as_typed(found), np.float64, ndmin=ndmin)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers, none missing: {error}") from None
     if numbers.ndim != 1:

@@ -1,6 +1,7 @@
 """What every proportional hazards fit shares: the call to the solver, its failures, and predictions."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import isfinite
 from typing import Any
 
@@ -14,6 +15,7 @@ from simstudy.survival.likelihood import CONVERGED, SINGULAR, Comparisons, newto
 from simstudy.survival.normal import ChiSquared, chi_squared, critical_value, wald_p_value
 from simstudy.survival.outcome import check_times
 from simstudy.survival.risk_sets import kernel_array
+from simstudy.survival.withheld import HoldsPatients, Withheld
 
 Names = Sequence[str] | None
 
@@ -21,12 +23,17 @@ MAX_INDEX = 600.0  # of a linear predictor, so that sums of hazards stay finite
 _GAP = 50.0  # in log hazard; across it, the lower subject's share of a risk set is below rounding error
 
 
-class Solution:
+class Solution(HoldsPatients):
     """The optimum of a partial likelihood. `Z`, `beta`, `means` and `inverse` are in standardised units.
 
     `offset` is by position. With `weibull`, the last column of X is log time. If `narrowed`, outliers'
     hazards overflowed, and `risk` and `jumps` are right only within each risk set.
     """
+
+    # The mean of a late risk set may be a single patient's covariates.
+    Z: Any = Withheld()
+    risk: Any = Withheld()
+    means: Any = Withheld()
 
     def __init__(
         self,
@@ -57,6 +64,13 @@ class Solution:
             )
         self.Z = Z[:-1]
         self.inverse, self.risk, self.jumps, self.means = optimum
+
+    @cached_property
+    def has_hazards(self) -> bool:
+        return not self.narrowed and self.risk.max() <= np.exp(MAX_INDEX)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"has_hazards": self.has_hazards}
 
 
 class ProportionalFit:

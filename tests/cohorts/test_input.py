@@ -36,9 +36,9 @@ def test_the_censoring_value_is_never_guessed(quick, table):
 
 
 def test_missing_values_are_named_and_dropped_only_on_request(quick, table, tmp_path):
-    table.loc[[3, 5], "age"], table.loc[5, "status"], table.loc[9, "year"] = np.nan, None, np.nan
+    table.loc[[3, 5], "age"], table.loc[9, "year"] = np.nan, np.nan
     table.to_csv(tmp_path / "c.csv", index=False)
-    with pytest.raises(ss.InputError, match=r"(?s)'status': row 7\n.*'age': rows 5, 7.*--drop-missing"):
+    with pytest.raises(ss.InputError, match=r"(?s)'age': rows 5, 7.*--drop-missing"):
         quick(tmp_path / "c.csv")
     result = quick(tmp_path / "c.csv", drop_missing=True)
     assert result.rows("description", variable="Rows dropped as incomplete")["count"].item() == 2
@@ -170,8 +170,3 @@ def test_a_column_may_be_named_like_a_word_of_pythons(quick, table, make):
 def test_terms_from_r_are_answered_with_what_to_write(quick, table, formula, advice):
     with pytest.raises(ss.InputError, match=advice):
         quick(table, formula=formula)
-
-
-def test_empty_events_are_not_dropped_when_they_may_mean_censored(quick, table):
-    with pytest.raises(ss.InputError, match="'status' is empty in rows .* nobody is censored"):
-        quick(table.assign(status=table.status.mask(table.status == "alive")), censored="", drop_missing=True)

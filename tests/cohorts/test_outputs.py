@@ -44,12 +44,27 @@ def test_the_commands_write_a_report_and_a_study(command, table, tmp_path):
         page.count("<img")
         == len(list(out.glob("figures/*.png")))
         == len(list(out.glob("figures/*.pdf")))
-        == 13
+        == 7
     )
+    assert (out / "patient-level/report.html").read_text().count("<img") == 13
     assert "'=1+1" in set(pd.read_csv(out / "ratios.csv").cause)
 
     command("mimic", *shared, "--out", tmp_path / "study.toml")
     assert HOSTILE in ss.load_study(tmp_path / "study.toml").data["covariates"]["stage"]["levels"]
+
+
+def test_each_horizon_gets_a_subfolder(command, table, tmp_path):
+    table.to_csv(tmp_path / "c.csv", index=False)
+    words = (
+        "--time days --event status --cause relapse --cause death --censored alive --formula age --folds 0"
+    )
+    more = "--bootstrap 0 --no-report --horizon 600 --horizon 1500 --out"
+    said = command("validate", tmp_path / "c.csv", *words.split(), *more.split(), tmp_path)
+    y = ss.outcome(table.days, table.status.map({"alive": 0, "transplant": 2}).fillna(1))
+    for horizon in (600, 1500):
+        risk = ss.aalen_johansen(y).at(horizon).value
+        assert pd.read_csv(tmp_path / f"horizon-{horizon}/incidence.csv").aj.iloc[-1] == pytest.approx(risk)
+        assert f"risk of relapse or death is {risk:.1%}" in said
 
 
 def test_tables_keep_full_precision(quick, table):

@@ -127,8 +127,6 @@ def test_text_in_a_number_column_is_named_by_the_row_that_the_user_sees(read):
         ("1,2\n3,4\n", "should name the columns"),
         ("id,x\n", "no rows"),
         ("\n\n", "empty"),
-        ("x,arm\n1,Müller\n".encode("cp1252"), "not UTF-8"),
-        ("x,arm\n1,a\n".encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_doubtful_files_name_the_cause(read, text, cause):
@@ -146,14 +144,14 @@ def test_the_rest_of_the_file_settles_the_decimal_mark(read, text):
 def test_unreadable_files(tmp_path, read):
     with pytest.raises(InputError, match="No such file"):
         read_table(tmp_path / "absent.csv")
-    with pytest.raises(InputError, match="unknown file type '.rds'"):
-        read("x", "table.rds")
+    with pytest.raises(InputError, match="unknown file type '.ods'"):
+        read("x", "table.ods")
     with pytest.raises(InputError, match="cannot be read"):
         read(CLEAN, "table.parquet")
     with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
         for name in ("old", "new"):
             pd.DataFrame({"x": [1]}).to_excel(book, sheet_name=name)
-    with pytest.raises(InputError, match="one sheet.*old.*new"):
+    with pytest.raises(InputError, match="old.*new.*--sheet"):
         read_table(tmp_path / "two.xlsx")
 
 

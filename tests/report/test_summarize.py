@@ -30,7 +30,7 @@ def test_measures_follow_their_definitions(estimates):
 
 def test_row_order_and_spelling_change_nothing(estimates):
     shuffled = estimates.sample(frac=1, random_state=3).sort_values("method", ascending=False)
-    shuffled.loc[shuffled.index[:5], "method"] = " b"
+    shuffled.loc[shuffled.index[:5], "method"] = " B"
     pd.testing.assert_frame_equal(
         ss.summarize(shuffled, **USUAL).table(), ss.summarize(estimates, **USUAL).table(), check_exact=True
     )

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy.cohorts.cohort import Cohort
-from simstudy.cohorts.description import group_curves, round_times
+from simstudy.cohorts.description import censoring_curve, group_curves, round_times
 from simstudy.cohorts.figures.layout import Drawn, label_axes, p_phrase, panels, some, title
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
@@ -91,14 +91,8 @@ def mechanism_over_cohort(cohort: Cohort, times: np.ndarray, fitted: Mapping[int
     """`fitted` holds by event code each cause's incidence at `times`, and at 0 the risk of censoring."""
     figure, axes = panels(len(fitted), 2.3, 2 if len(fitted) == 4 else min(len(fitted), 3))
     for ax, (code, risk) in zip(axes, fitted.items(), strict=True):
-        if code:
-            _steps(ax, aalen_johansen(cohort.y, code), times[-1], nth_look(0))
-        else:
-            lost = cohort.y.copy()
-            lost["event"] = (cohort.event == 0) & (cohort.time < times[-1])
-            # Events leave before the censorings that they tie with.
-            lost["time"] = np.where(lost["event"], np.nextafter(cohort.time, np.inf), cohort.time)
-            _steps(ax, kaplan_meier(lost), times[-1], nth_look(0))
+        curve = aalen_johansen(cohort.y, code) if code else censoring_curve(cohort, times[-1])
+        _steps(ax, curve, times[-1], nth_look(0))
         ax.plot(times, risk, **nth_look(1).line())
         ax.set(xticks=round_times(times[-1]), ylim=(0, None))
         title(ax, cohort.cause_name(cohort.causes[code]) if code else "Censoring (reverse Kaplan-Meier)")

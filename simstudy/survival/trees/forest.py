@@ -14,6 +14,7 @@ from simstudy.survival.risk_sets import RiskSets, kernel_array
 from simstudy.survival.trees import kernels
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
 from simstudy.survival.weights import ipcw_weights
+from simstudy.survival.withheld import HoldsPatients, Withheld
 
 BLOCK = 16384  # subjects predicted at a time, so that their covariates stay in the cache
 
@@ -28,8 +29,10 @@ class GrownTree:
         kernels.add_risks(kernels.find_leaves(self.forks, X), self.spans, self.steps, times, total)
 
 
-class GrownForest:
+class GrownForest(HoldsPatients):
     """`X` is finite. The result depends on neither the order of the rows nor the number of threads."""
+
+    X: Any = Withheld()
 
     def __init__(
         self,

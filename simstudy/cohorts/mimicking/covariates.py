@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from simstudy.cohorts.cohort import is_coded
-from simstudy.cohorts.description import level_text
+from simstudy.cohorts.mimicking.pooling import LEAST_TO_HIDE
 from simstudy.core.errors import InputError
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.compiling import RESCALINGS, is_category, parse_term
 from simstudy.survival.terms.expanding import Product, products_of
 from simstudy.survival.terms.syntax import COMPARISON, Node
 
-LEAST_TO_HIDE = 5  # patients who share a value
 _MOST_VALUES = 10  # of an ordinal covariate
-_WORST_FIT = 0.1  # the Kolmogorov distance beyond which no family is taken to fit
+_BY_CHANCE = 3.3  # standard errors: the 5% point of the largest deviation of a sample's cumulative shares
+_NEGLIGIBLE = 0.05  # as a deviation, in any sample: 2.5 points at the median, and 0.5 at the 1st percentile
+_MOST_CUT_OFF = 0.01  # the share of the patients that a family's range may leave out
+# Where no family fits, groups of patients stand at their means. They are narrow in the tails.
+_TAIL = (0.0025, 0.01, 0.025, 0.05)
+_GROUP_ENDS = (*_TAIL, *np.arange(1, 10) / 10, *(1 - share for share in reversed(_TAIL)))
 
 
 def rounded(value: float, digits: int = 4) -> float:
@@ -37,12 +40,7 @@ class Covariates:
     """
 
     def __init__(self, table: pd.DataFrame, formula: str) -> None:
-        self.table = table.copy()
-        for name in table:
-            if is_coded(name, formula) and table[name].dtype != "category":
-                self.table[name] = pd.Categorical(table[name]).rename_categories(level_text)
-            if table[name].nunique() < 2:
-                raise InputError(f"column {name!r} is constant; take it out of the formula")
+        self.table = table
         levels = {
             name: tuple(map(str, values.cat.categories))
             for name, values in self.table.items()
@@ -59,10 +57,21 @@ class Covariates:
         values = [parse_term(key, self.columns).evaluate(X) for key in self.terms]
         self.matrix = np.column_stack([np.empty((len(table), 0)), *values])
 
-    def distributions(self) -> dict[str, dict[str, Any]]:
-        return {str(name): self._distribution(str(name), values) for name, values in self.table.items()}
+    def tables(self, file: str | None) -> dict[str, Any]:
+        """A study's `covariates` and `correlation`: fitted, or drawn from a `file` of rows."""
+        if file:
+            named = {"levels": dict(self.columns.levels)} if self.columns.levels else {}
+            return {
+                "covariates": {
+                    "patients": {"kind": "resampled", "file": file, "columns": [*self.table]} | named
+                }
+            }
+        fitted = {str(name): self._distribution(str(name), values) for name, values in self.table.items()}
+        return {"covariates": fitted} | (
+            {"correlation": self._correlation().tolist()} if len(fitted) > 1 else {}
+        )
 
-    def correlation(self) -> np.ndarray:
+    def _correlation(self) -> np.ndarray:
         """Of the copula's latent normals: that of normal scores, corrected for what ties take from it."""
         scores = np.array([_normal_scores(values) for _, values in self.table.items()])
         spread = scores.std(axis=1)
@@ -114,10 +123,10 @@ class Covariates:
         x, sd, groups = np.sort(values.to_numpy()), values.std(), values
         if len(shares) > _MOST_VALUES:
             distances = [(_distance(x, cdf), table) for table, cdf in self._families(name, x)]
-            distance, best = min(distances, key=lambda pair: pair[0], default=(1.0, {}))
-            if distance <= _WORST_FIT:
+            distance, best = min(distances, key=lambda pair: pair[0], default=(np.inf, {}))
+            if distance <= max(_BY_CHANCE / len(x) ** 0.5, _NEGLIGIBLE):
                 return best
-            groups = np.ceil(_MOST_VALUES * values.rank(pct=True))
+            groups = pd.Series(np.searchsorted(_GROUP_ENDS, (values.rank() - 0.5) / len(x)), values.index)
         if len(shares) > _MOST_VALUES or values.value_counts().min() < LEAST_TO_HIDE:
             means = values.groupby(_pooled(groups)).transform("mean").map(lambda mean: rounded(mean, 8))
             shares = means.value_counts(normalize=True).sort_index()
@@ -148,7 +157,7 @@ class Covariates:
             }
             families.append((table, ndtr((logs - logs.mean()) / logs.std())))
         low, high = (_located(mean + side * 3**0.5 * sd, sd) for side in (-1, 1))
-        if not positive or low >= x[0]:
+        if (not positive or low >= x[0]) and ((x < low) | (x > high)).mean() <= _MOST_CUT_OFF:
             families.append(
                 ({"kind": "uniform", "low": low, "high": high}, ((x - low) / (high - low)).clip(0, 1))
             )
@@ -159,13 +168,21 @@ def _pooled(groups: pd.Series) -> pd.Series:
     """Joins each small group to the nearest one, so that no listed value is a single patient's own."""
     while len(counts := groups.value_counts().sort_index()) > 2 and counts.min() < LEAST_TO_HIDE:
         others = counts.index.drop(smallest := counts.idxmin())
+        if (counts >= LEAST_TO_HIDE).sum() == 1:  # the rest must make a group of their own
+            others = others.drop(counts.idxmax())
         groups = groups.replace(smallest, others[np.abs(others - smallest).argmin()])
     return groups
 
 
 def _distance(x: np.ndarray, cdf: np.ndarray) -> float:
-    """Tied values stand at the middle of their step, so that rounding does not count against a family."""
-    return np.abs(cdf - (x.searchsorted(x, "left") + x.searchsorted(x, "right")) / (2 * len(x))).max()
+    """The largest deviation of the cumulative shares, each over its binomial SD, so that the tails count.
+
+    Tied values stand at the middle of their step, so that rounding does not count against a family.
+    """
+    shares = (x.searchsorted(x, "left") + x.searchsorted(x, "right")) / (2 * len(x))
+    least = min(LEAST_TO_HIDE / len(x), 0.5)
+    middle = ((shares + cdf) / 2).clip(least, 1 - least)
+    return (np.abs(cdf - shares) / np.sqrt(middle * (1 - middle))).max()
 
 
 def _normal_scores(values: pd.Series) -> np.ndarray:

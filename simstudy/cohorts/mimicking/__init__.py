@@ -1,0 +1,1 @@
+"""The parts of a study that resembles a cohort. `cohorts.mimic` puts them together."""

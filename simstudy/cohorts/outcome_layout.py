@@ -1,0 +1,80 @@
+"""How a table states its outcome."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.reading import DateOrder
+
+DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+_SEVERAL = ("event", "time", "end", "cause", "censored")
+
+
+@dataclass(frozen=True)
+class OutcomeLayout:
+    """The options of `read_outcome`. Several `event` columns are indicators, each with its own time."""
+
+    event: tuple[Hashable, ...] = ()
+    time: tuple[Hashable, ...] = ()
+    start: Hashable | None = None
+    end: tuple[Hashable, ...] = ()
+    unit: str | None = None
+    date_order: DateOrder | None = None
+    cause: tuple[Any, ...] = ()  # none stands for 1, or for the first indicator
+    censored: tuple[Any, ...] = (0,)
+    blank_is_censored: bool = False
+    pool_competing: bool = False
+    drop_missing_outcomes: bool = False
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """From keyword arguments, where one value may stand for a list of one."""
+        known = [field.name for field in fields(cls)]
+        for name in options.keys() - set(known):
+            raise InputError(unknown("option", name, known))
+        given = {name: value for name, value in options.items() if value is not None or name == "censored"}
+        given.update({name: _several(given[name]) for name in _SEVERAL if name in given})
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        if not self.event:
+            raise InputError("name the column that says what happened (--event)")
+        if bool(self.time) == self.is_dated:
+            raise InputError(
+                "give either the column of times (--time), or those of dates (--start and --end)"
+            )
+        if self.is_dated and (self.start is None or not self.end):
+            raise InputError("--start and --end go together; found only one")
+        if self.is_dated and self.unit not in DAYS_IN:
+            found = "" if self.unit is None else f"found {self.unit!r}; "
+            raise InputError(
+                f"dates need a --unit for times and the horizon: {found}allowed: {', '.join(DAYS_IN)}"
+            )
+        if not self.is_dated and self.unit:
+            raise InputError("--unit is for dates (--start and --end); a column of times keeps its own")
+        if len(set(self.event)) < len(self.event):
+            raise InputError(f"--event names a column twice: {list(self.event)}")
+        ends = len(self.time or self.end)
+        if ends not in (1, len(self.event)) and not (self.is_dated and len(self.event) == 1):
+            raise InputError(
+                f"found {len(self.event)} --event and {ends} {'--end' if self.is_dated else '--time'}; "
+                "give one for each indicator of an event, in the same order"
+            )
+
+    @property
+    def is_dated(self) -> bool:
+        return self.start is not None or bool(self.end)
+
+    @property
+    def columns(self) -> tuple[Hashable, ...]:
+        return (*self.event, *self.time, *self.end, *([] if self.start is None else [self.start]))
+
+    @property
+    def time_name(self) -> str:
+        """The unit, or else the column's name, which often gives it."""
+        return self.unit or (str(self.time[0]) if len(self.time) == 1 else "time")
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)

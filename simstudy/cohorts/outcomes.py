@@ -1,0 +1,136 @@
+"""Each row's time and cause, from times or dates and from one column of events or several."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from simstudy import reading
+from simstudy.cohorts.events import CENSORED, MISSING, Events, events_of, indicated_causes, indicator
+from simstudy.cohorts.outcome_layout import DAYS_IN, OutcomeLayout
+from simstudy.core.errors import InputError
+from simstudy.reading import rows_text
+
+Absent = dict[Hashable, np.ndarray]  # by column, the rows that lack a value
+
+
+@dataclass
+class Outcomes:
+    time: np.ndarray
+    events: Events
+    known: np.ndarray  # the rows that have both
+
+
+def outcomes_of(table: pd.DataFrame, layout: OutcomeLayout, is_first: bool, notes: list[str]) -> Outcomes:
+    """Raises `InputError` for a missing outcome, unless the layout says to drop those rows."""
+    times = _between_dates(table, layout) if layout.is_dated else _times(table, layout)
+    if len(layout.event) == 1:
+        # Such as the date of death, and for the living that of the last contact.
+        time = pd.DataFrame(times.T).bfill(axis=1)[0].to_numpy() if len(times) > 1 else times[0]
+        events = events_of(table, layout, is_first, notes)
+        absent: Absent = {layout.event[0]: events.places == MISSING}
+    else:
+        time, events, absent = _first_event(table, layout, times, notes)
+    absent[" or ".join(map(str, layout.time or (layout.start, *layout.end)))] = np.isnan(time)
+    known = ~np.any(list(absent.values()), axis=0)
+    if not known.all():
+        if not (layout.drop_missing_outcomes and known.any()):
+            raise InputError(_missing_text(table, layout, absent, known))
+        notes.append(f"{(~known).sum():,} of {len(known):,} rows were dropped for a missing outcome.")
+    return Outcomes(time, events, known)
+
+
+def bounded(
+    table: pd.DataFrame,
+    column: Hashable,
+    low: float = -np.inf,
+    high: float = np.inf,
+    allowed: str = "finite numbers",
+) -> np.ndarray:
+    """A column's numbers, each within the limits or missing."""
+    values = reading.numbers(table, column)
+    if (wrong := (values < low) | (values > high) | np.isinf(values)).any():
+        first = values[wrong][0]
+        raise InputError(
+            f"column {column!r} has the {'negative ' * bool(first < 0)}value {first:g} "
+            f"in {rows_text(table.index[wrong])}; allowed: {allowed}. Correct or remove those rows."
+        )
+    return values
+
+
+def absent_lines(table: pd.DataFrame, absent: Absent) -> list[str]:
+    return [f"  column {key!r}: {rows_text(table.index[rows])}" for key, rows in absent.items() if rows.any()]
+
+
+def _times(table: pd.DataFrame, layout: OutcomeLayout) -> np.ndarray:
+    for column in layout.time:
+        if reading.column_of(table, column).dtype.kind == "M":
+            raise InputError(f"column {column!r} holds dates. Give them as --start and --end, with a --unit.")
+    return np.array([bounded(table, column, low=0, allowed="times from 0 on") for column in layout.time])
+
+
+def _between_dates(table: pd.DataFrame, layout: OutcomeLayout) -> np.ndarray:
+    start, *ends = reading.dates(table, [layout.start, *layout.end], layout.date_order, counts=True)
+    if not all((np.nan_to_num(days) % 1).any() or np.isnan(days).all() for days in (start, *ends)):
+        start, *ends = np.floor(
+            [start, *ends]
+        )  # an hour on one side alone would make same-day times negative
+    for column, end in zip(layout.end, ends, strict=True):
+        if (early := end < start).any():
+            raise InputError(
+                f"column {column!r} is before column {layout.start!r} in {rows_text(table.index[early])}. "
+                "Correct or remove those rows."
+            )
+    return (np.array(ends) - start) / DAYS_IN[layout.unit or ""]
+
+
+def _first_event(
+    table: pd.DataFrame, layout: OutcomeLayout, times: np.ndarray, notes: list[str]
+) -> tuple[np.ndarray, Events, Absent]:
+    """Follow-up ends at the first event, or where that of any event ends: later, one may have been missed."""
+    happened = np.array([indicator(table, column, layout) for column in layout.event])
+    absent: Absent = dict(zip(layout.event, np.isnan(happened), strict=True))
+    times, had = np.broadcast_to(times, happened.shape), happened == 1
+    time = np.fmin.reduce(times)  # the time of an event that never came may be blank
+    time[(had & np.isnan(times)).any(axis=0)] = np.nan
+    _refuse_zero_for_never(table, layout, (times == 0) & ~had & (np.fmax.reduce(times) > 0))
+    of_interest = indicated_causes(layout)
+    order = np.array([*of_interest, *(k for k in range(len(had)) if k not in of_interest)])
+    first = (had & (times == time))[order]
+    places = np.where(first.any(axis=0), order[first.argmax(axis=0)], CENSORED)
+    names = list(map(str, layout.event))
+    if (tied := first.sum(axis=0) > 1).any():
+        notes.append(
+            f"{tied.sum():,} rows have two events at once, and count "
+            f"for the first in this order: {', '.join(names[k] for k in order)}."
+        )
+    if (unseen := had.any(axis=0) & (places == CENSORED) & ~np.isnan(time)).any():
+        notes.append(
+            f"{unseen.sum():,} rows have an event after the follow-up of another had ended, "
+            "and are censored at that end."
+        )
+    return time, Events("--event", names, places, list(of_interest)), absent
+
+
+def _refuse_zero_for_never(table: pd.DataFrame, layout: OutcomeLayout, zeros: Sequence[np.ndarray]) -> None:
+    for event, rows in zip(layout.event, zeros, strict=True):
+        if rows.sum() > 0.1 * len(rows):
+            raise InputError(
+                f"the time of {event!r} is 0 where it did not happen, in {rows_text(table.index[rows])}, "
+                "which would end their follow-up at 0. Leave those times empty, or give the end of follow-up."
+            )
+
+
+def _missing_text(table: pd.DataFrame, layout: OutcomeLayout, absent: Absent, known: np.ndarray) -> str:
+    advice = "Fill them in."
+    if any(absent[column].any() for column in layout.event):
+        advice = "If an empty event means none yet, pass --blank-is-censored (blank_is_censored=True)."
+    elif layout.is_dated:
+        advice = "If the living have their last date in another column, give that as a further --end."
+    if known.any():
+        advice += (
+            f" Only if their fate is unknown, --drop-missing-outcomes leaves out these {(~known).sum():,} of "
+            f"{len(known):,} rows, which can bias every risk."
+        )
+    return "\n".join(["the outcome is missing in", *absent_lines(table, absent), advice])
