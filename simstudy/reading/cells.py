@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 MISSING = (
     ["", "."]
     + [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+    + ["#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"]  # as in the workbook that they came from
     + [form for word in ("NA", "NaN", "N/A", "#N/A", "<NA>", "NULL") for form in (word, word.lower())]
 )
 GROUPING = "[ '’\xa0\u202f]"
@@ -47,6 +48,25 @@ def without_missing(texts: pa.Array) -> pa.Array:
 
 def matches(texts: pa.Array, pattern: str, missing: bool = False) -> np.ndarray:
     return pc.match_substring_regex(texts, pattern).fill_null(missing).to_numpy(zero_copy_only=False)
+
+
+def with_plain_digits(texts: pa.Array) -> pa.Array:
+    """Without what groups the digits, where it can mean nothing else: 1 500, 1,234.5 and 1.234.567."""
+    start = texts[:100].drop_null()
+    if not matches(start, r"^[-+−－.,]?[0-9０-９]").all():
+        return texts
+    if _any_has(texts, "[０-９]") and matches(texts, r"^[-－.．0-9０-９]+$", missing=True).all():
+        texts = pc.utf8_normalize(texts, "NFKC")
+    if not _any_has(texts, rf"\d({GROUPING}|[.,]\d\d\d[.,])\d"):
+        return texts
+    for group, mark in ((GROUPING, "[.,]"), (",", r"\."), (r"\.", ",")):
+        if matches(texts, rf"^[-+−]?(\d{{1,3}}({group}\d\d\d)+|\d+)({mark}\d+)?$", missing=True).all():
+            return pc.replace_substring_regex(texts, group, "")
+    return texts
+
+
+def _any_has(texts: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def _cast(texts: pa.Array, kind: pa.DataType) -> np.ndarray | None:

@@ -99,10 +99,13 @@ def _numbers(columns: Sequence[Column], delimiter: str) -> tuple[dict[int, np.nd
             shown.add(column.mark)
             continue
         texts = cells.without_missing(column.texts)
+        if (values := cells.parsed(texts)) is None:
+            texts = cells.with_plain_digits(texts)
         mark = "," if pc.any(pc.match_substring(texts, ",")).as_py() else "."
         if mark == "," and pc.any(pc.match_substring(texts, ".")).as_py():
             continue
-        values = cells.parsed(pc.replace_substring(texts, ",", ".") if mark == "," else texts)
+        if values is None:
+            values = cells.parsed(pc.replace_substring(texts, ",", "."))
         if values is None:
             continue
         typed[k], examples = values[column.places], texts.filter(pc.match_substring(texts, mark))

@@ -110,12 +110,10 @@ def test_text_in_a_number_column_is_named_by_the_row_that_the_user_sees(read):
     ("text", "cause"),
     [
         ('id,x\n1,"1,234"\n2,5\n', "row 2: '1,234'.*decimals or thousands"),
-        ('id,x\n1,"1,234.5"\n2,5\n', "row 2: '1,234.5'.*decimals or thousands"),
         ("id;x\n1;1,234\n2;5\n", "row 2: '1,234'.*decimals or thousands"),
         ("id;x\n1;5\n2;1.234\n", "'x', row 3.*'1.234' may mark decimals or thousands"),
         ("y;x\n0,5;1.234\n2;5\n", "'1.234' may mark decimals or thousands"),
-        ("id;x\n1;0,5\n2;1.234,5\n", "decimals or thousands"),
-        ("id;x\n1;1 500\n2;5\n", "'1 500'.*decimals or thousands"),
+        ("id;x\n1;0,5\n2;1.23,5\n", "decimals or thousands"),
         ('y,x\n0.5,"1,2"\n', "'1,2'.*decimals or thousands"),
         ('y,x\n"0,5",1.500\n', "'1.500' may mark decimals or thousands"),
         ("x,y,x \n1,2,3\n", "2 columns are named 'x'"),
@@ -139,6 +137,20 @@ def test_doubtful_files_name_the_cause(read, text, cause):
 )
 def test_the_rest_of_the_file_settles_the_decimal_mark(read, text):
     assert numbers(read(text), "x").tolist() == [1.234]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'y,x\n1,"1,234.5"\n',
+        "y;x\n1;1.234,5\n",
+        "y;x\n1;1\xa0234,5\n",
+        "y,x\n1,1'234.5\n",
+        "y,x\n1,１２３４．５\n",
+    ],
+)
+def test_digits_that_can_mean_only_one_number(read, text):
+    assert numbers(read(text), "x").tolist() == [1234.5]
 
 
 def test_unreadable_files(tmp_path, read):

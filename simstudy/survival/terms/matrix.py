@@ -1,9 +1,11 @@
 """The matrix of a formula, which codes new rows as it did those that it learnt from."""
 
+import pickle
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, reduce
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +54,15 @@ class ModelMatrix:
             matrix = np.concatenate([X[:, :0], *(block.evaluate(X) for block in self.blocks)], axis=1)
         require_finite(matrix, self.names)
         return np.ascontiguousarray(matrix)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The blocks are closures, which the standard pickle cannot hold."""
+        import cloudpickle
+
+        return vars(self) | {"blocks": cloudpickle.dumps(self.blocks)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, blocks=pickle.loads(state["blocks"]))
 
     def involving(self, covariate: str) -> list[int]:
         """The positions of the columns that depend on a covariate."""
