@@ -77,7 +77,7 @@ class UniformCensoring(Censoring):
     @model_validator(mode="after")
     def _stays_uniform(self) -> Self:
         if any(self.effects.values()) or self.multiplier != 1:
-            raise ValueError("uniform censoring takes no effects or multiplier; exponential and weibull do")
+            raise ValueError("uniform censoring takes no effects or multiplier; the other kinds do")
         if self.scale is not None and self.scale <= self.minimum:
             raise ValueError(
                 f"scale, the longest time, must exceed minimum = {self.minimum:g}; found {self.scale:g}"
