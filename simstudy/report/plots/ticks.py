@@ -40,12 +40,13 @@ def level_ticks(axis: Axis, places: Any, spaced: Any, texts: list[str], inches: 
     """Ticks at numeric levels, labelled where there is room. `spaced` are their places on the drawn scale."""
     positions = (spaced - spaced[0]) / (np.ptp(spaced) or 1) * inches * 0.85
     sizes = [_LETTER * (len(text) + 0.7) if axis.axis_name == "x" else _LINE for text in texts]  # type: ignore[attr-defined]
-    shown, last = list(texts), 0
-    for index in range(1, len(texts)):
-        if positions[index] - positions[last] < (sizes[index] + sizes[last]) / 2:
-            shown[index] = ""
-        else:
-            last = index
+    # A level that the user has named is the last to lose its label.
+    named_first = sorted(range(len(texts)), key=lambda index: not any(map(str.isalpha, texts[index])))
+    kept: list[int] = []
+    for index in named_first:
+        if all(abs(positions[index] - positions[k]) >= (sizes[index] + sizes[k]) / 2 for k in kept):
+            kept.append(index)
+    shown = [text if index in kept else "" for index, text in enumerate(texts)]
     axis.set_ticks(places, shown)
 
 
