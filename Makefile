@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 PEERS = benchmarks/.peers
 
-.PHONY: run test lint benchmarks peers
+.PHONY: run test lint stubs benchmarks peers
 
 run: .venv/installed
 	$(BIN)/simstudy run scenarios/when_competing_risks_matter.toml
@@ -14,6 +14,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+stubs: .venv/installed
+	$(BIN)/python tools/write_stubs.py
 
 benchmarks: .venv/installed-dev peers
 	$(BIN)/python benchmarks/run_all.py

@@ -12,9 +12,9 @@ from studies import REFERENCE, SIMSTUDY, run
 
 import simstudy as ss
 from simstudy.core.fits import Fits
+from simstudy.core.usercode.file_versions import Inputs
 from simstudy.engine import supervisor
 from simstudy.engine.clusters import Where
-from simstudy.engine.inputs import Inputs
 from simstudy.engine.job import Block, Order
 from simstudy.engine.pool import Pool
 from simstudy.engine.store import Store

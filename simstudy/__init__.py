@@ -52,7 +52,7 @@ __getattr__, __dir__ = lazy_names(
         "plots": "report.plots",
         "tables": "report.tables",
         "write_report": "report.html:write_report",
-        "summarize": "performance.external:summarize",
+        "summarize": "external.summarizing:summarize",
         "read_table": "reading.files:read_table",
         # Cohorts
         "read_outcome": "cohorts.loading:read_outcome",

@@ -94,8 +94,8 @@ def check(
     force: Force = False,
 ) -> None:
     """Show the scenarios, solved scales and truths, and from a short pilot the time and replicates needed."""
+    from simstudy.cli.printing import print_check
     from simstudy.engine.clusters import Where
-    from simstudy.report.terminal import print_check
     from simstudy.writing import check_suffix, write_table
 
     if table:
@@ -144,7 +144,7 @@ def replay(
     """Run one replicate again, in this process, with tracebacks."""
     import faulthandler
 
-    from simstudy.report.terminal import print_replay
+    from simstudy.cli.printing import print_replay
     from simstudy.study.replaying import sample_frame
     from simstudy.writing import check_suffix, write_table
 

@@ -51,7 +51,7 @@ def summarize(
     force: Annotated[bool, typer.Option("--force", help="Replace files that would change.")] = False,
 ) -> None:
     """Performance measures for estimates made elsewhere, such as in R or Stata."""
-    from simstudy.performance import external
+    from simstudy.external import summarizing
     from simstudy.report.terminal import print_headline
     from simstudy.writing import check_suffix, write_table
 
@@ -59,7 +59,7 @@ def summarize(
         raise InputError(f"--jackknife and --mcse {mcse} exclude each other; give one")
     if out:
         check_suffix(out)
-    results = external.summarize(
+    results = summarizing.summarize(
         file,
         estimate=estimate,
         se=se,

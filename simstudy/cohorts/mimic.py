@@ -24,8 +24,8 @@ from simstudy.cohorts.mimicking.pooling import pooled
 from simstudy.cohorts.mimicking.study_text import study_text
 from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.core.errors import InputError
+from simstudy.core.external import files_relative_to
 from simstudy.core.files import write_file
-from simstudy.core.spec import files_relative_to
 from simstudy.reading import Data
 from simstudy.report.plots.saving import render
 from simstudy.study.spec import Study

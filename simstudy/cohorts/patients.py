@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from simstudy.core.spec import External
+from simstudy.core.external import External
 from simstudy.metrics.catalog import METRICS
 from simstudy.metrics.formulas import curve_times
 from simstudy.metrics.observed import Competing, Observed

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import simstudy
 from simstudy.cohorts import tables
-from simstudy.cohorts.figures import suffixes
+from simstudy.cohorts.figures import figures, suffixes
 from simstudy.cohorts.privacy import PRIVATE, is_private_figure
 from simstudy.cohorts.results import Validation
 from simstudy.core.files import Writer
@@ -14,7 +14,7 @@ from simstudy.report.page import Picture, render_page, writer_of
 def report_files(result: Validation) -> Iterator[tuple[str, Writer]]:
     """The report comes twice: in full, and without what shows single patients."""
     pictures = {}
-    for stem, caption, figure in result.figures():
+    for stem, caption, figure in figures(result):
         pictures[stem] = Picture.of(figure, caption)
         for name, writer in pictures[stem].files(stem):
             yield f"{PRIVATE}/{name}" if is_private_figure(stem) else name, writer

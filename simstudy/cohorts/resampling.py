@@ -11,8 +11,8 @@ from simstudy.cohorts.models import Model
 from simstudy.cohorts.patients import Held, Patients, suits, take
 from simstudy.core.fits import Fits
 from simstudy.core.protocols import Estimand, Goal, Record, Replicate, Setting, Source
+from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.clusters import Where
-from simstudy.engine.inputs import Inputs
 from simstudy.engine.pool import Pool
 from simstudy.engine.store import Store
 from simstudy.engine.sweep import Sweep, prepare
@@ -172,7 +172,7 @@ class Engine:
         if not works:
             return []
         store, display, studies = self._store, self._display, list(map(self._study, works))
-        inputs = Inputs(store, studies[0].folder)
+        inputs = FileVersions(store, studies[0].folder)
         plans = [Plan(study.compile(), inputs) for study in studies]
         if self._pool is None:
             self._pool = self._stack.enter_context(
@@ -200,7 +200,7 @@ class Engine:
             for work, plan in zip(works, plans, strict=True)
         ]
 
-    def _drop_stale(self, plans: list[Plan], inputs: Inputs, pool: Pool) -> bool:
+    def _drop_stale(self, plans: list[Plan], inputs: FileVersions, pool: Pool) -> bool:
         found = [
             drop_stale(plan, pool, self._store, inputs, self._display.say) for plan in plans if plan.with_code
         ]

@@ -1,9 +1,8 @@
 """What `validate` returns."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +11,6 @@ from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.models import LABELS, Model
 from simstudy.cohorts.nomogram import Nomogram
 from simstudy.cohorts.trials import APPARENT, AVERAGED, CROSS_VALIDATED, EXTERNAL, SPLIT, Trial
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(eq=False, repr=False)
@@ -73,9 +69,3 @@ class Validation:
     def subgroup_rows(self) -> pd.DataFrame:
         table = self.tables["performance"]
         return table[~table["sample"].isin([trial.sample for trial in self.trials])]
-
-    def figures(self) -> Iterator[tuple[str, str, "Figure"]]:
-        """Each figure with the stem of its file and its caption."""
-        from simstudy.cohorts.figures import figures
-
-        return figures(self)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self, get_args
@@ -10,44 +9,12 @@ from typing import Any, ClassVar, Self, get_args
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from simstudy import _compat
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.external import External
+from simstudy.core.usercode import Code
 
 _SCALARS = str | int | float | None
-_FOLDER: ContextVar[Path | None] = ContextVar("folder", default=None)
-
-
-@contextmanager
-def files_relative_to(folder: Path) -> Iterator[None]:
-    token = _FOLDER.set(folder)
-    try:
-        yield
-    finally:
-        _FOLDER.reset(token)
-
-
-def study_path(name: str | Path) -> Path:
-    """A file that a study names: relative to the study file, or in Python to the current folder."""
-    return ((_FOLDER.get() or Path.cwd()) / Path(name).expanduser()).resolve()
-
-
-class External:
-    """A field whose meaning lies outside the study: the user's code, or a data file."""
-
-    def given(self) -> Any:
-        """What the user wrote for it, from which each run reads it afresh."""
-        return self.stated()
-
-    def stated(self) -> Any:
-        """How the study names it, as plain data. Seeds hash this, so it must not hold the contents."""
-        raise NotImplementedError
-
-    def fingerprint(self) -> dict[str, str]:
-        """Hashes of the contents by a phrase that names each, such as `file cohort.csv`."""
-        raise NotImplementedError
-
-    def uses(self) -> set[str]:
-        """The dotted names of what it runs of installed libraries and of simstudy."""
-        return set()
 
 
 class Spec(BaseModel):
@@ -70,14 +37,12 @@ class Spec(BaseModel):
             return fields if cls.kind is None else {"kind": cls.kind, **fields}
         return super().__new__(cls)
 
+    @_compat.not_for_nested_tables
     def __init__(self, /, **fields: Any) -> None:
         try:
             super().__init__(**fields)
         except ValidationError as error:
             raise InputError(_explain(error, fields, type(self).__name__)) from None
-
-    # Tables nested in others keep pydantic's own path, so that an error names its whole key.
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @classmethod
     def parse(cls, table: Any, key: str = "") -> Self:
@@ -186,8 +151,6 @@ def _externals_in(value: Any) -> Iterator[External]:
         for member in _members(value):
             yield from _externals_in(member)
     elif not isinstance(value, _SCALARS | Path | np.ndarray | np.generic):
-        from simstudy.core.usercode import Code
-
         yield Code(value)  # any other object among the parameters, such as an estimator
 
 

@@ -17,11 +17,11 @@ from typing import Any, BinaryIO
 from simstudy.core.errors import InputError, RunStopped
 from simstudy.core.protocols import Part
 from simstudy.core.usercode.importing import relocate
+from simstudy.core.usercode.reads import ReadWatcher
 from simstudy.engine.block import BlockRunner
 from simstudy.engine.job import Block, Job, Order, Prepared, Step, Surroundings
 from simstudy.engine.keys import owners_of, version_of
 from simstudy.engine.marks import Marks, Numba
-from simstudy.engine.reads import ReadWatcher
 
 _IDLE_SECONDS = 600  # its driver may have been killed
 _PR_SET_PDEATHSIG = 1
@@ -34,7 +34,8 @@ class _Worker:
         self._watcher = ReadWatcher(_enter(surroundings, scratch / "study"))
         self._watches_numba = False
         self._open = lru_cache(maxsize=2)(self._load)
-        sys.addaudithook(self._audit)
+        sys.addaudithook(self._watcher.audit)
+        sys.addaudithook(self._note_imports)
 
     def carry_out(self, order: Order) -> Block | Prepared:
         try:
@@ -76,13 +77,8 @@ class _Worker:
             )
         return block
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        listing = (
-            event in ("os.listdir", "os.scandir") and "importlib" not in sys._getframe(1).f_code.co_filename
-        )
-        if event == "open" or listing:
-            self._watcher.opened(*arguments)
-        elif event == "import":
+    def _note_imports(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "import":
             self._marks.imports = len(sys.modules)
             self._watch_numba()
 

@@ -2,13 +2,12 @@
 
 import logging
 import os
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
+from simstudy import _compat
 from simstudy.core.errors import InputError, unknown
 
 BATCH_SYSTEMS = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "sge": "SGECluster", "lsf": "LSFCluster"}
@@ -74,9 +73,8 @@ class Where:
         """Threads in this process, which talk without sockets. The fits run in their child processes."""
         import dask
         from distributed import LocalCluster
-        from distributed.comm import inproc
 
-        inproc.global_manager._ip = "127.0.0.1"  # or Dask looks up the route to a public address
+        _compat.keep_dask_on_loopback()
         with (
             dask.config.set(_NO_PAGES | {"distributed.worker.profile.enabled": False}),
             LocalCluster(
@@ -105,7 +103,7 @@ class Where:
         import dask
         from distributed import Security
 
-        _keep_tls_errors_apart()
+        _compat.keep_tls_errors_apart()
 
         def setting(name: str, default: Any) -> Any:
             return dask.config.get(f"jobqueue.{self.cluster}.{name}", None) or default
@@ -129,30 +127,10 @@ class Where:
             with cluster:
                 cluster.scale(jobs=self.jobs)
                 try:
-                    cluster.sync(
-                        cluster._correct_state
-                    )  # or a refused job is only logged, and we wait for ever
+                    _compat.submit_jobs_now(cluster)
                 except (OSError, RuntimeError) as error:
                     raise InputError(f"{self.cluster} did not take the job: {error}") from None
                 yield cluster
-
-
-@cache
-def _keep_tls_errors_apart() -> None:
-    """From Python 3.13, a broken pipe stays in OpenSSL's error queue and breaks all other connections."""
-    import ssl
-
-    from tornado.iostream import SSLIOStream
-
-    close, context = SSLIOStream.close, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-    def close_and_clear(*arguments: Any, **options: Any) -> None:
-        with suppress(ssl.SSLError):
-            context.set_ciphers("none")  # it fails, and in failing empties the queue
-        close(*arguments, **options)
-
-    if sys.version_info >= (3, 13):
-        SSLIOStream.close = close_and_clear  # type: ignore[method-assign]
 
 
 def _worker_without_dashboard() -> type:

@@ -7,6 +7,7 @@ from typing import Any
 from simstudy.core.fits import Fits, Status
 from simstudy.core.protocols import Goal, Method, Source, Truth
 from simstudy.core.seeds import Streams
+from simstudy.core.usercode.reads import Reads
 
 Cell = tuple[str, str]  # the keys of an estimand and a method
 OBSERVED: Cell = ("", "")  # holds what `Source.observe` saw in each sample
@@ -16,8 +17,6 @@ Step = tuple[int, int, int]
 
 Position -1 is none: so (r, -1, -1) draws the data, (r, -1, g) builds a target and (r, m, -1) calls `fit`.
 """
-
-Reads = dict[str, dict[str, str]]  # by piece of the user's code, the hash of each file that it read
 
 
 @dataclass

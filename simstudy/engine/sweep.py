@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from math import ceil
 
-from simstudy.engine.inputs import Inputs
+from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.job import Block, Cell
 from simstudy.engine.pool import Pool, Request
 from simstudy.engine.series import Gap, Series, gaps
@@ -17,7 +17,7 @@ _LARGEST_BLOCK = 20_000
 
 
 def prepare(
-    everything: Sequence[Series], pool: Pool, store: Store | None, inputs: Inputs
+    everything: Sequence[Series], pool: Pool, store: Store | None, inputs: FileVersions
 ) -> Iterator[Series]:
     """Solves each series and computes its truths on the workers, unless the store has them."""
     waiting = []
@@ -44,7 +44,9 @@ def prepare(
 class Sweep:
     """`extend` is called when a series has all that it wants; it may raise `wanted`, and says if it did."""
 
-    def __init__(self, store: Store, inputs: Inputs, extend: Callable[[Series], bool], retry: bool) -> None:
+    def __init__(
+        self, store: Store, inputs: FileVersions, extend: Callable[[Series], bool], retry: bool
+    ) -> None:
         self._store, self._inputs, self._extend = store, inputs, extend
         self._retry_up_to = store.last_row() if retry else 0
         self._queue: deque[tuple[Series, Gap]] = deque()

@@ -1,39 +1,17 @@
 """What the prediction and validation estimands share: new subjects, on whom a fitted model is judged."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-from pydantic import Field
+from typing import TYPE_CHECKING, Any
 
 from simstudy.core.errors import InputError
 from simstudy.core.protocols import Goal, Replicate, Setting, Truth
 from simstudy.core.seeds import Streams, digest
 from simstudy.core.spec import mistakes_at, plain
-from simstudy.estimands.base import AtTimes, mechanism_of, risk_departure
+from simstudy.estimands.base import mechanism_of, risk_departure
+from simstudy.estimands.held_out_table import HeldOut
 from simstudy.survival.questions import Aim, PredictionQuestion
 
 if TYPE_CHECKING:
     from simstudy.estimands.subjects import Subjects
-
-TestSize = Annotated[int, Field(ge=20, le=10_000_000)]
-
-
-class HeldOut(AtTimes):
-    target: Literal["cumulative_incidence", "net_risk"] = "cumulative_incidence"
-    test_n: TestSize = 2000
-    population: dict[str, Any] = {}
-    threshold: Annotated[float, Field(ge=0, lt=1)] | None = None
-    smoother: Literal["spline", "loess"] = "spline"
-    censoring_groups: str | None = None
-
-    def risk_phrase(self) -> str:
-        return f"{self.target.replace('_', ' ')} of {self.cause_phrase()} by {self.time_phrase()}"
-
-    def test_phrase(self) -> str:
-        changes = ", ".join(_settings(plain(self.population)))
-        return f"test sample of {self.test_n:,} subjects" + f" from a population with {changes}" * bool(
-            changes
-        )
 
 
 class HeldOutGoal(Goal):
@@ -74,17 +52,9 @@ class HeldOutGoal(Goal):
             key = population, streams
             if key not in self._fixed_subjects:
                 sample = population.draw(streams.rng("test sample"), size)
-                self._fixed_subjects = {key: Subjects(sample, self, population)}
+                self._fixed_subjects = {key: Subjects(sample, self.question, self.spec, population)}
             return self._fixed_subjects[key]
         sample = replicate.shared(
             ("test sample", size, self._changes), lambda: population.draw(replicate.rng("test sample"), size)
         )
-        return Subjects(sample, self, population)
-
-
-def _settings(table: Mapping[str, Any], within: str = "") -> Iterator[str]:
-    for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _settings(value, f"{within}{key}.")
-        else:
-            yield f"{within}{key} = {value}"
+        return Subjects(sample, self.question, self.spec, population)

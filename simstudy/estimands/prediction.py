@@ -10,7 +10,8 @@ import numpy as np
 from pydantic import model_validator
 
 from simstudy.core.protocols import Fit, Method, Record, Replicate, Setting
-from simstudy.estimands.held_out import HeldOut, HeldOutGoal
+from simstudy.estimands.held_out import HeldOutGoal
+from simstudy.estimands.held_out_table import HeldOut
 from simstudy.metrics.catalog import DECILES, METRICS, TRUE_METRICS, Needs, check_names, check_threshold
 from simstudy.metrics.formulas import p20
 from simstudy.metrics.result import warn_not_estimable

@@ -3,21 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from simstudy.core.errors import NotConverged, NotEstimable
+from simstudy.estimands.held_out_table import HeldOut
 from simstudy.metrics.catalog import METRICS, TRUE_METRICS, Needs
 from simstudy.metrics.formulas import check_predictions, curve_times
 from simstudy.metrics.observed import Observed
 from simstudy.metrics.scores import Scores
 from simstudy.metrics.truth import TrueRisks, TrueScores
 from simstudy.survival.predictor import Predictor
+from simstudy.survival.questions import PredictionQuestion
 from simstudy.survival.sample import Sample
-
-if TYPE_CHECKING:
-    from simstudy.estimands.held_out import HeldOutGoal
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,13 @@ class Subjects:
     """A sample with its outcomes and true risks, each worked out when first needed and then shared."""
 
     sample: Sample
-    goal: "HeldOutGoal"
+    question: PredictionQuestion
+    spec: HeldOut
     population: Any = None
 
     @cached_property
     def observed(self) -> Observed:
-        sample, question, spec = self.sample, self.goal.question, self.goal.spec
+        sample, question, spec = self.sample, self.question, self.spec
         groups = None
         if spec.censoring_groups is not None:
             columns = self._complete_X[:, sample.columns.positions(spec.censoring_groups)]
@@ -63,7 +63,7 @@ class Subjects:
 
     @cached_property
     def truth(self) -> TrueRisks:
-        question, net = self.goal.question, self.goal.spec.target == "net_risk"
+        question, net = self.question, self.spec.target == "net_risk"
         risk = self.population.true_risk(self._complete_X, question.cause, np.array([question.time]), net=net)
         return TrueRisks(np.ascontiguousarray(risk[:, 0]))
 
@@ -73,7 +73,7 @@ class Subjects:
 
     def scores(self, predictions: Predictions, rows: np.ndarray | None = None) -> Scores:
         """Against the censored outcomes: of everyone, or of `rows` alone."""
-        observed, spec = self.observed, self.goal.spec
+        observed, spec = self.observed, self.spec
         if rows is not None:
             observed, predictions = observed.take(rows), predictions.take(rows)
         times = None if predictions.curves is None else curve_times(observed.horizon)
@@ -90,9 +90,7 @@ class Subjects:
                     scores = scores or self.scores(predictions)
                     values[name] = float(scores.result(name).value)
                 else:
-                    true_scores = true_scores or TrueScores(
-                        self.truth, predictions.risk, self.goal.spec.threshold
-                    )
+                    true_scores = true_scores or TrueScores(self.truth, predictions.risk, self.spec.threshold)
                     values[name] = float(TRUE_METRICS[name].function(true_scores))
             except (NotEstimable, NotConverged) as error:
                 values[name], reasons[name] = np.nan, str(error)

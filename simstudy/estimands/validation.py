@@ -13,7 +13,8 @@ from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.outline import Fraction
 from simstudy.core.protocols import Fit, Record, Replicate, Setting, Truth, estimate_record
-from simstudy.estimands.held_out import HeldOut, HeldOutGoal, TestSize
+from simstudy.estimands.held_out import HeldOutGoal
+from simstudy.estimands.held_out_table import HeldOut, TestSize
 from simstudy.metrics.catalog import METRICS, TRUE_METRICS, check_names, check_threshold
 from simstudy.metrics.resampling import bootstrap_rows, k_folds, optimism, random_split
 
@@ -109,7 +110,9 @@ class ValidationGoal(HeldOutGoal):
         from simstudy.estimands.subjects import Subjects
 
         as_analysed = replace(replicate.sample, complete_X=None)  # nobody knows the values that are missing
-        return _Samples(replicate, Subjects(as_analysed, self), self.test_subjects(replicate))
+        return _Samples(
+            replicate, Subjects(as_analysed, self.question, self.spec), self.test_subjects(replicate)
+        )
 
     def record(self, fit: Fit, target: _Samples) -> Record:
         from simstudy.estimands.subjects import gives

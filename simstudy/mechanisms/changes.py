@@ -1,13 +1,11 @@
 """A mechanism that differs from another in a few stated ways, as an external population does."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import Spec
-
-if TYPE_CHECKING:
-    from simstudy.mechanisms.mechanism import Mechanism
+from simstudy.mechanisms.stated import StatedMechanism
 
 _CHANGEABLE = ("covariates", "correlation", "causes", "frailty", "censoring", "reporting", "follow_up")
 
@@ -15,12 +13,12 @@ _CHANGEABLE = ("covariates", "correlation", "causes", "frailty", "censoring", "r
 class Changed(NamedTuple):
     """Hazards are named by their positions. One whose scale is inherited has a placeholder for it."""
 
-    mechanism: "Mechanism"
+    mechanism: StatedMechanism
     inherited_scales: list[int]
     inherited_multipliers: frozenset[int]  # these are in force already when a new rate is solved for
 
 
-def apply_changes(mechanism: "Mechanism", changes: Mapping[str, Any]) -> Changed:
+def apply_changes(mechanism: StatedMechanism, changes: Mapping[str, Any]) -> Changed:
     _check_keys(changes, _CHANGEABLE, "key")
     names = [cause.name for cause in mechanism.causes]
     covariates = _check_keys(changes.get("covariates", {}), mechanism.covariates, "covariate")

@@ -1,114 +1,31 @@
-"""The `[data]` table of a competing-risks study."""
+"""A competing-risks mechanism as the source of a study's data."""
 
-from collections import Counter
 from collections.abc import Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from simstudy.core.errors import InputError, unknown
-from simstudy.core.protocols import Source
-from simstudy.core.spec import mistakes_at
-from simstudy.mechanisms import CAUSES, CENSORING, COVARIATES
-from simstudy.mechanisms.causes import Cause, FineGray, Gompertz, Hazard
-from simstudy.mechanisms.censoring import Censoring, ExponentialCensoring, Reporting
 from simstudy.mechanisms.changes import apply_changes
-from simstudy.mechanisms.covariates import Covariate, Discrete, Noise
-from simstudy.mechanisms.joint import Joint, columns_of
 from simstudy.mechanisms.prose import describe
+from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.structure import Structure, structure_of
-from simstudy.survival.sample import Columns, Sample
-from simstudy.survival.terms.compiling import parse_term
+from simstudy.survival.sample import Sample
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.population import Population
 
-_MOST_VISITS = 400
 
-
-class Mechanism(Source):
+class Mechanism(StatedMechanism):
     """Covariates, competing causes and censoring. Rates are stated at the horizon, and scales solved for."""
 
     kind = "competing_risks"
 
-    n: PositiveInt
-    horizon: PositiveFloat
-    follow_up: PositiveFloat | None = None  # default: the horizon
-    covariates: dict[str, Annotated[Covariate, COVARIATES]] = {}
-    correlation: Annotated[float, Field(gt=-1, lt=1)] | tuple[tuple[float, ...], ...] = 0.0
-    causes: Annotated[tuple[Annotated[Cause, CAUSES], ...], Field(min_length=1)]
-    frailty: Annotated[float, Field(ge=0, le=10)] = 0.0  # the variance
-    censoring: Annotated[Censoring, CENSORING] | None = None
-    reporting: Reporting | None = None
-
-    @property
-    def end(self) -> float:
-        """The administrative end of follow-up."""
-        return self.follow_up or self.horizon
-
-    @cached_property
-    def columns(self) -> Columns:
-        return columns_of(self.covariates)
-
-    @property
-    def has_missing(self) -> bool:
-        return any(entry.missing for entry in self.covariates.values())
-
-    @cached_property
-    def loss(self) -> Censoring:
-        """The censoring, which is switched off if the study has none."""
-        return self.censoring or ExponentialCensoring(share=0)
-
-    @property
-    def hazards(self) -> tuple[Hazard, ...]:
-        return (*self.causes, self.loss)
-
-    @property
-    def is_mixture(self) -> bool:
-        return any(isinstance(cause, FineGray) and cause.rate[1] > 0 for cause in self.causes)
-
     def structure(self) -> Structure:
         return structure_of(self)
-
-    def linked_to(self, column: str) -> list[str]:
-        """The other covariates on which a column's distribution depends."""
-        own, joint = self.covariate_of(column), Joint(self.covariates, self.correlation)
-        links = np.abs(joint.correlation[sorted(joint.latents(joint.positions([own])))]).sum(axis=0)
-        return [
-            name
-            for name in joint.columns.covariates
-            if name != own and links[joint.latent_of[joint.positions([name])[0]]]
-        ]
-
-    def cause_code(self, name: str | None) -> int:
-        """The event code of a cause; by default, of the first."""
-        names = [cause.name for cause in self.causes]
-        if name is not None and name not in names:
-            raise InputError(unknown("cause", name, names))
-        return 1 if name is None else names.index(name) + 1
-
-    def covariate_of(self, name: str) -> str:
-        """The covariate that `name` is, or is an indicator of."""
-        first = self.columns.of(name)[0]
-        return next(covariate for covariate in self.columns.covariates if first in self.columns.of(covariate))
-
-    def values_of(self, column: str) -> np.ndarray | None:
-        """The values that a column takes, in order, or None if it is continuous."""
-        for key, entry in self.covariates.items():
-            names = columns_of({key: entry}).names
-            if column in names and isinstance(entry, Discrete):
-                return np.unique(entry.outcomes()[:, names.index(column)])
-        return None
 
     def check_changes(self, changes: Mapping[str, Any]) -> None:
         """Raises `InputError` if its population would refuse them in `changed`."""
         apply_changes(self, changes)
-
-    def check_net_risk(self) -> None:
-        if self.is_mixture:
-            raise InputError("net_risk is not defined with a fine_gray cause, where no hazard acts alone")
 
     def prepare(self) -> dict[str, Any]:
         from simstudy.mechanisms.population import solved_log_scales
@@ -149,116 +66,3 @@ class Mechanism(Source):
 
     def describe(self) -> str:
         return describe(self)
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        self._check_names()
-        self._check_times()
-        self._check_correlation()
-        self._check_effects()
-        self._check_rates()
-        return self
-
-    def _check_names(self) -> None:
-        if taken := {"time", "event"} & set(self.columns.covariates):
-            raise InputError(f"covariates: {min(taken)!r} names a column of the outcome; choose another name")
-        for key, names in (
-            ("covariates", self.columns.covariates),
-            ("covariates", self.columns.names),
-            ("causes", [cause.name for cause in self.causes]),
-        ):
-            if repeated := [name for name, count in Counter(names).items() if count > 1]:
-                raise InputError(f"{key}: the name {repeated[0]!r} is used twice")
-
-    def _check_times(self) -> None:
-        if self.end < self.horizon:
-            raise InputError(
-                f"follow_up: found {self.end:g}; allowed: the horizon, {self.horizon:g}, or later"
-            )
-        if self.reporting is not None and self.end / self.reporting.every > _MOST_VISITS:
-            raise InputError(
-                f"reporting.every: found {self.reporting.every:g}; "
-                f"allowed: up to {_MOST_VISITS} visits in follow-up"
-            )
-        if self.reporting is not None and self.horizon not in self.reporting.visits(self.end):
-            raise InputError(
-                f"horizon: found {self.horizon:g}; allowed: the time of a visit, which is a multiple of "
-                f"reporting.every = {self.reporting.every:g} or the end of follow-up"
-            )
-        for cause in self.causes:
-            if isinstance(cause, Gompertz) and abs(cause.growth) * self.end > 100:
-                raise InputError(
-                    f"causes[{cause.name}].growth: found {cause.growth:g}, which changes the hazard over "
-                    "exp(100)-fold during follow-up. It is the change in log hazard per unit of time."
-                )
-
-    def _check_correlation(self) -> None:
-        names = [key for key, entry in self.covariates.items() if entry.correlated]
-        if isinstance(self.correlation, float):
-            matrix = np.where(np.eye(len(names)), 1, self.correlation)
-        elif {len(self.correlation), *map(len, self.correlation)} == {len(names)}:
-            matrix = np.array(self.correlation)
-        else:
-            raise InputError(
-                f"correlation: the matrix needs {len(names)} rows and columns, for "
-                f"{', '.join(names) or 'nothing'}. Arms, noise and resampled rows take no part in it."
-            )
-        if not names:
-            return
-        if np.abs(matrix - matrix.T).max() > 1e-9 or np.abs(np.diag(matrix) - 1).max() > 1e-9:
-            raise InputError("correlation: the matrix must be symmetric, with 1 on its diagonal")
-        if np.linalg.eigvalsh(matrix)[0] < 1e-6:
-            raise InputError(
-                f"correlation: no {len(names)} variables have these correlations; "
-                "the matrix must be positive definite"
-            )
-
-    def _check_effects(self) -> None:
-        noise = {name for key, e in self.covariates.items() if isinstance(e, Noise) for name in e.names(key)}
-        keys = [*(f"causes[{cause.name}]" for cause in self.causes), "censoring"]
-        for key, hazard in zip(keys, self.hazards, strict=True):
-            with mistakes_at(f"{key}.effects"):
-                spelling: dict[object, str] = {}
-                for text in hazard.periods()[-1][1]:
-                    term = parse_term(text, self.columns)
-                    # A later effect would add to the earlier one that it was meant to replace.
-                    if spelling.setdefault(term.form, text) != text:
-                        raise InputError(
-                            f"{spelling[term.form]!r} and {text!r} are one term; spell it one way"
-                        )
-                    used = {self.columns.names[j] for j in term.columns}
-                    if used & noise:
-                        raise InputError(
-                            f"{min(used & noise)} is noise and cannot have an effect; make it normal"
-                        )
-
-    def _check_rates(self) -> None:
-        if all(cause.is_off for cause in self.causes):
-            raise InputError("causes: every cause is switched off; at least one needs a rate above 0")
-        risks = sum(cause.risk or 0 for cause in self.causes)
-        observed = sum(cause.observed or 0 for cause in self.causes)
-        if risks + observed > 1 - 1e-9:
-            raise InputError(f"causes: the risks sum to {risks + observed:g}; allowed: a sum under 1")
-        if observed + (self.loss.share or 0) > 1 - 1e-9:
-            raise InputError(
-                f"the observed shares and the censoring share sum to {observed + (self.loss.share or 0):g}; "
-                "allowed: a sum under 1"
-            )
-        if self.loss.rate[0] != "scale" and self.loss.rate[1] > 0:
-            first_loss = self.loss.origin if self.reporting is None else self._first_loss(self.reporting)
-            if first_loss >= self.horizon:
-                raise InputError(
-                    f"censoring.{self.loss.rate[0]}: nobody can be lost before time {first_loss:g}, "
-                    f"so nobody is before the horizon, {self.horizon:g}; state a scale instead"
-                )
-        mixtures = sum(isinstance(cause, FineGray) for cause in self.causes)
-        if mixtures > 1 or (mixtures and self.frailty):
-            raise InputError(
-                "a fine_gray cause cannot be combined with a frailty or a second fine_gray cause"
-            )
-        if any(cause.net_risk for cause in self.causes):
-            self.check_net_risk()
-
-    def _first_loss(self, reporting: Reporting) -> float:
-        visits = reporting.visits(self.end)
-        return visits[visits > self.loss.origin].min(initial=self.end)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,9 @@ from simstudy.mechanisms.changes import apply_changes
 from simstudy.mechanisms.facts import facts
 from simstudy.mechanisms.marginals import grid_for, mean_curves
 from simstudy.mechanisms.process import chunks
+from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.truths import Integrals, Truths
 from simstudy.survival.sample import Sample
-
-if TYPE_CHECKING:
-    from simstudy.mechanisms.mechanism import Mechanism
 
 _NOISE, _MISSING, _REPORTS = range(3)
 
@@ -28,10 +26,10 @@ class _AnySize:
     """A mechanism as a cache key, equal for all sample sizes."""
 
     identity: str
-    mechanism: "Mechanism" = field(compare=False)
+    mechanism: StatedMechanism = field(compare=False)
 
 
-def _any_size(mechanism: "Mechanism") -> _AnySize:
+def _any_size(mechanism: StatedMechanism) -> _AnySize:
     contents = [external.fingerprint() for external in mechanism.externals()]
     return _AnySize(digest([mechanism.stated() | {"n": 0}, contents]), mechanism)
 
@@ -54,7 +52,7 @@ def _solution(
 
 
 def solved_log_scales(
-    mechanism: "Mechanism", known: Mapping[int, float | None], multiplied: frozenset[int] = frozenset()
+    mechanism: StatedMechanism, known: Mapping[int, float | None], multiplied: frozenset[int] = frozenset()
 ) -> list[float | None]:
     return list(_solution(_any_size(mechanism), tuple(known.items()), multiplied))
 
@@ -68,7 +66,7 @@ class Curves(NamedTuple):
 
 
 class Population:
-    def __init__(self, mechanism: "Mechanism", log_scales: list[float | None]) -> None:
+    def __init__(self, mechanism: StatedMechanism, log_scales: list[float | None]) -> None:
         self.mechanism, self.columns = mechanism, mechanism.columns
         self.truths = _truths(_any_size(mechanism), tuple(log_scales))
         self._joint, self._effects, self._process = (

@@ -5,16 +5,13 @@ at scale 1. Curves have a row for each subject and a column for each time. Cause
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from simstudy.mechanisms.causes import FineGray
 from simstudy.mechanisms.joint import Effects
+from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.timegrid import EARLIEST, TOLERANCE, TimeGrid, resolve
-
-if TYPE_CHECKING:
-    from simstudy.mechanisms.mechanism import Mechanism
 
 _LARGEST_LOG_RATE = 300.0  # the event is then immediate, and products stay finite
 
@@ -29,7 +26,7 @@ class Process:
     """Cause-specific hazards, proportional within periods, with a shared gamma frailty."""
 
     def __init__(
-        self, mechanism: "Mechanism", effects: Effects, levels: np.ndarray, boosts: np.ndarray
+        self, mechanism: StatedMechanism, effects: Effects, levels: np.ndarray, boosts: np.ndarray
     ) -> None:
         """The logs of the factors from each hazard's scale (`levels`) and multiplier (`boosts`)."""
         self.causes, self.censoring = mechanism.causes, mechanism.loss
@@ -152,7 +149,7 @@ class MixtureProcess(Process):
     """One cause has proportional subdistribution hazards, and those whom it spares face the rest."""
 
     def __init__(
-        self, mechanism: "Mechanism", effects: Effects, levels: np.ndarray, boosts: np.ndarray
+        self, mechanism: StatedMechanism, effects: Effects, levels: np.ndarray, boosts: np.ndarray
     ) -> None:
         super().__init__(mechanism, effects, levels, boosts)
         self._k, self._cause = next((k, c) for k, c in enumerate(self.causes) if isinstance(c, FineGray))
@@ -196,7 +193,7 @@ class MixtureProcess(Process):
 
 
 def make_process(
-    mechanism: "Mechanism", effects: Effects, levels: np.ndarray, multiplied: Container[int]
+    mechanism: StatedMechanism, effects: Effects, levels: np.ndarray, multiplied: Container[int]
 ) -> Process:
     """Only the hazards at the positions `multiplied` get their multipliers, as rates are solved for first."""
     with np.errstate(divide="ignore"):

@@ -1,13 +1,10 @@
 """A mechanism in the words of a methods section."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from simstudy.core.prose import in_words
 from simstudy.mechanisms.causes import Cause, FineGray, Hazard
-
-if TYPE_CHECKING:
-    from simstudy.mechanisms.mechanism import Mechanism
+from simstudy.mechanisms.stated import StatedMechanism
 
 _RATES = {
     "risk": "a cumulative incidence of {share} at time {horizon:g}",
@@ -18,7 +15,7 @@ _RATES = {
 }
 
 
-def describe(mechanism: "Mechanism") -> str:
+def describe(mechanism: StatedMechanism) -> str:
     sentences = [
         f"Each data set had {mechanism.n:,} subjects, followed until time {mechanism.end:g} at most."
     ]
@@ -49,7 +46,7 @@ def describe(mechanism: "Mechanism") -> str:
     return " ".join(sentences)
 
 
-def _covariates(mechanism: "Mechanism") -> list[str]:
+def _covariates(mechanism: StatedMechanism) -> list[str]:
     groups: dict[str, list[str]] = {}
     for key, entry in mechanism.covariates.items():
         missing = f", and missing completely at random in {_percent(entry.missing)}" if entry.missing else ""

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.spec import External, study_path
+from simstudy.core.external import External, study_path
 from simstudy.mechanisms.covariates import Discrete, Label, normal_cdf, normal_cuts
 
 _MOST_LEVELS = 50

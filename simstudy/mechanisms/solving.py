@@ -1,7 +1,6 @@
 """Finds, jointly, the scales that give the stated rates."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,23 +9,21 @@ from simstudy.mechanisms.joint import Effects
 from simstudy.mechanisms.marginals import grid_for, shares
 from simstudy.mechanisms.nodes import Nodes
 from simstudy.mechanisms.process import make_process
+from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.timegrid import TimeGrid
-
-if TYPE_CHECKING:
-    from simstudy.mechanisms.mechanism import Mechanism
 
 LogScales = list[float | None]
 """For each cause, then censoring; None if it is off. Logs, as uncentred covariates make huge scales."""
 
 
-def levels_of(mechanism: "Mechanism", log_scales: LogScales) -> np.ndarray:
+def levels_of(mechanism: StatedMechanism, log_scales: LogScales) -> np.ndarray:
     """The log of the factor by which each scale multiplies its baseline."""
     pairs = zip(mechanism.hazards, log_scales, strict=True)
     return np.array([-np.inf if value is None else -hazard.power * value for hazard, value in pairs])
 
 
 def solve(
-    mechanism: "Mechanism",
+    mechanism: StatedMechanism,
     effects: Effects,
     nodes: Nodes,
     known: Mapping[int, float | None],
@@ -55,7 +52,7 @@ def solve(
 class _Equations:
     def __init__(
         self,
-        mechanism: "Mechanism",
+        mechanism: StatedMechanism,
         effects: Effects,
         levels: np.ndarray,
         free: list[int],

@@ -1,20 +1,18 @@
 """What follows from a mechanism's effects alone, with no scale solved for, such as its own coefficients."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from simstudy.mechanisms.causes import FineGray
 from simstudy.mechanisms.covariates import Discrete
 from simstudy.mechanisms.joint import Effects, Joint, connected
+from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.survival.questions import ModelTerms
 from simstudy.survival.terms.arithmetic import Form, Term
 from simstudy.survival.terms.compiling import parse_term
 from simstudy.survival.terms.matrix import ModelMatrix, fixed_matrix
-
-if TYPE_CHECKING:
-    from simstudy.mechanisms.mechanism import Mechanism
 
 Model = Literal["hazard", "incidence"]  # Cox's, or Fine and Gray's
 
@@ -25,7 +23,7 @@ _REACH = 4.5  # standard deviations of a latent
 class Structure:
     """Which covariates act on which hazards, and how. Causes are event codes."""
 
-    def __init__(self, mechanism: "Mechanism") -> None:
+    def __init__(self, mechanism: StatedMechanism) -> None:
         self.mechanism = mechanism
         self.joint = Joint(mechanism.covariates, mechanism.correlation)
         self.effects = Effects(mechanism.hazards, self.joint.columns)
@@ -146,7 +144,7 @@ class Structure:
 _LATEST: list[Structure] = []
 
 
-def structure_of(mechanism: "Mechanism") -> Structure:
+def structure_of(mechanism: StatedMechanism) -> Structure:
     """Keeps the latest, as each scenario asks several times. A mechanism is pickled, so cannot keep it."""
     found = next((each for each in _LATEST if each.mechanism is mechanism), None) or Structure(mechanism)
     _LATEST[:] = [found]

@@ -1,7 +1,7 @@
 """The true values of one scenario. None depends on the sample size."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -14,13 +14,11 @@ from simstudy.mechanisms.process import make_process
 from simstudy.mechanisms.risk_sets import as_reported, at_exact_times
 from simstudy.mechanisms.solving import LogScales, levels_of, solve
 from simstudy.mechanisms.space import Bounds, Shaped
+from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.structure import Model, Structure
 from simstudy.survival.questions import ModelTerms
 from simstudy.survival.terms.arithmetic import Form, Term
 from simstudy.survival.terms.compiling import parse_term
-
-if TYPE_CHECKING:
-    from simstudy.mechanisms.mechanism import Mechanism
 
 Quantity = Literal["risk", "net_risk", "time_lost"]
 
@@ -32,7 +30,7 @@ _MOST_CELLS = 2.5e8  # of a table by node and time, at 8 bytes each
 class Integrals(Structure):
     """A mechanism's covariates and effects, with the quadrature nodes made for them so far."""
 
-    def __init__(self, mechanism: "Mechanism") -> None:
+    def __init__(self, mechanism: StatedMechanism) -> None:
         super().__init__(mechanism)
         self._nodes: dict[tuple[object, ...], Nodes] = {}
 

@@ -92,7 +92,7 @@ class SurvivalMethod(Method):
 
 
 @dataclass(frozen=True, slots=True)
-class Inputs:
+class DesignMatrix:
     """A model's design matrix `X`, with the `names` of its columns, for the subjects of `sample`.
 
     `encode` gives those columns for rows laid out as `Sample.X`. Calling the object does so for new subjects,
@@ -179,7 +179,7 @@ class CovariateMethod(SurvivalMethod):
         asked = question.terms if isinstance(question, CoefficientQuestion | TestQuestion) else None
         return aim and replace(aim, terms=self.terms(asked))
 
-    def design(self, sample: Sample, asked: ModelTerms | None = None) -> Inputs:
+    def design(self, sample: Sample, asked: ModelTerms | None = None) -> DesignMatrix:
         """For a `view`. Fit to the outcomes of the result's own `sample`, which may be its complete cases."""
         columns, completed, terms = sample.columns, self.missing == "drop", self.terms(asked)
         variables = terms.variables(columns)
@@ -188,7 +188,7 @@ class CovariateMethod(SurvivalMethod):
         if terms.formula is not None:
             return self._formula_inputs(sample, terms.formula)
         if variables == columns.covariates:
-            return Inputs(sample, sample.X, columns.names, np.asarray, columns.positions, completed)
+            return DesignMatrix(sample, sample.X, columns.names, np.asarray, columns.positions, completed)
         kept = columns.positions(*variables)
 
         def encode(X: np.ndarray) -> np.ndarray:
@@ -198,7 +198,7 @@ class CovariateMethod(SurvivalMethod):
             return [kept.index(j) for j in columns.positions(covariate) if j in kept]
 
         names = tuple(columns.names[j] for j in kept)
-        return Inputs(sample, encode(sample.X), names, encode, positions, completed)
+        return DesignMatrix(sample, encode(sample.X), names, encode, positions, completed)
 
     def conditions(self) -> str:
         model = ""
@@ -212,7 +212,7 @@ class CovariateMethod(SurvivalMethod):
             )
         return model + super().conditions()
 
-    def _formula_inputs(self, sample: Sample, formula: str) -> Inputs:
+    def _formula_inputs(self, sample: Sample, formula: str) -> DesignMatrix:
         from simstudy.survival.terms.matrix import ModelMatrix, fixed_matrix
 
         def build() -> tuple[ModelMatrix, np.ndarray]:
@@ -220,7 +220,9 @@ class CovariateMethod(SurvivalMethod):
             return model, model(sample.X)
 
         model, X = sample.shared(("formula", formula), build)
-        return Inputs(sample, X, model.names, model, model.involving, self.missing == "drop", model.forms)
+        return DesignMatrix(
+            sample, X, model.names, model, model.involving, self.missing == "drop", model.forms
+        )
 
 
 def practice_sample() -> Sample:

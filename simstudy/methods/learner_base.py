@@ -10,7 +10,7 @@ from pydantic import field_validator, model_validator
 
 from simstudy.core.protocols import Goal
 from simstudy.core.usercode.calling import seed_global_generators
-from simstudy.methods.base import CovariateMethod, Inputs, SurvivalFit, practice_sample
+from simstudy.methods.base import CovariateMethod, DesignMatrix, SurvivalFit, practice_sample
 from simstudy.methods.recipe import Nested, phrase, resolve
 from simstudy.models.nested import (
     check_values,
@@ -116,7 +116,7 @@ class Learner(CovariateMethod):
         """A new scikit-learn estimator. Raises `InputError` for a mistake in its options."""
         raise NotImplementedError
 
-    def native(self, inputs: Inputs, cause: int, time: float, seed: int) -> Any:
+    def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> Any:
         """An array-level fit."""
         raise NotImplementedError
 
@@ -159,7 +159,7 @@ class Learner(CovariateMethod):
         super().load()
         sample = practice_sample()
         if self.is_native:
-            inputs = Inputs(sample, sample.X, sample.names, np.asarray, sample.columns.positions, False)
+            inputs = DesignMatrix(sample, sample.X, sample.names, np.asarray, sample.columns.positions, False)
             type(self)().native(inputs, 1, sample.horizon, 0).predict_risk(sample.X, [sample.horizon])
         else:
             self.build(Context(None, sample.horizon))
@@ -173,11 +173,11 @@ class Learner(CovariateMethod):
 
     def fitted(
         self, fit: SurvivalFit, cause: int, time: float, asked: ModelTerms | None = None
-    ) -> tuple[Inputs, Any]:
+    ) -> tuple[DesignMatrix, Any]:
         """One model for each cause, set of covariates and, where that matters, time."""
         terms, seed = self.terms(asked), fit.seed or 0
 
-        def train() -> tuple[Inputs, Any]:
+        def train() -> tuple[DesignMatrix, Any]:
             inputs = self.design(fit.view, terms)
             if self.is_native:
                 return inputs, self.native(inputs, cause, time, seed)
@@ -186,7 +186,7 @@ class Learner(CovariateMethod):
         held = terms.formula or terms.variables(fit.view.columns)
         return fit.once((cause, held, time if self.traits.timed else None), train)
 
-    def train(self, model: Any, inputs: Inputs, seed: int) -> Any:
+    def train(self, model: Any, inputs: DesignMatrix, seed: int) -> Any:
         X, y = self._presenter(inputs)(inputs.X), outcome_of(inputs.sample)
         seed_and_confine(model, seed)
         seed_global_generators(np.random.default_rng([seed, 1]))
@@ -196,7 +196,7 @@ class Learner(CovariateMethod):
     def conditions(self) -> str:
         return ("" if self.workflow is None else self.workflow.describe()) + super().conditions()
 
-    def _presenter(self, inputs: Inputs) -> Callable[[np.ndarray], Any]:
+    def _presenter(self, inputs: DesignMatrix) -> Callable[[np.ndarray], Any]:
         """Turns a design matrix into the estimator's X: a copy, since an estimator may change it in place."""
         if self.is_native:
             return np.asarray

@@ -11,7 +11,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import Goal
 from simstudy.core.usercode import Code
-from simstudy.methods.base import Inputs, SurvivalFit, practice_sample
+from simstudy.methods.base import DesignMatrix, SurvivalFit, practice_sample
 from simstudy.methods.learner_base import Context, Learner, Traits, outcome_of
 from simstudy.methods.recipe import Params, Recipe, make, phrase, resolve
 from simstudy.methods.regression import Cox, wald_answer
@@ -38,7 +38,7 @@ class Tree(Learner, TreeSettings):
     def is_native(self) -> bool:
         return self.workflow is None
 
-    def native(self, inputs: Inputs, cause: int, time: float, seed: int) -> Any:
+    def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> Any:
         from simstudy.survival.trees.forest import GrownForest
 
         return GrownForest(inputs.sample.time, inputs.sample.event, inputs.X, cause, self, seed)
@@ -144,7 +144,7 @@ class PseudoValue(Learner):
     def traits(self) -> Traits:
         return Traits(timed=True) if self.is_native else super().traits
 
-    def native(self, inputs: Inputs, cause: int, time: float, seed: int) -> Any:
+    def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> Any:
         from simstudy.survival.gee import PseudoFit
 
         return PseudoFit(inputs.sample.sets, inputs.X, time, cause, inputs.names)
@@ -236,7 +236,7 @@ class Model(Learner):
         formula = self.fit_params.get("formula")
         return formula if isinstance(formula, str) and self.formula is None else None
 
-    def _coefficient_name(self, inputs: Inputs, question: CoefficientQuestion) -> str:
+    def _coefficient_name(self, inputs: DesignMatrix, question: CoefficientQuestion) -> str:
         if self._fit_formula is None:
             return inputs.names[inputs.position(question.term)]
         names = fixed_coefficients(self._fit_formula, question.columns)

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from simstudy.methods.base import Inputs
+from simstudy.methods.base import DesignMatrix
 from simstudy.methods.regression import ProportionalHazards
 
 
 class _Parametric(ProportionalHazards):
     works_on = "hazard"
 
-    def model(self, inputs: Inputs, cause: int) -> Any:
+    def model(self, inputs: DesignMatrix, cause: int) -> Any:
         from simstudy.survival.parametric import WeibullFit
 
         sample = inputs.sample

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import Goal
-from simstudy.methods.base import CovariateMethod, Inputs, SurvivalFit, practice_sample
+from simstudy.methods.base import CovariateMethod, DesignMatrix, SurvivalFit, practice_sample
 from simstudy.survival.predictor import Predictor
 from simstudy.survival.questions import (
     CoefficientQuestion,
@@ -21,7 +21,7 @@ from simstudy.survival.sample import Columns, Sample
 class Regression(CovariateMethod):
     """Answers with predictions and with risks at stated covariates. A subclass defines `model`."""
 
-    def model(self, inputs: Inputs, cause: int) -> Any:
+    def model(self, inputs: DesignMatrix, cause: int) -> Any:
         """An array-level fit from `simstudy.survival`."""
         raise NotImplementedError
 
@@ -34,7 +34,7 @@ class Regression(CovariateMethod):
     def load(self) -> None:
         super().load()
         sample = practice_sample()
-        inputs = Inputs(sample, sample.X, sample.names, np.asarray, sample.columns.positions, False)
+        inputs = DesignMatrix(sample, sample.X, sample.names, np.asarray, sample.columns.positions, False)
         plain = type(self)()  # the options may name covariates that the practice sample lacks
         plain.model(inputs, 1).risk_at([1.0], 12.0)
 
@@ -44,11 +44,13 @@ class Regression(CovariateMethod):
             return Predictor(model, inputs, self.required(fit.view.columns))
         return model.risk_at(inputs.encode(np.array([question.at], float))[0], question.time, question.level)
 
-    def fitted(self, fit: SurvivalFit, cause: int, asked: ModelTerms | None = None) -> tuple[Inputs, Any]:
+    def fitted(
+        self, fit: SurvivalFit, cause: int, asked: ModelTerms | None = None
+    ) -> tuple[DesignMatrix, Any]:
         """One model for each cause and set of terms."""
         terms = self.terms(asked)
 
-        def build() -> tuple[Inputs, Any]:
+        def build() -> tuple[DesignMatrix, Any]:
             inputs = self.design(fit.view, terms)
             return inputs, self.model(inputs, cause)
 
@@ -69,7 +71,7 @@ class ProportionalHazards(Regression):
         return super().answer(fit, question)
 
 
-def wald_answer(inputs: Inputs, model: Any, question: CoefficientQuestion | TestQuestion) -> Estimate:
+def wald_answer(inputs: DesignMatrix, model: Any, question: CoefficientQuestion | TestQuestion) -> Estimate:
     if isinstance(question, CoefficientQuestion):
         return model.coefficient(inputs.position(question.term))
     return Estimate(p_value=model.wald_test(inputs.positions(question.covariate)).p_value)
@@ -81,7 +83,7 @@ class Cox(ProportionalHazards):
 
     ties: Literal["efron", "breslow"] = "efron"
 
-    def model(self, inputs: Inputs, cause: int) -> Any:
+    def model(self, inputs: DesignMatrix, cause: int) -> Any:
         from simstudy.survival.cox import CoxFit
 
         return CoxFit(inputs.sample.sets, inputs.X, cause, self.ties, inputs.names)
@@ -108,12 +110,12 @@ class FineGray(ProportionalHazards):
         groups = [] if self.censoring_groups is None else columns.positions(self.censoring_groups)
         return (*super().required(columns), *groups)
 
-    def design(self, sample: Sample, asked: ModelTerms | None = None) -> Inputs:
+    def design(self, sample: Sample, asked: ModelTerms | None = None) -> DesignMatrix:
         if self.censoring_groups is not None:
             sample = self.complete_cases(sample, [self.censoring_groups])
         return super().design(sample, asked)
 
-    def model(self, inputs: Inputs, cause: int) -> Any:
+    def model(self, inputs: DesignMatrix, cause: int) -> Any:
         from simstudy.survival.fine_gray import FineGrayFit
 
         groups = None if self.censoring_groups is None else inputs.sample.groups(self.censoring_groups)
@@ -134,7 +136,7 @@ class CauseSpecificCox(Regression):
 
     ties: Literal["efron", "breslow"] = "breslow"
 
-    def model(self, inputs: Inputs, cause: int) -> Any:
+    def model(self, inputs: DesignMatrix, cause: int) -> Any:
         from simstudy.survival.cause_specific import CauseSpecificFit
 
         return CauseSpecificFit(inputs.sample.sets, inputs.X, cause, self.ties, inputs.names)

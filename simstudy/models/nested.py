@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy import _compat
 from simstudy.core.errors import InputError, unknown
 
 _SEEDS = ("random_state", "seed", "random_seed")
@@ -52,7 +53,7 @@ def seed_and_confine(model: Any, seed: int) -> None:
         elif not own and hasattr(part, "random_state") and hasattr(part, "split"):  # a cross-validator
             part.random_state = int(rng.integers(2**31))
         elif is_a(part, "AalenJohansenFitter"):  # lifelines jitters ties
-            part._seed = int(rng.integers(1, 2**31))
+            _compat.seed_jitter(part, int(rng.integers(1, 2**31)))
 
 
 def has_pipeline(model: Any) -> bool:
@@ -112,8 +113,8 @@ def check_values(model: Any) -> None:
             continue
         if hasattr(part, "check_options"):
             part.check_options()
-        elif hasattr(part, "_parameter_constraints"):
+        else:
             try:
-                part._validate_params()
+                _compat.check_parameter_values(part)
             except ValueError as error:
                 raise InputError(str(error)) from None

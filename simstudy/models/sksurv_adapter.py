@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from simstudy import _compat
 from simstudy.models.adapter_base import Adapter, blocks, risks_at
 from simstudy.models.nested import parameters
 from simstudy.survival.outcome import check_outcome, check_times
@@ -16,8 +17,7 @@ class ScikitSurvival(Adapter):
 
     def predict_ranking(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        # Models on the time scale predict how long a subject lasts. Only this attribute tells them apart.
-        is_risk = getattr(_deciding(self.model_), "_predict_risk_score", True)
+        is_risk = _compat.predicts_risk(_deciding(self.model_))
         return self.model_.predict(X) * (1 if is_risk else -1)
 
     def _has_curves(self) -> bool:

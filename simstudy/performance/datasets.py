@@ -1,23 +1,25 @@
 """Results as xarray Datasets."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from xarray.core import indexing
 
+from simstudy import _compat
 from simstudy.core.outline import Level, Outline
 from simstudy.performance.notes import Notes
-from simstudy.performance.results import ESTIMATE_FIELDS, STATUSES, Results
+from simstudy.performance.replicates import Pair
+from simstudy.performance.summaries import ESTIMATE_FIELDS, STATUSES, Summaries
+
+ReadScenario = Callable[[int], Mapping[Pair, Mapping[str, np.ndarray]]]  # by position, its fits' fields
 
 
-def performance_dataset(results: Results) -> xr.Dataset:
-    outline = results.outline
-    measures, counts, _, usage, _ = results.summaries
+def performance_dataset(outline: Outline, summaries: Summaries) -> xr.Dataset:
+    measures, counts, usage = summaries.measures, summaries.counts, summaries.usage
     on_pair = Notes(outline, usage).on_pair
     counts = counts.assign(note=list(map(on_pair, usage)))
     names = sorted(measures["measure"].unique(), key=lambda name: name == "failure_rate")
@@ -69,8 +71,7 @@ def facts_dataset(
     )
 
 
-def estimates_dataset(results: Results) -> xr.Dataset:
-    outline = results.outline
+def estimates_dataset(outline: Outline, metrics: Sequence[str], read: ReadScenario) -> xr.Dataset:
     longest = max(outline.scenarios, key=lambda scenario: scenario.replicates)
     same = all(scenario.replicate_labels == longest.replicate_labels for scenario in outline.scenarios)
     numbers = longest.replicate_labels if same and longest.replicate_labels else np.arange(longest.replicates)
@@ -80,24 +81,24 @@ def estimates_dataset(results: Results) -> xr.Dataset:
     attrs = {"status": {"flag_values": list(range(len(STATUSES))), "flag_meanings": meanings}}
 
     def lazy(name: str) -> tuple[Any, ...]:
-        values = indexing.MemoryCachedArray(indexing.LazilyIndexedArray(_Field(results, name, shape)))
+        values = _compat.lazily_indexed(_Field(outline, read, name, shape))
         return list(coords), values, attrs.get(name)
 
-    return xr.Dataset({name: lazy(name) for name in (*ESTIMATE_FIELDS, "status", *results.metrics)}, coords)
+    return xr.Dataset({name: lazy(name) for name in (*ESTIMATE_FIELDS, "status", *metrics)}, coords)
 
 
 class _Field(xr.backends.BackendArray):
     """A variable of the estimates, which reads only the scenarios that are indexed."""
 
-    def __init__(self, results: Results, name: str, shape: tuple[int, ...]) -> None:
-        self._results, self._name, self.shape = results, name, shape
+    def __init__(self, outline: Outline, read: ReadScenario, name: str, shape: tuple[int, ...]) -> None:
+        self._outline, self._read_scenario, self._name, self.shape = outline, read, name, shape
         self.dtype = np.dtype(np.int8 if name == "status" else np.float64)
 
     def __getitem__(self, key: Any) -> Any:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
+        return _compat.outer_indexed(key, self.shape, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> np.ndarray:
-        outline = self._results.outline
+        outline = self._outline
         cells = _cells(outline.factors, [scenario.levels for scenario in outline.scenarios])
         scenario_at = {cell: index for index, cell in enumerate(cells)}
         picked = [np.arange(size)[part] for size, part in zip(self.shape, key, strict=True)]
@@ -108,9 +109,7 @@ class _Field(xr.backends.BackendArray):
         for row, index in enumerate(map(scenario_at.get, wanted)):
             if index is not None:
                 whole = np.full(self.shape[-3:], fill, self.dtype)
-                for (estimand, method), found in self._results.fields(
-                    index, self._results.fits(index)
-                ).items():
+                for (estimand, method), found in self._read_scenario(index).items():
                     place = list(outline.estimands).index(estimand), outline.methods.index(method)
                     whole[place][: len(found[self._name])] = found[self._name]
                 values[row] = whole[np.ix_(*axes[-3:])]

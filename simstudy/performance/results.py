@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,23 +17,11 @@ from simstudy.core.outline import Outline
 from simstudy.performance.measures import measure, measure_names, measured
 from simstudy.performance.notes import Notes, Place, Usage
 from simstudy.performance.replicates import Pair, Replicates, reference_among, treat
+from simstudy.performance.summaries import ESTIMATE_FIELDS, STATUSES, Summaries
 from simstudy.writing import check_suffix, write_table
 
 if TYPE_CHECKING:
     import xarray as xr
-
-STATUSES = [status.label for status in Status if status != Status.NOT_REPORTED]
-ESTIMATE_FIELDS = ("estimate", "se", "lci", "uci", "p", "true")
-
-
-class Summaries(NamedTuple):
-    """In the frames, `_scenario` is a scenario's position."""
-
-    measures: pd.DataFrame
-    counts: pd.DataFrame  # by status
-    messages: pd.DataFrame
-    usage: dict[Place, Usage]
-    unreported: list[Place]  # where a user's method never gave the estimand
 
 
 class Results:
@@ -55,14 +43,17 @@ class Results:
         """`value`, `mcse` and `n_used` by measure; `fits` by status; the `truth`; and notes on both."""
         from simstudy.performance.datasets import performance_dataset
 
-        return performance_dataset(self)
+        return performance_dataset(self.outline, self.summaries)
 
     @cached_property
     def estimates(self) -> "xr.Dataset":
         """Every fit, read only when values are asked for. `status` is -1 where there is no fit."""
         from simstudy.performance.datasets import estimates_dataset
 
-        return estimates_dataset(self)
+        return estimates_dataset(self.outline, self.metrics, self._fields_at)
+
+    def _fields_at(self, index: int) -> dict[Pair, dict[str, np.ndarray]]:
+        return self.fields(index, self.fits(index))
 
     def table(self) -> pd.DataFrame:
         """One row a measure, as in performance.csv."""
@@ -237,11 +228,6 @@ class Results:
             f"<Results: {len(outline.scenarios)} scenarios; estimands {', '.join(outline.estimands)}; "
             f"methods {', '.join(outline.methods)}>"
         )
-
-    def _repr_html_(self) -> str:
-        from simstudy.report.notebook import results_html
-
-        return results_html(self)
 
 
 def reported(fits: dict[Pair, Fits]) -> dict[Pair, Fits]:

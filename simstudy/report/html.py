@@ -6,7 +6,8 @@ from typing import Any
 
 from simstudy.core.files import Writer, write_new_file
 from simstudy.core.outline import Outline
-from simstudy.performance.results import STATUSES, Results
+from simstudy.performance.results import Results
+from simstudy.performance.summaries import STATUSES
 from simstudy.report import problems, scenarios, tables
 from simstudy.report.ademp import Ademp
 from simstudy.report.markup import file_stem

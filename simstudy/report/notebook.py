@@ -3,7 +3,8 @@
 from html import escape
 
 from simstudy.core.outline import Outline
-from simstudy.performance.results import STATUSES, Results
+from simstudy.performance.results import Results
+from simstudy.performance.summaries import STATUSES
 from simstudy.report import tables
 from simstudy.report.ademp import Ademp
 from simstudy.report.markup import plain_text

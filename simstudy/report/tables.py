@@ -10,7 +10,8 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.names import split_name
 from simstudy.core.outline import Outline
 from simstudy.performance.notes import RATES, Notes
-from simstudy.performance.results import STATUSES, Results
+from simstudy.performance.results import Results
+from simstudy.performance.summaries import STATUSES
 from simstudy.report.markup import table_labels
 from simstudy.report.numbers import with_mcse
 from simstudy.report.table import Table

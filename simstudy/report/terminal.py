@@ -4,21 +4,15 @@ import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-import pandas as pd
 
 from simstudy.core.outline import levels_text
 from simstudy.performance.notes import Notes
-from simstudy.performance.results import STATUSES, Results
+from simstudy.performance.results import Results
+from simstudy.performance.summaries import STATUSES
 from simstudy.report.numbers import plain, with_mcse
 
-if TYPE_CHECKING:
-    from simstudy.study.checking import Checked
-    from simstudy.study.replaying import Replayed
-
 _HEADLINE = {"estimate": ("bias", "coverage"), "test": ("rejection",), "metrics": ("bias", "mae", "rmse")}
-_MOST_ROWS = 24
+MOST_ROWS = 24
 _MOST_MEASURES = 4
 
 
@@ -26,13 +20,12 @@ def print_headline(results: Results) -> None:
     """For each estimand, a row a scenario with its main measures by method; then the failures."""
     outline, measures = results.outline, results.summaries.measures
     notes = Notes(outline, results.summaries.usage)
-    shown = measures[(measures["_scenario"] < _MOST_ROWS) & (measures["n_used"] > 0)]
+    shown = measures[(measures["_scenario"] < MOST_ROWS) & (measures["n_used"] > 0)]
     levels = {
-        name: [str(found.levels[name]) for found in outline.scenarios[:_MOST_ROWS]]
-        for name in outline.factors
+        name: [str(found.levels[name]) for found in outline.scenarios[:MOST_ROWS]] for name in outline.factors
     }
     for estimand, rows in shown.groupby("estimand", sort=False):
-        scenarios = outline.scenarios[:_MOST_ROWS]
+        scenarios = outline.scenarios[:MOST_ROWS]
         keys = dict(levels)
         if len({scenario.replicates for scenario in outline.scenarios}) > 1:
             keys["replicates"] = [str(scenario.replicates) for scenario in scenarios]
@@ -54,12 +47,12 @@ def print_headline(results: Results) -> None:
                     zip(found["_scenario"], map(with_mcse, found["value"], found["mcse"]), strict=True)
                 )
                 columns[f"{name}\n{method}"] = [cells.get(index, "") for index in range(len(scenarios))]
-        _print_table(f"{estimand}: value (MCSE)", keys, columns)
+        print_table(f"{estimand}: value (MCSE)", keys, columns)
         of_main = (measures["estimand"] == estimand) & measures["measure"].isin(main)
-        _print_notes(notes.on_rows(measures[of_main & (measures["_scenario"] < _MOST_ROWS)]))
-    if len(outline.scenarios) > _MOST_ROWS:
-        print(f"\nThese are the first {_MOST_ROWS} of {len(outline.scenarios):,} scenarios.")
-    _print_failures(results)
+        print_notes(notes.on_rows(measures[of_main & (measures["_scenario"] < MOST_ROWS)]))
+    if len(outline.scenarios) > MOST_ROWS:
+        print(f"\nThese are the first {MOST_ROWS} of {len(outline.scenarios):,} scenarios.")
+    print_failures(results)
 
 
 def _main_measures(results: Results, estimand: str, available: list[str]) -> list[str]:
@@ -70,7 +63,7 @@ def _main_measures(results: Results, estimand: str, available: list[str]) -> lis
     return main[:_MOST_MEASURES]
 
 
-def _print_failures(results: Results) -> None:
+def print_failures(results: Results) -> None:
     _, counts, messages, _, unreported = results.summaries
     totals = counts.groupby("method", sort=False)[STATUSES].sum()
     failed = totals[totals[STATUSES[1:]].sum(axis=1) > 0]
@@ -106,64 +99,7 @@ def _print_failures(results: Results) -> None:
         print(f"No method reported the estimand {name}.")
 
 
-def print_check(checked: "Checked", workers: int) -> None:
-    outline, table = checked.outline, checked.scenarios().drop(columns="value_note")
-    table = table.dropna(axis="columns", how="all")
-    estimands, methods = ", ".join(outline.estimands), ", ".join(outline.methods)
-    print(f"{len(table):,} scenarios; estimands {estimands}; methods {methods}")
-    shown = {name: _texts(table[name]) for name in table if name not in outline.factors}
-    constant = [name for name, cells in shown.items() if len(set(cells)) == 1]
-    _print_table(
-        "Truths, solved scales, rates at the horizon and large-sample limits: in every scenario",
-        {"": constant},
-        {"value": [shown.pop(name)[0] for name in constant]},
-    )
-    _print_table(
-        "By scenario",
-        {name: list(map(str, table[name][:_MOST_ROWS])) for name in outline.factors},
-        {
-            name.replace("[", "\n[", 1).replace(" of ", " of\n", 1): v[:_MOST_ROWS]
-            for name, v in shown.items()
-        },
-    )
-    if len(table) > _MOST_ROWS:
-        print(f"These are the first {_MOST_ROWS} scenarios; --table FILE.csv writes them all.")
-    if any(name.startswith("follow_up_") for name in table):
-        print("\nRates and counts named follow_up are over all follow-up, and the others up to the horizon.")
-    if sentences := Notes(outline, {}).on_study():
-        print()
-        _print_notes(sentences)
-    pilot = checked.pilot.outline.scenarios
-    _print_table(
-        f"Replicates needed, at the worst method of a pilot of {sum(found.replicates for found in pilot):,} "
-        f"replicates in {len(pilot)} scenarios",
-        {name: _texts(checked.needs[name]) for name in ("estimand", "measure")},
-        {name.replace("_", " "): _texts(checked.needs[name], 2) for name in checked.needs.columns[2:]},
-    )
-    _print_failures(checked.pilot)
-    _print_notes(Notes(checked.pilot.outline, checked.pilot.summaries.usage).on_methods())
-    costs = ", ".join(f"{name} {plain(1000 * seconds, 2)} ms" for name, seconds in checked.seconds.items())
-    print(f"\nA replicate takes: {costs}.")
-    print(
-        f"Time for the study: about {_duration(checked.core_seconds / workers)} on {workers} workers, "
-        "plus start-up."
-    )
-
-
-def print_replay(replayed: "Replayed") -> None:
-    fits = replayed.fits.loc[:, "estimand":].dropna(axis="columns", how="all")
-    numbers = {name: _texts(fits[name], 8) for name in fits.columns[2:-2]}
-    _print_table("Fits", {name: _texts(fits[name]) for name in ("estimand", "method")}, numbers)
-    for fit in fits.itertuples():
-        for text in filter(None, (fit.message, fit.warnings)):
-            print(f"{fit.method} for {fit.estimand}: {text}")
-    for method, trace in replayed.tracebacks.items():
-        print(f"\n{method}:\n{trace}")
-    for note in replayed.notes:
-        print(note)
-
-
-def _print_notes(sentences: list[str]) -> None:
+def print_notes(sentences: list[str]) -> None:
     for sentence in sentences:
         print(
             textwrap.fill(
@@ -175,16 +111,7 @@ def _print_notes(sentences: list[str]) -> None:
         )
 
 
-def _texts(column: pd.Series, digits: int = 4) -> list[str]:
-    return [plain(value, digits) if isinstance(value, float) else str(value) for value in column]
-
-
-def _duration(seconds: float) -> str:
-    unit, size = ("h", 3600) if seconds > 5400 else ("min", 60) if seconds > 90 else ("s", 1)
-    return f"{plain(seconds / size, 2)} {unit}"
-
-
-def _print_table(title: str, keys: dict[str, list[str]], columns: dict[str, list[str]]) -> None:
+def print_table(title: str, keys: dict[str, list[str]], columns: dict[str, list[str]]) -> None:
     """Columns that do not fit the terminal go on below, beside the same keys, so that no number is cut."""
     if not any(columns.values()):
         return

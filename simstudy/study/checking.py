@@ -11,14 +11,15 @@ import pandas as pd
 
 from simstudy.core.fits import Fits
 from simstudy.core.outline import Outline
+from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.clusters import Where
-from simstudy.engine.inputs import Inputs
 from simstudy.engine.pool import Pool
 from simstudy.performance.notes import Notes
 from simstudy.performance.replicates import Pair
 from simstudy.performance.results import Results
+from simstudy.report.displayed import DisplayedResults
 from simstudy.report.progress import Progress
-from simstudy.study.loading import compiled_from
+from simstudy.study.loading import compiled_from, study_of
 from simstudy.study.pilot import blocks, spread, try_methods
 from simstudy.study.plan import Plan
 from simstudy.study.running import check_memory, prepare_plan
@@ -89,9 +90,9 @@ class Checked:
 def check(study: Study | str | Path, *, workers: int | None = None, progress: bool = True) -> Checked:
     """Solves every scenario and pilots up to ten of them on this computer. Nothing is written."""
     compiled, where = compiled_from(study), Where(workers)
-    study = compiled.study
+    study = study_of(compiled)
     check_memory(compiled, where)
-    inputs = Inputs(None, study.folder)
+    inputs = FileVersions(None, study.folder)
     plan = Plan(compiled, inputs)
     chosen = spread(list(range(len(plan.keys))))
     fits: list[dict[Pair, Fits]] = []
@@ -114,5 +115,8 @@ def check(study: Study | str | Path, *, workers: int | None = None, progress: bo
                 seconds[name] += block.seconds.get(key, 0) / block.stop / len(chosen)
             display.show(done, len(chosen))
     return Checked(
-        study, plan.outline, Results(replace(plan.outline, scenarios=scenarios), fits.__getitem__), seconds
+        study,
+        plan.outline,
+        DisplayedResults(replace(plan.outline, scenarios=scenarios), fits.__getitem__),
+        seconds,
     )

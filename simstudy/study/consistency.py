@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.names import split_name
 from simstudy.core.spec import as_given, mistakes_at
 from simstudy.performance.measures import ESTIMATE_MEASURES
-
-if TYPE_CHECKING:
-    from simstudy.study.scenarios import Compiled
+from simstudy.study.compiled import Compiled
 
 MOST_CELLS = 2_000_000  # of the results: the full grid x estimands x methods
 MOST_FITS_IN_A_SCENARIO = 50_000_000  # a summary holds them in memory together
 MOST_PARTS = 2000
 
 
-def check_consistency(compiled: "Compiled") -> None:
+def check_consistency(compiled: Compiled) -> None:
     study, scenarios = compiled.study, compiled.scenarios
     goals = {name: goal for scenario in scenarios for name, goal in scenario.goals.items()}
     methods = {name: method for scenario in scenarios for name, method in scenario.methods.items()}
@@ -62,7 +60,7 @@ def check_consistency(compiled: "Compiled") -> None:
     _check_size(compiled, len(goals), len(methods), len(pairs))
 
 
-def names_in(compiled: "Compiled") -> dict[str, None]:
+def names_in(compiled: Compiled) -> dict[str, None]:
     """Whatever can have a label."""
     names = [
         *compiled.factors,
@@ -98,7 +96,7 @@ def _words(table: Any) -> Iterator[str]:
             yield from _words(item)
 
 
-def _check_size(compiled: "Compiled", estimands: int, methods: int, pairs: int) -> None:
+def _check_size(compiled: Compiled, estimands: int, methods: int, pairs: int) -> None:
     if max(estimands, methods) > MOST_PARTS:
         raise InputError(
             f"found {estimands:,} estimands and {methods:,} methods; the limit is {MOST_PARTS:,} each"

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from simstudy.core.errors import InputError
+from simstudy.core.external import files_relative_to
 from simstudy.core.fits import Fits
 from simstudy.core.outline import Outline, Performance, ScenarioOutline, levels_text
 from simstudy.core.protocols import Truth
 from simstudy.core.seeds import digest
-from simstudy.core.spec import files_relative_to
 from simstudy.engine.keys import Ingredients
 from simstudy.engine.store import FORMAT, Store
 from simstudy.performance.replicates import Pair
-from simstudy.performance.results import Results
+from simstudy.report.displayed import DisplayedResults
 from simstudy.study.design import Design, design_of
 from simstudy.study.migrations import migrated
 from simstudy.study.plan import Keys
@@ -92,7 +92,7 @@ def _truth(fields: Mapping[str, Any]) -> Truth:
     return Truth(**fields)
 
 
-class StoredResults(Results):
+class StoredResults(DisplayedResults):
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         super().__init__(manifest.outline, self._read, folder)
         self.manifest, self._path = manifest, folder.resolve()

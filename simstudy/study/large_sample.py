@@ -5,8 +5,8 @@ from typing import Any
 
 import xarray as xr
 
+from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.clusters import Where
-from simstudy.engine.inputs import Inputs
 from simstudy.engine.pool import Pool
 from simstudy.performance.datasets import facts_dataset
 from simstudy.performance.results import Results
@@ -32,7 +32,7 @@ def large_sample(
         outline = study.outline
     else:
         compiled = compiled_from(study)
-        inputs = Inputs(None, compiled.study.folder)
+        inputs = FileVersions(None, compiled.study.folder)
         plan = Plan(compiled, inputs)
         with (
             Progress(progress) as display,

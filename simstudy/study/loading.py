@@ -2,14 +2,20 @@
 
 import tomllib
 from pathlib import Path
+from typing import cast
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.study.scenarios import Compiled
+from simstudy.study.compiled import Compiled
 from simstudy.study.spec import Study
 
 
 def load_study(path: str | Path) -> Study:
-    return _compile_file(path).study
+    return study_of(_compile_file(path))
+
+
+def study_of(compiled: Compiled) -> Study:
+    """Whatever is compiled here was made as a `Study`."""
+    return cast(Study, compiled.study)
 
 
 def compiled_from(study: Study | str | Path, replicates: int | None = None) -> Compiled:

@@ -13,7 +13,7 @@ from simstudy.core.outline import levels_text
 from simstudy.core.protocols import Part
 from simstudy.core.seeds import Streams, digest, identity
 from simstudy.core.spec import plain
-from simstudy.engine.inputs import Inputs
+from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.job import OBSERVED, Cell, Job, Surroundings
 from simstudy.engine.keys import (
     OWN_CODE,
@@ -27,7 +27,7 @@ from simstudy.engine.keys import (
 from simstudy.engine.marks import MOST_POSITIONS
 from simstudy.engine.series import Series
 from simstudy.performance.replicates import Pair
-from simstudy.study.scenarios import Compiled, Scenario
+from simstudy.study.compiled import Compiled, Scenario
 
 A_FILE_IT_READS = "a file that it reads"
 MOST_FILE_BYTES = 100 * 2**20
@@ -56,7 +56,7 @@ class Keys:
 
 
 class Plan:
-    def __init__(self, compiled: Compiled, inputs: Inputs) -> None:
+    def __init__(self, compiled: Compiled, inputs: FileVersions) -> None:
         self.compiled, self.outline = compiled, compiled.outline()
         self._study, self._inputs = compiled.study, inputs
         self._files = _declared_files(self._study.folder, self._study.files)

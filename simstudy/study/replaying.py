@@ -9,19 +9,19 @@ from typing import Any
 import pandas as pd
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.external import files_relative_to
 from simstudy.core.fits import FATAL, Fits, Status
 from simstudy.core.outline import find_scenario
-from simstudy.core.spec import files_relative_to
+from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.core.usercode.importing import uninstall
 from simstudy.engine.block import BlockRunner
-from simstudy.engine.inputs import Inputs
 from simstudy.engine.job import Order
 from simstudy.mechanisms import SOURCES
 from simstudy.performance.replicates import Pair
 from simstudy.performance.results import Results
 from simstudy.study.folder import open_results
 from simstudy.study.plan import Plan
-from simstudy.study.scenarios import Table, compile_study, parse_methods
+from simstudy.study.scenarios import TableTemplate, compile_study, parse_methods
 from simstudy.study.spec import Study
 
 
@@ -54,7 +54,7 @@ def replay(
         raise InputError(f"replicate: found {replicate}; allowed: 0 or more")
     compiled = compile_study(source, strict=not stored)
     index = find_scenario(compiled.factors, [scenario.levels for scenario in compiled.scenarios], at or {})
-    plan = Plan(replace(compiled, scenarios=[compiled.scenarios[index]]), Inputs(None, source.folder))
+    plan = Plan(replace(compiled, scenarios=[compiled.scenarios[index]]), FileVersions(None, source.folder))
     keys = plan.keys[0]
     for name in set(methods) - keys.methods.keys():
         raise InputError(unknown("method", name, keys.methods))
@@ -116,14 +116,14 @@ def _recorded(
     tables, design = results.outline.study, manifest.design()
     try:
         with files_relative_to(study_folder):
-            Table("data", tables["data"], design, SOURCES.parse).at(scenario.levels)
+            TableTemplate("data", tables["data"], design, SOURCES.parse).at(scenario.levels)
     except InputError as error:
         raise InputError(f"the data cannot be rebuilt from the folder ({error}). {_IN_PYTHON}") from None
     methods = {}
     for name, table in tables["methods"].items():
         try:
             with files_relative_to(study_folder):
-                Table(f"methods.{name}", table, design, parse_methods).at(scenario.levels)
+                TableTemplate(f"methods.{name}", table, design, parse_methods).at(scenario.levels)
             methods[name] = table
         except InputError as error:
             notes.append(

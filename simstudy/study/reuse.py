@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from simstudy.engine.inputs import Inputs
+from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.job import OBSERVED, Cell
 from simstudy.engine.keys import changes
 from simstudy.engine.series import Gap
@@ -19,7 +19,7 @@ def explain(
     missing: Mapping[str, list[Gap]],
     last: Manifest | None,
     damaged: set[str],
-    inputs: Inputs,
+    inputs: FileVersions,
     retry: bool,
 ) -> list[str]:
     """Lines for the user. A fit is one method, for one estimand, on one data set."""

@@ -11,21 +11,21 @@ from simstudy.core.errors import InputError
 from simstudy.core.fits import Status
 from simstudy.core.prose import in_words
 from simstudy.core.protocols import CHECKSUM
+from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.clusters import Where
-from simstudy.engine.inputs import Inputs
 from simstudy.engine.job import OBSERVED
 from simstudy.engine.pool import Pool
 from simstudy.engine.series import Gap, Series
 from simstudy.engine.store import Store
 from simstudy.engine.sweep import Sweep, prepare
 from simstudy.report.progress import Progress
+from simstudy.study.compiled import Compiled
 from simstudy.study.folder import Manifest, StoredResults
 from simstudy.study.loading import compiled_from
 from simstudy.study.outputs import check_free, write_outputs
 from simstudy.study.pilot import try_methods
 from simstudy.study.plan import Plan
 from simstudy.study.reuse import explain
-from simstudy.study.scenarios import Compiled
 from simstudy.study.sizing import Sizing, stored_replicates
 from simstudy.study.spec import Study
 from simstudy.study.stopping import Precision
@@ -83,7 +83,9 @@ def check_memory(compiled: Compiled, where: Where) -> None:
         )
 
 
-def prepare_plan(plan: Plan, pool: Pool, store: Store | None, inputs: Inputs, display: Progress) -> None:
+def prepare_plan(
+    plan: Plan, pool: Pool, store: Store | None, inputs: FileVersions, display: Progress
+) -> None:
     display.stage("Solving scenarios")
     for done, _ in enumerate(prepare(list(plan.series.values()), pool, store, inputs), 1):
         display.show(done, len(plan.series))
@@ -93,7 +95,7 @@ def prepare_plan(plan: Plan, pool: Pool, store: Store | None, inputs: Inputs, di
 class _Run:
     def __init__(self, compiled: Compiled, store: Store, display: Progress) -> None:
         self._compiled, self._study, self._store, self._display = compiled, compiled.study, store, display
-        self._inputs = Inputs(store, self._study.folder)
+        self._inputs = FileVersions(store, self._study.folder)
         self._plan = Plan(compiled, self._inputs)
         self._tried: set[str] = set()
         self._precise_enough: set[int] = set()

@@ -1,88 +1,29 @@
-"""Compiles a study to a flat list of scenarios, each with its source, goals and methods."""
+"""Compiles a study: fills in the factors, and checks each scenario's tables."""
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simstudy.core.errors import InputError
-from simstudy.core.outline import Level, Outline, ScenarioOutline, levels_text
-from simstudy.core.protocols import Estimand, Goal, Method, Setting, Source, Truth
-from simstudy.core.spec import as_given, files_relative_to, mistakes_at, plain
+from simstudy.core.external import files_relative_to
+from simstudy.core.outline import Level, levels_text
+from simstudy.core.protocols import Estimand, Goal, Method, Setting, Source
+from simstudy.core.spec import as_given, mistakes_at
 from simstudy.estimands import ESTIMANDS
 from simstudy.mechanisms import SOURCES
 from simstudy.methods import METHODS
-from simstudy.performance.replicates import Pair, reference_among
+from simstudy.performance.replicates import reference_among
+from simstudy.study.compiled import Compiled, Scenario
 from simstudy.study.consistency import check_consistency
 from simstudy.study.design import Design, design_of
-
-if TYPE_CHECKING:
-    from simstudy.study.spec import Study
+from simstudy.study.tables import StudyTables
 
 MOST_VARIANTS = 1000
 
 
-@dataclass
-class Scenario:
-    levels: dict[str, Level]
-    source: Source
-    estimands: dict[str, Estimand]
-    goals: dict[str, Goal]
-    methods: dict[str, Method]
-    pairs: list[Pair]
-
-    def aims(self) -> dict[str, dict[str, Truth]]:
-        """By estimand, the methods that aim at something else."""
-        found: dict[str, dict[str, Truth]] = {}
-        for estimand, method in self.pairs:
-            goal = self.goals[estimand]
-            aim = self.methods[method].aim(goal)
-            if aim is not None and (departure := goal.departure(aim, self.source)):
-                found.setdefault(estimand, {})[method] = departure
-        return found
-
-
-@dataclass
-class Compiled:
-    study: "Study"
-    factors: dict[str, list[Level]]
-    scenarios: list[Scenario]
-    estimand_names: frozenset[str]  # of all scenarios, even once some are left out
-
-    def outline(self) -> Outline:
-        """Without truths and facts, which workers compute."""
-        study, backwards = self.study, self.scenarios[::-1]  # so that each name keeps its first meaning
-        estimands = {name: found for scenario in backwards for name, found in scenario.estimands.items()}
-        methods = {name: found for scenario in backwards for name, found in scenario.methods.items()}
-        # The first scenario often has a cause or the censoring switched off.
-        fullest = max(
-            self.scenarios[:: len(self.scenarios) // 200 + 1], key=lambda one: len(one.source.describe())
-        )
-        count = study.replicates if isinstance(study.replicates, int) else study.replicates.max
-        return Outline(
-            factors=self.factors,
-            estimands={
-                name: goal.summary for scenario in self.scenarios for name, goal in scenario.goals.items()
-            },
-            methods=list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.methods)),
-            scenarios=[
-                ScenarioOutline(scenario.levels, count, aims=scenario.aims()) for scenario in self.scenarios
-            ],
-            performance=study.performance,
-            labels=study.labels,
-            study=plain(as_given(study)),
-            descriptions={
-                "data": fullest.source.describe(),
-                "levels": fullest.levels,
-                "estimands": {name: estimand.describe() for name, estimand in estimands.items()},
-                "methods": {name: method.describe() for name, method in methods.items()},
-            },
-        )
-
-
-def compile_study(study: "Study", strict: bool = True) -> Compiled:
+def compile_study(study: StudyTables, strict: bool = True) -> Compiled:
     """Unless `strict`, the study may be a part of one, with factors or estimands that nothing uses."""
     design = design_of(as_given(study.factors), as_given(study.scenarios), as_given(study.exclude))
     compiler = _Compiler(study, design)
@@ -97,7 +38,7 @@ def compile_study(study: "Study", strict: bool = True) -> Compiled:
     return compiled
 
 
-class Table:
+class TableTemplate:
     """A table of the study, parsed once for each combination of the factors that it mentions."""
 
     def __init__(self, key: str, table: Any, design: Design, parse: Callable[[Any, str], Any]) -> None:
@@ -121,13 +62,15 @@ class Table:
 
 
 class _Compiler:
-    def __init__(self, study: "Study", design: Design) -> None:
+    def __init__(self, study: StudyTables, design: Design) -> None:
         self._study = study
-        self._data = Table("data", study.data, design, SOURCES.parse)
+        self._data = TableTemplate("data", study.data, design, SOURCES.parse)
         self._estimands = [
-            Table(f"estimands.{k}", v, design, self._estimand) for k, v in study.estimands.items()
+            TableTemplate(f"estimands.{k}", v, design, self._estimand) for k, v in study.estimands.items()
         ]
-        self._methods = [Table(f"methods.{k}", v, design, parse_methods) for k, v in study.methods.items()]
+        self._methods = [
+            TableTemplate(f"methods.{k}", v, design, parse_methods) for k, v in study.methods.items()
+        ]
 
     def check_factors_used(self, design: Design) -> None:
         used = {name for table in (self._data, *self._estimands, *self._methods) for name in table.factors}
@@ -172,7 +115,7 @@ def _for_source(name: str, estimand: Estimand, source: Source) -> Mapping[str, E
         return estimand.expand_for(name, source)
 
 
-def measures_named(study: "Study") -> list[str]:
+def measures_named(study: StudyTables) -> list[str]:
     """The measures that the study asks for, or sets a target for."""
     targets = {} if isinstance(study.replicates, int) else study.replicates.mcse
     named = [name for key, value in targets.items() for name in (value if isinstance(value, dict) else [key])]

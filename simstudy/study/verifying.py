@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from simstudy.engine.inputs import Inputs
+from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.keys import code_identity
 from simstudy.engine.pool import Pool
 from simstudy.engine.store import Store
@@ -12,7 +12,7 @@ from simstudy.study.rechecking import Piece, Rechecker
 Say = Callable[..., None]
 
 
-def drop_stale(plan: Plan, pool: Pool, store: Store, inputs: Inputs, say: Say) -> bool:
+def drop_stale(plan: Plan, pool: Pool, store: Store, inputs: FileVersions, say: Say) -> bool:
     """Gives new keys to what no longer reproduces its stored fits. If any, the plan must be remade."""
     rechecker = Rechecker(plan, pool)
     rechecker.recheck(store)

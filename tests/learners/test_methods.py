@@ -12,8 +12,8 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 
 import simstudy as ss
+from simstudy.core.external import files_relative_to
 from simstudy.core.protocols import Goal
-from simstudy.core.spec import files_relative_to
 from simstudy.engine.keys import ingredients_of
 from simstudy.mechanisms.mechanism import Mechanism
 from simstudy.methods import METHODS

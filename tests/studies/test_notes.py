@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import simstudy as ss
+from simstudy.cli.printing import print_check
 from simstudy.report.plots import default_figures
-from simstudy.report.terminal import print_check, print_headline
+from simstudy.report.terminal import print_headline
 
 COVARIATES = {"x": {"kind": "bernoulli"}, "z": {"kind": "normal"}}
 CAUSES = [{"name": "failure", "risk": 0.3, "effects": {"z": 0.8}}, {"name": "death", "risk": 0.3}]

@@ -12,9 +12,9 @@ import pytest
 
 import simstudy as ss
 from simstudy.core.errors import RunStopped
+from simstudy.core.external import files_relative_to
 from simstudy.core.protocols import Replicate
 from simstudy.core.seeds import Streams
-from simstudy.core.spec import files_relative_to
 from simstudy.engine import own_code
 from simstudy.engine.keys import ingredients_of
 

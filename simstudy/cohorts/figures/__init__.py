@@ -1,22 +1,19 @@
 """The figures of a validation."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from simstudy.cohorts.figures import accuracy, incidence, nomograms, predictions, ratios
 from simstudy.cohorts.figures.layout import Drawn
+from simstudy.cohorts.results import Validation
 from simstudy.cohorts.trials import EXTERNAL
 
-if TYPE_CHECKING:
-    from simstudy.cohorts.results import Validation
 
-
-def figures(result: "Validation") -> Iterator[Drawn]:
+def figures(result: Validation) -> Iterator[Drawn]:
     """The stem of each figure's file, its caption and the figure, for those that have something to show."""
     return filter(None, _all(result))
 
 
-def _all(result: "Validation") -> Iterator[Drawn | None]:
+def _all(result: Validation) -> Iterator[Drawn | None]:
     yield incidence.estimators(result)
     yield incidence.by_group(result)
     yield ratios.forest(result)
@@ -32,7 +29,7 @@ def _all(result: "Validation") -> Iterator[Drawn | None]:
         yield nomograms.nomogram(result, model)
 
 
-def suffixes(result: "Validation") -> list[str]:
+def suffixes(result: Validation) -> list[str]:
     """What the files of each trial end in. External cohorts go by number, as their names are the user's."""
     numbers = {cohort.name: k for k, (cohort, _) in enumerate(result.cohorts)}
     return [f"external-{numbers[t.cohort]}" if t.sample == EXTERNAL else t.sample for t in result.trials]

@@ -1,12 +1,13 @@
 """Calibration, discrimination and net benefit."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from simstudy.cohorts.figures.layout import Drawn, diagonal, label_axes, panels, title
+from simstudy.cohorts.results import Validation
 from simstudy.cohorts.trials import AVERAGED, Trial
 from simstudy.metrics.catalog import METRICS
 from simstudy.report.plots.labels import literal, wrap
@@ -14,23 +15,20 @@ from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import method_looks, nth_look
 from simstudy.report.plots.theme import GREY, GRID, REFERENCE, style
 
-if TYPE_CHECKING:
-    from simstudy.cohorts.results import Validation
-
 _GROUPS: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3, "linestyle": "none"}
 _SMOOTHERS = {"spline": ("Spline", nth_look(0)), "loess": ("Loess on pseudo-values", nth_look(1))}
 _TREAT_ALL: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (2, 2))}
 _BY_SUBGROUP = ("auc", "brier", "oe_ratio")
 
 
-def _parts(result: "Validation", table: str, trial: Trial) -> list[tuple[str, str, pd.DataFrame]]:
+def _parts(result: Validation, table: str, trial: Trial) -> list[tuple[str, str, pd.DataFrame]]:
     """A trial's rows by model and view, with the net view first."""
     rows = result.rows(table, **trial.keys)
     found = [(*keys, part) for keys, part in rows.groupby(["model", "view"], sort=False)] if len(rows) else []
     return sorted(found, key=lambda part: part[1])
 
 
-def _heading(result: "Validation", model: str, view: str) -> str:
+def _heading(result: Validation, model: str, view: str) -> str:
     return f"{result.label(model)}\nvs {'net' if view == 'net' else 'real-world'} risk"
 
 
@@ -40,7 +38,7 @@ def _observed(ax: Axes, x: pd.Series, groups: pd.DataFrame) -> None:
 
 
 @style()
-def calibration(result: "Validation", trial: Trial) -> Drawn | None:
+def calibration(result: Validation, trial: Trial) -> Drawn | None:
     if not (parts := _parts(result, "calibration_groups", trial)):
         return None
     figure, axes = panels(len(parts), 2.9 if len(parts) < 3 else 2.15, sharex=True, sharey=True)
@@ -68,7 +66,7 @@ def calibration(result: "Validation", trial: Trial) -> Drawn | None:
 
 
 @style()
-def by_score(result: "Validation", trial: Trial) -> Drawn | None:
+def by_score(result: Validation, trial: Trial) -> Drawn | None:
     if not (parts := _parts(result, "calibration_by_score", trial)):
         return None
     figure, axes = panels(len(parts), 2.3, sharey=True)
@@ -90,7 +88,7 @@ def by_score(result: "Validation", trial: Trial) -> Drawn | None:
 
 
 @style()
-def decisions(result: "Validation", trial: Trial) -> Drawn | None:
+def decisions(result: Validation, trial: Trial) -> Drawn | None:
     rocs = [part for part in _parts(result, "roc", trial) if part[1] == "real"]
     if not rocs or trial.sample == AVERAGED:
         return None
@@ -129,7 +127,7 @@ def decisions(result: "Validation", trial: Trial) -> Drawn | None:
 
 
 @style()
-def subgroups(result: "Validation") -> Drawn | None:
+def subgroups(result: Validation) -> Drawn | None:
     table, looks = result.subgroup_rows(), method_looks(result.models)
     table = table[(table["view"] == "real") & table.metric.isin(_BY_SUBGROUP)]
     if table.empty:

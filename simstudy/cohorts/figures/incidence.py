@@ -1,7 +1,6 @@
 """Risks over time."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,18 +9,16 @@ from matplotlib.figure import Figure
 from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.description import censoring_curve, group_curves, round_times
 from simstudy.cohorts.figures.layout import Drawn, label_axes, p_phrase, panels, some, title
+from simstudy.cohorts.results import Validation
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import Look, nth_look
 from simstudy.report.plots.theme import style
 from simstudy.survival.incidence import Incidence, aalen_johansen, kaplan_meier
 
-if TYPE_CHECKING:
-    from simstudy.cohorts.results import Validation
-
 
 @style()
-def estimators(result: "Validation") -> Drawn:
+def estimators(result: Validation) -> Drawn:
     figure, axes = panels(len(result.cohorts), 2.7, min(len(result.cohorts), 2), sharey=True)
     for ax, (cohort, horizon) in zip(axes, result.cohorts, strict=True):
         real = aalen_johansen(cohort.y, cohort.cause)
@@ -60,7 +57,7 @@ def estimators(result: "Validation") -> Drawn:
 
 
 @style()
-def by_group(result: "Validation") -> Drawn | None:
+def by_group(result: Validation) -> Drawn | None:
     cohort, count = result.cohort, len(result.groupings)
     if not count:
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,11 +10,9 @@ from matplotlib.axes import Axes
 from simstudy.cohorts.description import level_text, round_step
 from simstudy.cohorts.figures.layout import Drawn
 from simstudy.cohorts.nomogram import Axis
+from simstudy.cohorts.results import Validation
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.theme import GRID, new_figure, style
-
-if TYPE_CHECKING:
-    from simstudy.cohorts.results import Validation
 
 _RISKS = (0.1, 0.5, 0.9, 0.01, 0.05, 0.2, 0.3, 0.7, 0.02, 0.4, 0.6, 0.8, 0.15, 0.03, 0.005, 0.001, 0.95, 0.99)
 _LETTER = 1.15  # the width of a character, in points of the ruler
@@ -29,7 +27,7 @@ class _Ruler(NamedTuple):
 
 
 @style()
-def nomogram(result: "Validation", model: str) -> Drawn:
+def nomogram(result: Validation, model: str) -> Drawn:
     found = result.nomograms[model]
     parts = [ruler for axis in found.axes for ruler in _rulers(axis)]
     # The last two rulers span the totals that patients have.

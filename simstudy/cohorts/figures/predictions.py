@@ -1,25 +1,21 @@
 """Patients' predictions against those of another model, and of the same model on resamples."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from simstudy.cohorts.figures.layout import DOTS, Drawn, diagonal, panels, some, title
 from simstudy.cohorts.models import LABELS
+from simstudy.cohorts.results import Validation
 from simstudy.cohorts.trials import APPARENT, EXTERNAL, Trial
 from simstudy.metrics.loess import loess
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.looks import method_looks, nth_look
 from simstudy.report.plots.theme import style
 
-if TYPE_CHECKING:
-    from simstudy.cohorts.results import Validation
-
 _RESAMPLES_SHOWN = 40
 
 
 @style()
-def agreement(result: "Validation", trial: Trial) -> Drawn | None:
+def agreement(result: Validation, trial: Trial) -> Drawn | None:
     if trial.sample not in (APPARENT, EXTERNAL):
         return None
     pairs = result.rows("agreement", cohort=trial.cohort)
@@ -44,7 +40,7 @@ def agreement(result: "Validation", trial: Trial) -> Drawn | None:
 
 
 @style()
-def instability(result: "Validation") -> Drawn | None:
+def instability(result: Validation) -> Drawn | None:
     count, looks = len(result.refits), method_looks(result.models)
     if not count:
         return None

@@ -1,12 +1,11 @@
 """Hazard ratios, and whether they stay the same over time."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from simstudy.cohorts.figures.layout import DOTS, Drawn, label_axes, p_phrase, panels, some, title
+from simstudy.cohorts.results import Validation
 from simstudy.metrics.loess import loess
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
@@ -14,16 +13,13 @@ from simstudy.report.plots.looks import method_looks
 from simstudy.report.plots.theme import GRID, REFERENCE, style
 from simstudy.survival.diagnostics import proportionality
 
-if TYPE_CHECKING:
-    from simstudy.cohorts.results import Validation
-
 _RATIOS = {"cox": "Hazard ratio (Cox)", "fine_gray": "Subdistribution hazard ratio (Fine-Gray)"}
 _MOST_TERMS = 24
 _WIDEST = 50  # a wider axis, as a spline basis would need, hides every other term
 
 
 @style()
-def forest(result: "Validation") -> Drawn:
+def forest(result: Validation) -> Drawn:
     table, looks = result.tables["ratios"], method_looks(result.models)
     terms, causes = list(table.term.unique()), list(table.cause.unique())
     figure, axes = panels(len(causes), 0.7 + 0.27 * len(terms), min(len(causes), 3), sharey=True)
@@ -65,7 +61,7 @@ def _ratio_axis(ax: Axes) -> None:
 
 
 @style()
-def residuals(result: "Validation", model: str) -> Drawn:
+def residuals(result: Validation, model: str) -> Drawn:
     fit, look = result.fitted[model], method_looks(result.models)[model]
     terms, times, scaled = fit.names[:_MOST_TERMS], fit.case_times, fit.scaled_schoenfeld()
     figure, axes = panels(len(terms), 1.7, sharex=True)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy import _compat
 from simstudy.core.errors import InputError
 from simstudy.core.usercode.code import Code
 
@@ -53,13 +54,8 @@ def seed_global_generators(rng: np.random.Generator) -> np.ndarray:
 
 
 def own_copy(thing: Any) -> Any:
-    """A deep copy that still draws from the global generators."""
-    return deepcopy(thing, {id(generator): generator for generator in global_generators()})
-
-
-def global_generators() -> tuple[Any, ...]:
-    """scipy's distributions hold the first. A copy of one would miss the seed that each call gets."""
-    return np.random.mtrand._rand, random._inst  # type: ignore[attr-defined]
+    """A deep copy that still draws from the global generators, which each call seeds."""
+    return deepcopy(thing, {id(generator): generator for generator in _compat.global_generators()})
 
 
 _GENERATORS = {np.random.Generator, np.random.RandomState, random.Random}

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic_core import core_schema
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.spec import External, study_path
+from simstudy.core.external import External, study_path
 from simstudy.core.usercode.importing import install
 from simstudy.core.usercode.reach import Reach
 from simstudy.core.usercode.sources import Imports, SourceFile

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from simstudy import _compat
 from simstudy.core.errors import InputError
 from simstudy.core.usercode.shipping import CACHED, Shipper, dumps, users_module
 from simstudy.core.usercode.sources import Imports
@@ -19,8 +20,9 @@ from simstudy.core.usercode.statements import global_names
 
 # Members that change no answer, with those that pydantic makes for a class.
 _INCIDENTAL = (
-    *("__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"),
-    *("__pydantic", "__signature__", "__class_vars__", "__private_attributes__", "__abstractmethods__"),
+    *("__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__", "__slotnames__"),
+    *_compat.CLASS_BOOKKEEPING,
+    *("__signature__", "__class_vars__", "__private_attributes__", "__abstractmethods__"),
 )
 _HAS_DOCSTRING = 1 << 26  # a flag of code objects from Python 3.14
 

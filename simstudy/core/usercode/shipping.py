@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from simstudy.core.usercode.calling import global_generators
+from simstudy._compat import global_generators
 from simstudy.core.usercode.sources import is_users
 
 CACHED = type(functools.cache(len))

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from simstudy.core.errors import InputError
-from simstudy.performance.results import STATUSES
+from simstudy.performance.summaries import STATUSES
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import Entry
 from simstudy.report.plots.panels import Grid, Panel, borrowed, given_axes, remark, rows_height

@@ -1,7 +1,7 @@
 """A mechanism's own hazards and incidences."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from matplotlib import colormaps
@@ -18,16 +18,23 @@ from simstudy.report.plots.panels import given_axes, remark
 from simstudy.report.plots.selection import At, listed, wanted_levels
 from simstudy.report.plots.theme import GRID, Width, inches, new_figure, style
 
-if TYPE_CHECKING:
-    from simstudy.study.spec import Study
-
 _CURVES = {"hazard": "Cause-specific hazard", "incidence": "Cumulative incidence", "net_risk": "Net risk"}
 _POINTS = 200
 
 
+@runtime_checkable
+class HasMechanism(Protocol):
+    """A study, or the results of one."""
+
+    @property
+    def outline(self) -> Outline: ...
+
+    def population(self, **levels: Any) -> Any: ...
+
+
 @style()
 def mechanism(
-    source: "Study | Results",
+    source: HasMechanism | Results,
     by: str | None = None,
     *,
     curves: str | Sequence[str] = ("hazard", "incidence"),
@@ -46,9 +53,9 @@ def mechanism(
         raise InputError(unknown("curve", kind, _CURVES))
     if until is not None and not 0 < until < np.inf:
         raise InputError(f"until: found {until!r}; allowed: a positive time")
-    if not hasattr(source, "population"):
+    if not isinstance(source, HasMechanism):
         raise InputError("these results have no mechanism: their estimates were made elsewhere")
-    outline = source.outline if isinstance(source, Results) else source.compile().outline()
+    outline = source.outline
     scenarios, labels = _scenarios(outline, by, at), Labels(outline.labels)
     populations = [source.population(**levels) for levels in scenarios]
     if not all(hasattr(population, "curves") for population in populations):

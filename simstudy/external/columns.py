@@ -7,7 +7,7 @@ import pandas as pd
 
 from simstudy import reading
 from simstudy.core.errors import InputError
-from simstudy.performance.results import ESTIMATE_FIELDS
+from simstudy.performance.summaries import ESTIMATE_FIELDS
 
 Given: TypeAlias = str | float | Sequence[str | float] | None
 Truths: TypeAlias = Given | Mapping[str, str | float]

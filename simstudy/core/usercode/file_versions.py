@@ -4,17 +4,27 @@ The files are known only once the code has read them, so keys cannot hash them. 
 instead: a name for one state of those files, which gains each file as it is first read.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, Protocol
 from uuid import uuid4
 
 from simstudy.core.errors import RunStopped
-from simstudy.engine.job import Reads
-from simstudy.engine.reads import ABSENT, CHANGED, state_of
-from simstudy.engine.store import Store
+from simstudy.core.usercode.reads import ABSENT, CHANGED, Reads, state_of
 
 
-class Inputs:
-    def __init__(self, store: Store | None, folder: Path) -> None:
+class NoteKeeper(Protocol):
+    """What this needs of a store of results."""
+
+    def notes(self, topic: str, key: str) -> Iterable[Any]: ...
+
+    def add_note(self, topic: str, key: str, value: Any, /) -> None: ...
+
+    def commit(self) -> None: ...
+
+
+class FileVersions:
+    def __init__(self, store: NoteKeeper | None, folder: Path) -> None:
         self._store, self._folder = store, folder
         self._editions: dict[
             str, tuple[str, dict[str, str]]

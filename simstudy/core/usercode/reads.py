@@ -9,14 +9,17 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
+from simstudy import _compat
 from simstudy.core.files import file_digest
 from simstudy.core.seeds import digest
 from simstudy.core.usercode.sources import is_users
-from simstudy.engine.job import Reads
+
+Reads = dict[str, dict[str, str]]  # by piece of the user's code, the hash of each file that it read
 
 ABSENT = "absent"
 CHANGED = "changed"  # between two reads
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr", "/System", sys.prefix, Path.home() / ".cache")
+_LISTINGS = ("os.listdir", "os.scandir")
 _COMPILED = (".nbi", ".nbc")
 _CLOCK_SLACK = 0.05  # files' times come from a coarser clock
 
@@ -29,7 +32,7 @@ def state_of(path: Path) -> str:
 
 
 class ReadWatcher:
-    """Feed it the audit events. Paths inside `folder` are relative, so that a study can be moved."""
+    """Paths inside `folder` are relative, so that a study can be moved."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -45,7 +48,12 @@ class ReadWatcher:
         if owners:
             self._since = time.time() - _CLOCK_SLACK
 
-    def opened(self, file: Any, _: Any = None, flags: int = os.O_RDONLY) -> None:
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """For `sys.addaudithook`. An import lists folders too, but they are not what the code reads."""
+        if event == "open" or event in _LISTINGS and "importlib" not in _compat.callers_file():
+            self._opened(*arguments)
+
+    def _opened(self, file: Any, _: Any = None, flags: int = os.O_RDONLY) -> None:
         if not self._owners or isinstance(file, int):
             return
         owners, self._owners = self._owners, ()  # hashing opens the file too

@@ -14,8 +14,8 @@ from simstudy.core.errors import InputError
 from simstudy.core.fits import Fits, Status
 from simstudy.core.outline import RESERVED, ScenarioOutline, levels_text
 from simstudy.core.protocols import Summary, Truth
-from simstudy.performance.external_columns import NUMBERS, FitColumns
-from simstudy.performance.external_labels import (
+from simstudy.external.columns import NUMBERS, FitColumns
+from simstudy.external.labels import (
     combinations,
     joined,
     require_filled,
@@ -23,7 +23,7 @@ from simstudy.performance.external_labels import (
     with_blank_level,
 )
 from simstudy.performance.replicates import Pair
-from simstudy.performance.results import STATUSES
+from simstudy.performance.summaries import STATUSES
 from simstudy.reading.cells import as_number
 
 

@@ -8,9 +8,10 @@ from typing import Literal
 from simstudy import __version__, reading
 from simstudy.core.errors import InputError
 from simstudy.core.outline import Outline, Performance
-from simstudy.performance.external_columns import FitColumns, Given, Truths, listed
-from simstudy.performance.external_rows import Rows
+from simstudy.external.columns import FitColumns, Given, Truths, listed
+from simstudy.external.rows import Rows
 from simstudy.performance.results import Results
+from simstudy.report.displayed import DisplayedResults
 
 
 def summarize(
@@ -107,7 +108,7 @@ def summarize(
         labels=dict(labels or {}),
         versions={"simstudy": __version__},
     )
-    return Results(outline, lambda index: rows.fits(cells[index]))
+    return DisplayedResults(outline, lambda index: rows.fits(cells[index]))
 
 
 def _check_null(null: object, has_p: bool, columns: FitColumns) -> None:

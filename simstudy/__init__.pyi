@@ -1,0 +1,50 @@
+# Written by `make stubs`.
+from simstudy import cohorts as cohorts
+from simstudy import estimands as estimands
+from simstudy import mechanisms as mechanisms
+from simstudy import methods as methods
+from simstudy import metrics as metrics
+from simstudy.cohorts.loading import read_outcome as read_outcome
+from simstudy.cohorts.mimic import mimic as mimic
+from simstudy.cohorts.validation import validate as validate
+from simstudy.core.errors import InputError as InputError
+from simstudy.core.errors import NotConverged as NotConverged
+from simstudy.core.errors import NotEstimable as NotEstimable
+from simstudy.core.estimate import Estimate as Estimate
+from simstudy.external.summarizing import summarize as summarize
+from simstudy.metrics.scoring import compare as compare
+from simstudy.metrics.scoring import score as score
+from simstudy.models import workflow as workflow
+from simstudy.models.adapters import adapt as adapt
+from simstudy.models.forest import Forest as Forest
+from simstudy.models.forest import Tree as Tree
+from simstudy.models.ipcw import IPCW as IPCW
+from simstudy.models.pseudo_value import PseudoValue as PseudoValue
+from simstudy.models.regression import CauseSpecificCox as CauseSpecificCox
+from simstudy.models.regression import Cox as Cox
+from simstudy.models.regression import Exponential as Exponential
+from simstudy.models.regression import FineGray as FineGray
+from simstudy.models.regression import Weibull as Weibull
+from simstudy.models.scorers import scorer as scorer
+from simstudy.performance.results import Results as Results
+from simstudy.reading.files import read_table as read_table
+from simstudy.report import plots as plots
+from simstudy.report import tables as tables
+from simstudy.report.html import write_report as write_report
+from simstudy.study.checking import check as check
+from simstudy.study.folder import open_results as open_results
+from simstudy.study.large_sample import large_sample as large_sample
+from simstudy.study.loading import load_study as load_study
+from simstudy.study.replaying import replay as replay
+from simstudy.study.running import run as run
+from simstudy.study.spec import Study as Study
+from simstudy.survival.group_tests import gray_test as gray_test
+from simstudy.survival.group_tests import logrank_test as logrank_test
+from simstudy.survival.incidence import aalen_johansen as aalen_johansen
+from simstudy.survival.incidence import kaplan_meier as kaplan_meier
+from simstudy.survival.outcome import outcome as outcome
+from simstudy.survival.pseudo import pseudo_values as pseudo_values
+from simstudy.survival.withheld import keeping_patients as keeping_patients
+
+__version__: str
+__all__ = ['CauseSpecificCox', 'Cox', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'NotConverged', 'NotEstimable', 'PseudoValue', 'Results', 'Study', 'Tree', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'summarize', 'tables', 'validate', 'workflow', 'write_report']

@@ -1,0 +1,7 @@
+# Written by `make stubs`.
+from simstudy.cohorts.mimic import Mimicry as Mimicry
+from simstudy.cohorts.nomogram import Nomogram as Nomogram
+from simstudy.cohorts.results import Validation as Validation
+from simstudy.cohorts.validation import validate as validate
+
+__all__ = ['Mimicry', 'Nomogram', 'Validation', 'validate']

@@ -1,0 +1,29 @@
+# Written by `make stubs`.
+from simstudy.core.kinds import Kinds
+from simstudy.mechanisms.causes import FineGray as FineGray
+from simstudy.mechanisms.causes import Gompertz as Gompertz
+from simstudy.mechanisms.causes import Later as Later
+from simstudy.mechanisms.causes import Piecewise as Piecewise
+from simstudy.mechanisms.causes import Weibull as Weibull
+from simstudy.mechanisms.censoring import ExponentialCensoring as ExponentialCensoring
+from simstudy.mechanisms.censoring import PiecewiseCensoring as PiecewiseCensoring
+from simstudy.mechanisms.censoring import Reporting as Reporting
+from simstudy.mechanisms.censoring import UniformCensoring as UniformCensoring
+from simstudy.mechanisms.censoring import WeibullCensoring as WeibullCensoring
+from simstudy.mechanisms.covariates import Arm as Arm
+from simstudy.mechanisms.covariates import Bernoulli as Bernoulli
+from simstudy.mechanisms.covariates import Categorical as Categorical
+from simstudy.mechanisms.covariates import LogNormal as LogNormal
+from simstudy.mechanisms.covariates import Noise as Noise
+from simstudy.mechanisms.covariates import Normal as Normal
+from simstudy.mechanisms.covariates import Ordinal as Ordinal
+from simstudy.mechanisms.covariates import Uniform as Uniform
+from simstudy.mechanisms.mechanism import Mechanism as Mechanism
+from simstudy.mechanisms.python import Generator as Generator
+from simstudy.mechanisms.resampled import Resampled as Resampled
+
+SOURCES: Kinds
+COVARIATES: Kinds
+CAUSES: Kinds
+CENSORING: Kinds
+__all__ = ['Arm', 'Bernoulli', 'Categorical', 'ExponentialCensoring', 'FineGray', 'Generator', 'Gompertz', 'Later', 'LogNormal', 'Mechanism', 'Noise', 'Normal', 'Ordinal', 'Piecewise', 'PiecewiseCensoring', 'Reporting', 'Resampled', 'Uniform', 'UniformCensoring', 'Weibull', 'WeibullCensoring']

@@ -1,0 +1,20 @@
+# Written by `make stubs`.
+from simstudy.core.kinds import Kinds
+from simstudy.methods.group_tests import GrayTest as GrayTest
+from simstudy.methods.group_tests import Logrank as Logrank
+from simstudy.methods.incidence import AalenJohansen as AalenJohansen
+from simstudy.methods.incidence import KaplanMeier as KaplanMeier
+from simstudy.methods.learners import Forest as Forest
+from simstudy.methods.learners import IPCW as IPCW
+from simstudy.methods.learners import Model as Model
+from simstudy.methods.learners import PseudoValue as PseudoValue
+from simstudy.methods.learners import Tree as Tree
+from simstudy.methods.parametric import Exponential as Exponential
+from simstudy.methods.parametric import Weibull as Weibull
+from simstudy.methods.python import Python as Python
+from simstudy.methods.regression import CauseSpecificCox as CauseSpecificCox
+from simstudy.methods.regression import Cox as Cox
+from simstudy.methods.regression import FineGray as FineGray
+
+METHODS: Kinds
+__all__ = ['AalenJohansen', 'CauseSpecificCox', 'Cox', 'Exponential', 'FineGray', 'Forest', 'GrayTest', 'IPCW', 'KaplanMeier', 'Logrank', 'Model', 'PseudoValue', 'Python', 'Tree', 'Weibull']

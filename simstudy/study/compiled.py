@@ -1,0 +1,67 @@
+"""A study as a flat list of scenarios, each with its source, goals and methods."""
+
+from dataclasses import dataclass
+
+from simstudy.core.outline import Level, Outline, ScenarioOutline
+from simstudy.core.protocols import Estimand, Goal, Method, Source, Truth
+from simstudy.core.spec import as_given, plain
+from simstudy.performance.replicates import Pair
+from simstudy.study.tables import StudyTables
+
+
+@dataclass
+class Scenario:
+    levels: dict[str, Level]
+    source: Source
+    estimands: dict[str, Estimand]
+    goals: dict[str, Goal]
+    methods: dict[str, Method]
+    pairs: list[Pair]
+
+    def aims(self) -> dict[str, dict[str, Truth]]:
+        """By estimand, the methods that aim at something else."""
+        found: dict[str, dict[str, Truth]] = {}
+        for estimand, method in self.pairs:
+            goal = self.goals[estimand]
+            aim = self.methods[method].aim(goal)
+            if aim is not None and (departure := goal.departure(aim, self.source)):
+                found.setdefault(estimand, {})[method] = departure
+        return found
+
+
+@dataclass
+class Compiled:
+    study: StudyTables
+    factors: dict[str, list[Level]]
+    scenarios: list[Scenario]
+    estimand_names: frozenset[str]  # of all scenarios, even once some are left out
+
+    def outline(self) -> Outline:
+        """Without truths and facts, which workers compute."""
+        study, backwards = self.study, self.scenarios[::-1]  # so that each name keeps its first meaning
+        estimands = {name: found for scenario in backwards for name, found in scenario.estimands.items()}
+        methods = {name: found for scenario in backwards for name, found in scenario.methods.items()}
+        # The first scenario often has a cause or the censoring switched off.
+        fullest = max(
+            self.scenarios[:: len(self.scenarios) // 200 + 1], key=lambda one: len(one.source.describe())
+        )
+        count = study.replicates if isinstance(study.replicates, int) else study.replicates.max
+        return Outline(
+            factors=self.factors,
+            estimands={
+                name: goal.summary for scenario in self.scenarios for name, goal in scenario.goals.items()
+            },
+            methods=list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.methods)),
+            scenarios=[
+                ScenarioOutline(scenario.levels, count, aims=scenario.aims()) for scenario in self.scenarios
+            ],
+            performance=study.performance,
+            labels=study.labels,
+            study=plain(as_given(study)),
+            descriptions={
+                "data": fullest.source.describe(),
+                "levels": fullest.levels,
+                "estimands": {name: estimand.describe() for name, estimand in estimands.items()},
+                "methods": {name: method.describe() for name, method in methods.items()},
+            },
+        )
