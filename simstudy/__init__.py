@@ -23,6 +23,13 @@ __getattr__, __dir__ = lazy_names(
         "estimands": "estimands",
         "methods": "methods",
         "large_sample": "study.large_sample:large_sample",
+        # What a plug-in builds on
+        "Source": "core.protocols:Source",
+        "Estimand": "core.protocols:Estimand",
+        "Goal": "core.protocols:Goal",
+        "Truth": "core.protocols:Truth",
+        "Method": "core.protocols:Method",
+        "SurvivalMethod": "methods.base:SurvivalMethod",
         # Estimators
         "outcome": "survival.outcome:outcome",
         "kaplan_meier": "survival.incidence:kaplan_meier",

@@ -1,22 +1,31 @@
 """Tables that choose their class by `kind`. A class is imported only when a study uses it."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import metadata
 from typing import Any
 
 from pydantic_core import core_schema
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import Spec, mistakes_at
+from simstudy.core.usercode import Code
 from simstudy.lazy import locate
 
 
 @dataclass(frozen=True, eq=False)
 class Kinds:
-    """Maps each kind to its `module:Class`. As `Annotated[Base, kinds]` it validates a field."""
+    """Maps each kind to its `module:Class`. As `Annotated[Base, kinds]` it validates a field.
+
+    With a `base` it is open: a kind may also be any subclass of that, named as `package.module:Class` or
+    `file.py:Class`, or by an entry point in the `group`.
+    """
 
     places: Mapping[str, str]
     default: str | None = None
+    base: type[Spec] | None = None
+    group: str = ""
 
     def parse(self, table: Any, key: str) -> Any:
         with mistakes_at(key, table):
@@ -30,14 +39,36 @@ class Kinds:
         return core_schema.no_info_plain_validator_function(self._build)
 
     def _build(self, table: Any) -> Spec:
-        if isinstance(table, Spec) and (table.kind in self.places or table.is_own_kind):
+        if isinstance(table, Spec) and (table.kind in self.places or isinstance(table, self.base or ())):
             return table
-        allowed = ", ".join(self.places)
         if not isinstance(table, Mapping):
-            raise InputError(f"found {table!r}; allowed: a table with a kind, one of {allowed}")
+            raise InputError(
+                f"found {table!r}; allowed: a table with a kind, one of {', '.join(self._names())}"
+            )
         kind = table.get("kind", self.default)
         if kind is None:
-            raise InputError(f"the key 'kind' is required; found only {list(table)}. Allowed: {allowed}.")
-        if not isinstance(kind, str) or kind not in self.places:
-            raise InputError(unknown("kind", kind, self.places))
-        return locate(self.places[kind]).model_validate(table)
+            raise InputError(
+                f"the key 'kind' is required; found only {list(table)}. Allowed: {', '.join(self._names())}."
+            )
+        if isinstance(kind, str) and kind in self.places:
+            return locate(self.places[kind]).model_validate(table)
+        settings = {key: value for key, value in table.items() if key != "kind"}
+        return self._outside_class(kind).model_validate(settings)
+
+    def _outside_class(self, kind: Any) -> type[Spec]:
+        plug_ins = {point.value for point in self._entry_points() if point.name == kind}
+        if len(plug_ins) > 1:
+            raise InputError(f"the kind {kind!r} could be any of {sorted(plug_ins)}; write the one you mean")
+        if self.base is None or not (plug_ins or isinstance(kind, str) and ":" in kind):
+            raise InputError(unknown("kind", kind, self._names()))
+        found = Code(plug_ins.pop() if plug_ins else kind).load()
+        if not (isinstance(found, type) and issubclass(found, self.base)):
+            advice = ' A function goes in a table with kind = "python".' if inspect.isfunction(found) else ""
+            raise InputError(f"the kind {kind!r} is not a subclass of simstudy.{self.base.__name__}.{advice}")
+        return found
+
+    def _names(self) -> list[str]:
+        return [*self.places, *(point.name for point in self._entry_points())]
+
+    def _entry_points(self) -> list[metadata.EntryPoint]:
+        return list(metadata.entry_points(group=self.group)) if self.group else []

@@ -11,7 +11,7 @@ from pydantic import PositiveFloat
 from simstudy.core.errors import NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.seeds import Streams, identity
-from simstudy.core.spec import Spec
+from simstudy.core.spec import Spec, is_from_outside
 
 Record = Mapping[str, Any]
 """Named numbers from one fit. A value may also be a vector whose length is the same in every replicate."""
@@ -33,9 +33,14 @@ CHECKSUM = "checksum"
 class Part(Spec):
     """A source, an estimand or a method."""
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.kind is None and is_from_outside(cls):
+            cls.kind = cls.__name__  # for messages
+
     def describe(self) -> str:
         """Prose for a methods section: a noun phrase, or for a source whole sentences."""
-        raise NotImplementedError
+        return str(self.kind)
 
 
 class Population(Protocol):

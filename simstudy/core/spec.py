@@ -30,7 +30,7 @@ class Spec(BaseModel):
     def __new__(cls, /, **fields: Any) -> Any:
         # A table that refers to a factor can be validated only once the scenario is known.
         if factors_in(fields):
-            if _is_users(cls):
+            if is_from_outside(cls):
                 raise InputError(
                     f"{cls.__name__} is a class of your own, so its settings cannot refer to factors"
                 )
@@ -100,7 +100,7 @@ def as_given(value: Any) -> Any:
     """`value` with each Spec turned back into the table that a study file would hold."""
     if isinstance(value, External):
         return value.given()
-    if isinstance(value, Spec) and not value.is_own_kind and not _is_users(type(value)):
+    if isinstance(value, Spec) and not value.is_own_kind and not is_from_outside(type(value)):
         names = [name for name in type(value).model_fields if name in value.model_fields_set]
         kind = {} if value.kind is None else {"kind": value.kind}
         return kind | {name: as_given(getattr(value, name)) for name in names}
@@ -129,7 +129,7 @@ def mistakes_at(key: str, table: Any = None) -> Iterator[None]:
         raise InputError(f"{key}: {error}" if key else str(error)) from None
 
 
-def _is_users(spec: type[Spec]) -> bool:
+def is_from_outside(spec: type[Spec]) -> bool:
     """A subclass made outside simstudy. Its `kind` names its parent, so no table stands for it."""
     return spec.__module__.partition(".")[0] != "simstudy"
 
@@ -144,7 +144,7 @@ def _externals_in(value: Any) -> Iterator[External]:
     if isinstance(value, External):
         yield value
     elif isinstance(value, Spec):
-        if _is_users(type(value)):
+        if is_from_outside(type(value)):
             yield from _externals_in(type(value))
         yield from _externals_in([getattr(value, name) for name in type(value).model_fields])
     elif isinstance(value, Mapping | list | tuple):

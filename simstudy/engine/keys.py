@@ -8,6 +8,7 @@ from typing import Any
 
 from simstudy.core.protocols import Part
 from simstudy.core.seeds import digest
+from simstudy.core.spec import is_from_outside
 from simstudy.core.usercode import Code
 from simstudy.engine.own_code import own_reach, source_digest
 
@@ -24,7 +25,10 @@ def ingredients_of(part: Part) -> Ingredients:
     externals, name = part.externals(), f"{type(part).__module__}.{type(part).__qualname__}"
     used = {name for external in externals for name in external.uses()}
     ours = {name for name in (name, *used) if name.partition(".")[0] == "simstudy"}
+    ours |= {f"{base.__module__}.{base.__qualname__}" for base in type(part).__mro__ if _is_our_part(base)}
     own_code, modules = own_reach(frozenset(ours))
+    if is_from_outside(type(part)):  # an installed plug-in may call any of simstudy
+        own_code = source_digest()
     libraries = set(map(_distribution, modules - _COMPUTE_NOTHING))
     libraries.update(*(_with_numerical_base(name.partition(".")[0]) for name in used - ours))
     contents = {"its class": name}
@@ -33,6 +37,10 @@ def ingredients_of(part: Part) -> Ingredients:
             contents[name] = contents.get(name, "") + state
     versions = {name: version_of(name) for name in sorted(libraries)} | {OWN_CODE: own_code}
     return {"settings": part.stated(), "contents": contents, "versions": versions}
+
+
+def _is_our_part(base: type) -> bool:
+    return issubclass(base, Part) and not is_from_outside(base)
 
 
 def code_in(part: Part) -> list[Code]:

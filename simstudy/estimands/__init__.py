@@ -1,6 +1,7 @@
 """The E of ADEMP."""
 
 from simstudy.core.kinds import Kinds
+from simstudy.core.protocols import Estimand
 from simstudy.lazy import lazy_names
 
 ESTIMANDS = Kinds(
@@ -19,7 +20,9 @@ ESTIMANDS = Kinds(
         "validation": "estimands.validation:Validation",
         # Any source
         "known": "estimands.known:Known",
-    }
+    },
+    base=Estimand,
+    group="simstudy.estimands",
 )
 
 __getattr__, __dir__ = lazy_names(__name__, ESTIMANDS.classes())

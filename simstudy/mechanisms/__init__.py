@@ -1,6 +1,7 @@
 """The D of ADEMP."""
 
 from simstudy.core.kinds import Kinds
+from simstudy.core.protocols import Source
 from simstudy.lazy import lazy_names
 
 SOURCES = Kinds(
@@ -9,6 +10,8 @@ SOURCES = Kinds(
         "python": "mechanisms.python:Generator",
     },
     default="competing_risks",
+    base=Source,
+    group="simstudy.sources",
 )
 
 COVARIATES = Kinds(

@@ -1,6 +1,7 @@
 """The M of ADEMP."""
 
 from simstudy.core.kinds import Kinds
+from simstudy.core.protocols import Method
 from simstudy.lazy import lazy_names
 
 METHODS = Kinds(
@@ -23,7 +24,9 @@ METHODS = Kinds(
         "model": "methods.learners:Model",
         # The user's own
         "python": "methods.python:Python",
-    }
+    },
+    base=Method,
+    group="simstudy.methods",
 )
 
 __getattr__, __dir__ = lazy_names(__name__, METHODS.classes())
