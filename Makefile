@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 PEERS = benchmarks/.peers
 
-.PHONY: run test lint stubs benchmarks peers
+.PHONY: run test lint generated benchmarks peers
 
 run: .venv/installed
 	$(BIN)/simstudy run scenarios/when_competing_risks_matter.toml
@@ -16,8 +16,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-stubs: .venv/installed
+generated: .venv/installed
 	$(BIN)/python tools/write_stubs.py
+	$(BIN)/python tools/write_reference.py
 
 benchmarks: .venv/installed-dev peers
 	$(BIN)/python benchmarks/run_all.py

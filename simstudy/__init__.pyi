@@ -1,4 +1,4 @@
-# Written by `make stubs`.
+# Written by `make generated`.
 from simstudy import cohorts as cohorts
 from simstudy import estimands as estimands
 from simstudy import mechanisms as mechanisms

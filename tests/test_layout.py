@@ -15,4 +15,4 @@ def test_no_modules_import_each_other_even_within_functions_or_for_types():
 
 def test_the_stubs_are_current():
     stubs = dict(runpy.run_path(Path(__file__).parents[1] / "tools/write_stubs.py")["stubs"]())
-    assert stubs and stubs == {path: path.read_text("utf-8") for path in stubs}, "run `make stubs`"
+    assert stubs and stubs == {path: path.read_text("utf-8") for path in stubs}, "run `make generated`"

@@ -1,4 +1,4 @@
-"""Writes the stubs from which editors learn the names that are imported on first use: `make stubs`."""
+"""Writes the stubs from which editors learn the names that are imported on first use: `make generated`."""
 
 from collections.abc import Iterator
 from importlib import import_module
@@ -22,7 +22,7 @@ def _text(module: ModuleType) -> str:
     declared = [f"{name}: Kinds" for name, value in vars(module).items() if isinstance(value, Kinds)]
     imports += ["from simstudy.core.kinds import Kinds"] if declared else []
     declared += ["__version__: str"] if "__version__" in vars(module) else []
-    lines = ["# Written by `make stubs`.", *sorted(imports), "", *declared, f"__all__ = {dir(module)}"]
+    lines = ["# Written by `make generated`.", *sorted(imports), "", *declared, f"__all__ = {dir(module)}"]
     return "\n".join(lines) + "\n"
 
 

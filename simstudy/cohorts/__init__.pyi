@@ -1,4 +1,4 @@
-# Written by `make stubs`.
+# Written by `make generated`.
 from simstudy.cohorts.mimic import Mimicry as Mimicry
 from simstudy.cohorts.nomogram import Nomogram as Nomogram
 from simstudy.cohorts.results import Validation as Validation

@@ -34,7 +34,21 @@ class Axis:
 
 
 class Nomogram:
-    """Each covariate, or set that interacts, scores from 0 in the cohort's range; the widest spans 100."""
+    """A fitted model as points. Each covariate, or set that interacts, scores from 0; the widest spans 100.
+
+    `points_table()` lists the points, `total(patients)` adds them up, and `risk(total)` gives the risk.
+
+    Parameters
+    ----------
+    fit
+        A Cox or Fine-Gray fit.
+    design
+        The formula that it was fitted to.
+    covariates
+        The cohort's, whose ranges set the scales.
+    horizon
+        The time of the risks.
+    """
 
     def __init__(self, fit: CoxFit, design: Design, covariates: pd.DataFrame, horizon: float) -> None:
         self._fit, self._design, self._covariates, self.horizon = fit, design, covariates, horizon

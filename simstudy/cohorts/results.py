@@ -15,9 +15,20 @@ from simstudy.cohorts.trials import APPARENT, AVERAGED, CROSS_VALIDATED, EXTERNA
 
 @dataclass(eq=False, repr=False)
 class Validation:
-    """`tables` holds each CSV file's DataFrame by name, and `notes` whatever the reader must be told.
+    """What `validate` found.
 
-    `fitted` holds the models fitted to the whole cohort, and `nomograms` those of `cox` and `fine_gray`.
+    Attributes
+    ----------
+    folder
+        Where it is written.
+    tables
+        Each CSV file's DataFrame, by name. `rows(table, **keys)` picks from one.
+    notes
+        What the reader must know.
+    fitted
+        The models fitted to the whole cohort, by name.
+    nomograms
+        Those of `cox` and `fine_gray`.
     """
 
     folder: Path

@@ -58,12 +58,66 @@ def validate(
     progress: bool = True,
     **outcome: Any,
 ) -> Validation:
-    """Fits, checks and validates the models, and writes tables, figures and report.html to `out`.
+    """Compares Cox, Fine-Gray and the user's models on a real cohort, and writes a report with tables.
 
-    `time`, `event`, `cause`, `censored` and the other options of the `outcome` are those of `read_outcome`.
-    `models` adds unfitted estimators by name. `scores` and `risks` are columns that hold an existing ranking
-    or predicted risk. `groups`, `subgroups` and `split` are columns or conditions, such as "year >= 2015";
-    `split` may also be a random share to hold out. docs/cohorts.md describes every option.
+    Parameters
+    ----------
+    cohort
+        A file or DataFrame with one row a patient.
+    formula
+        The terms of the models, as in "age + sex + log(creat)".
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    sheet
+        The sheet of a workbook, or the data frame of an R file.
+    drop_missing
+        Leave out rows that lack a covariate, score or group.
+    models
+        Further unfitted estimators, by name.
+    scores
+        Columns that hold an existing score, higher for higher risk.
+    risks
+        Columns that hold an existing predicted risk by the horizon.
+    groups
+        Columns or conditions for Gray's test; by default each covariate with few values.
+    subgroups
+        Columns or conditions, such as "age > 65", within which the models are judged too.
+    external
+        Cohorts with the same columns: one, a list, or a dict by name.
+    external_horizon
+        One for each of them; by default the horizon.
+    external_sheet
+        One for each of them.
+    bootstrap
+        Resamples for optimism and intervals; 0 for none.
+    folds
+        Of cross-validation; 0 for none.
+    split
+        A random share to hold out, or a condition such as "year >= 2015".
+    split_horizon
+        The horizon of that split.
+    metrics
+        Their names; by default all.
+    threshold
+        The risk above which one would act, for net benefit; by default the overall risk.
+    seed
+        Of resamples, folds and random models.
+    out
+        The folder; by default `outputs/<the file's name>-validation`.
+    workers
+        Processes on this computer; by default one a core.
+    client
+        A Dask client to compute on.
+    report
+        Write the figures, tables and report.html.
+    progress
+        Show what is being done.
+    **outcome
+        `time`, `event`, `cause`, `censored` and the other options of `read_outcome`.
+
+    Returns
+    -------
+    Validation
     """
     scores, risks, groups, subgroups = map(_listed, (scores, risks, groups, subgroups))
     metrics, where = check_names(metrics), Where(workers, client)

@@ -9,10 +9,24 @@ import numpy as np
 
 @dataclass(slots=True)
 class Estimate:
-    """A value with whatever is known of its uncertainty; NaN or None means not given.
+    """A value with whatever is known of its uncertainty. NaN or None means not given.
 
-    Without `lower` and `upper` the interval is Wald's, on `df` degrees of freedom if those are given.
-    A test gives only `p_value`. Estimators asked for several times fill the fields with arrays.
+    Estimators that are asked for several times fill the fields with arrays.
+
+    Parameters
+    ----------
+    value
+        The estimate.
+    se
+        Its standard error.
+    lower
+        The lower confidence limit. Without both limits the interval is Wald's.
+    upper
+        The upper limit.
+    p_value
+        All that a test gives.
+    df
+        The degrees of freedom of a Wald interval.
     """
 
     value: Any = nan

@@ -24,7 +24,26 @@ Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Performance(Spec):
-    """The P of ADEMP. None of it but `level` changes a fit."""
+    """The P of ADEMP. None of it but `level` changes a fit.
+
+    Parameters
+    ----------
+    level
+        Of confidence intervals.
+    alpha
+        Of tests; by default 1 - `level`.
+    reference
+        The method that others are compared with; by default the first that reports the estimand.
+    measures
+        The ones to keep; by default all. `failure_rate` always stays.
+    failures
+        A failed fit is left out for its method ("drop_method"), removes the replicate for all methods of the
+        estimand ("drop_replicate"), or is replaced ("fallback").
+    fallback
+        The method whose fit replaces a failed one, or a table that names one for each method.
+    mcse
+        "jackknife", or "formula" for Morris's, as in rsimsum.
+    """
 
     level: Fraction = 0.95
     alpha: Fraction | None = None  # default: 1 - level

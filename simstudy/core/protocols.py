@@ -74,9 +74,20 @@ class Source(Part):
 
 @dataclass(frozen=True)
 class Truth:
-    """`error` bounds the integration error. A test's `value` is 1 if its null holds, else 0.
+    """The true value of an estimand in one scenario.
 
-    `null` is the value that an interval must exclude to reject, where the `scale` does not imply it.
+    Parameters
+    ----------
+    value
+        For a test, 1 if its null holds and else 0.
+    error
+        A bound on the error of integration.
+    note
+        What the reader must know, such as "least-false value".
+    scale
+        "log" or "ratio", where it is either.
+    null
+        The value that an interval must exclude to reject, where the scale does not imply it.
     """
 
     value: float = nan
@@ -120,7 +131,15 @@ class Setting:
 
 
 class Goal:
-    """An estimand as posed in one scenario, with its defaults filled in. It is pickled to the workers."""
+    """An estimand as posed in one scenario, with its defaults filled in. It is pickled to the workers.
+
+    Parameters
+    ----------
+    name
+        The estimand's name in the results.
+    question
+        What methods are asked, in terms of the sample alone.
+    """
 
     summary: Summary = "estimate"
     measures: Sequence[str] = ()  # the names that it records, if its summary is "metrics"
@@ -149,7 +168,7 @@ class Goal:
 
 
 class Estimand(Part):
-    """The E of ADEMP."""
+    """The E of ADEMP. A subclass defines `pose`, which returns a `Goal` that knows its truth."""
 
     def with_measures(self, names: Sequence[str]) -> Self:
         """A copy that also records those of these measures that it knows."""
@@ -180,7 +199,17 @@ class Fit(Protocol):
 
 
 class Method(Part):
-    """The M of ADEMP."""
+    """The M of ADEMP. A subclass defines `reports`, and `fit`, whose result has `answer(goal)`.
+
+    Parameters
+    ----------
+    estimands
+        The only estimands to score it against; by default all that it can report.
+    timeout
+        Seconds that one fit may take, in place of the study's.
+    vary
+        Lists of settings, which make a method each, named as in `forest[min_samples_leaf=5]`.
+    """
 
     random: ClassVar[bool] = False  # if not, `fit` gets None, which saves making a generator
 

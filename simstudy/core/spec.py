@@ -1,5 +1,6 @@
 """The base of everything that a study file states, and the wording of its mistakes."""
 
+import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -10,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from simstudy import _compat
+from simstudy.core.docstrings import entries, sections
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.external import External
 from simstudy.core.usercode import Code
@@ -43,6 +45,22 @@ class Spec(BaseModel):
             super().__init__(**fields)
         except ValidationError as error:
             raise InputError(_explain(error, fields, type(self).__name__)) from None
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Each key takes its description from the docstring, which in turn gains the inherited keys."""
+        super().__pydantic_init_subclass__(**options)
+        if is_from_outside(cls):
+            return
+        own, inherited = entries(sections(cls.__doc__).get("Parameters", "")), []
+        for key, field in cls.model_fields.items():
+            field.description = own.get(key, field.description)
+            if key not in own and field.description:
+                inherited.append(f"{key}\n    {field.description}")
+        if inherited and cls.__doc__:
+            cls.__doc__ = "\n".join(
+                [inspect.cleandoc(cls.__doc__), "", "Other Parameters", "-" * 16, *inherited]
+            )
 
     @classmethod
     def parse(cls, table: Any, key: str = "") -> Self:

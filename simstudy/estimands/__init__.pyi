@@ -1,4 +1,4 @@
-# Written by `make stubs`.
+# Written by `make generated`.
 from simstudy.core.kinds import Kinds
 from simstudy.estimands.coefficients import LogHazardRatio as LogHazardRatio
 from simstudy.estimands.coefficients import LogSubhazardRatio as LogSubhazardRatio

@@ -23,6 +23,14 @@ def mechanism_of(source: Source, kind: str | None) -> "Mechanism":
 
 
 class OfCause(Estimand):
+    """An estimand of one cause.
+
+    Parameters
+    ----------
+    cause
+        Its name; by default the first.
+    """
+
     cause: str | None = None  # default: the first
 
     def live_cause(self, mechanism: "Mechanism") -> int:
@@ -39,7 +47,15 @@ class OfCause(Estimand):
 
 
 class AtTimes(OfCause):
-    """A list of times stands for one estimand at each."""
+    """A list of times stands for one estimand at each.
+
+    Parameters
+    ----------
+    time
+        By default the horizon. A list gives an estimand for each, named as in `risk[time=3]`.
+    extrapolate
+        Allow a time past the end of follow-up, which only a parametric model can reach.
+    """
 
     time: PositiveFloat | Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] | None = None
     extrapolate: bool = False

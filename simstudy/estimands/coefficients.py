@@ -68,6 +68,21 @@ class CoefficientGoal(Goal):
 
 
 class Coefficient(OfCause):
+    """A coefficient: the mechanism's own where it has one, and otherwise the least-false value.
+
+    Parameters
+    ----------
+    covariate
+        A term, such as "age", "stage[II]" or "age:dsa". A list, or "all", gives an estimand for each.
+    adjust
+        The other covariates in the model; by default all. `[]` gives the marginal coefficient.
+    formula
+        The whole model, in place of `adjust`.
+    censoring
+        "none" defines a least-false value without loss to follow-up, so that it is the same at every level of
+        censoring.
+    """
+
     model: ClassVar["Model"]
     noun: ClassVar[str]
 
@@ -160,12 +175,16 @@ class Coefficient(OfCause):
 
 
 class LogHazardRatio(Coefficient):
+    """The log cause-specific hazard ratio, which Cox estimates."""
+
     kind = "log_hazard_ratio"
     model = "hazard"
     noun = "log cause-specific hazard ratio"
 
 
 class LogSubhazardRatio(Coefficient):
+    """The log subdistribution hazard ratio, which Fine-Gray estimates."""
+
     kind = "log_subhazard_ratio"
     model = "incidence"
     noun = "log subdistribution hazard ratio"

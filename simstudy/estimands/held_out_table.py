@@ -12,6 +12,25 @@ TestSize = Annotated[int, Field(ge=20, le=10_000_000)]
 
 
 class HeldOut(AtTimes):
+    """An estimand for which fitted models are judged on new subjects.
+
+    Parameters
+    ----------
+    target
+        "cumulative_incidence", or "net_risk", for which true risks are net and metrics censor the other
+        causes.
+    test_n
+        The size of the test sample, which is drawn anew in each replicate and shared by the methods.
+    population
+        What differs in the test population, as under `[data]`: `causes` by name, `covariates`, `censoring`.
+    threshold
+        The risk above which one would act, for net benefit.
+    smoother
+        "spline" or "loess": the calibration curve, on which ICI and its relatives rest.
+    censoring_groups
+        A discrete covariate, within which the metrics estimate censoring.
+    """
+
     target: Literal["cumulative_incidence", "net_risk"] = "cumulative_incidence"
     test_n: TestSize = 2000
     population: dict[str, Any] = {}

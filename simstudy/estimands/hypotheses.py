@@ -45,7 +45,17 @@ class TestGoal(Goal):
 
 
 class Test(OfCause):
-    """That, given `adjust`, the cause's hazard or its incidence does not vary with the covariate."""
+    """The null hypothesis that a cause's hazard, or its incidence, does not vary with a covariate.
+
+    Parameters
+    ----------
+    of
+        "hazard" or "incidence".
+    covariate
+        The one that is tested.
+    adjust
+        The covariates that are held fixed.
+    """
 
     kind = "test"
 

@@ -8,10 +8,16 @@ from simstudy.core.protocols import Estimand, Goal, Setting, Truth
 
 
 class Known(Estimand):
-    """A quantity with the true `value`, or a test of a `null` hypothesis.
+    """A quantity whose truth the user states, or a test of a null that the user knows to hold or not.
 
-    `null` says whether the null holds or, as a number beside `value`, what value it claims. `scale` says
-    that the quantity is a ratio, which is tested against 1, or a logarithm.
+    Parameters
+    ----------
+    value
+        The true value.
+    null
+        For a test, whether the null holds; or beside `value`, the number that it claims.
+    scale
+        "ratio", which is tested against 1, or "log".
     """
 
     kind = "known"

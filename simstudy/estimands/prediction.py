@@ -26,7 +26,15 @@ _NAMES = ("bias_by_decile", *_NEEDS)
 
 
 class Prediction(HeldOut):
-    """Each model is scored on a test sample: against true risks, and by `metrics` as an analyst would."""
+    """How well each model predicts for new subjects.
+
+    Parameters
+    ----------
+    metrics
+        Those to record besides the usual five against true risks.
+    fixed_test
+        Use one test sample in every replicate, and store every prediction. That adds `instability`.
+    """
 
     kind = "prediction"
 

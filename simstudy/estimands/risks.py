@@ -21,7 +21,15 @@ if TYPE_CHECKING:
 
 
 class Range(Spec):
-    """Both ends are included."""
+    """A range of a covariate in a subgroup. Both ends are included.
+
+    Parameters
+    ----------
+    min
+        The least value.
+    max
+        The greatest value.
+    """
 
     min: float | None = None
     max: float | None = None
@@ -101,6 +109,14 @@ def _compared(treated: Truth, control: Truth, comparison: str) -> Truth:
 
 
 class Risk(AtTimes):
+    """A mean of true risks.
+
+    Parameters
+    ----------
+    subgroup
+        Conditions that must all hold, by covariate: a value, a level, or a table with `min`, `max` or both.
+    """
+
     quantity: ClassVar["Quantity"] = "risk"
     noun: ClassVar[str]
 
@@ -133,6 +149,14 @@ class Risk(AtTimes):
 
 
 class _Conditional(Risk):
+    """A risk that may be that of one subject.
+
+    Parameters
+    ----------
+    at
+        A value for every covariate; noise may be left out.
+    """
+
     at: dict[str, float | str] | None = None
 
     @model_validator(mode="after")
@@ -152,17 +176,31 @@ class _Conditional(Risk):
 
 
 class CumulativeIncidence(_Conditional):
+    """The real-world risk of a cause by a time, which competing events lower."""
+
     kind = "cumulative_incidence"
     noun = "cumulative incidence of"
 
 
 class NetRisk(_Conditional):
+    """The risk of a cause by a time if the other causes were removed."""
+
     kind = "net_risk"
     quantity = "net_risk"
     noun = "net risk, with the other causes removed, of"
 
 
 class _OfArms(Risk):
+    """A comparison of two arms.
+
+    Parameters
+    ----------
+    arm
+        A covariate with the values 0 and 1, or with two levels.
+    contrast
+        "ate", "att" or "observed". It is required where the arm depends on other covariates.
+    """
+
     arm: str | None
     contrast: Contrast | None = None  # needed where the arm depends on other covariates
 
@@ -209,7 +247,13 @@ class _OfArms(Risk):
 
 
 class TimeLost(_OfArms):
-    """The integral of the cumulative incidence; with `arm`, arm 1's less arm 0's."""
+    """The restricted mean time lost to a cause: the integral of its cumulative incidence.
+
+    Parameters
+    ----------
+    arm
+        A covariate with two values, for arm 1's time less arm 0's.
+    """
 
     kind = "time_lost"
     quantity = "time_lost"
@@ -219,6 +263,14 @@ class TimeLost(_OfArms):
 
 
 class RiskDifference(_OfArms):
+    """The cumulative incidence in arm 1 less that in arm 0.
+
+    Parameters
+    ----------
+    arm
+        A covariate with the values 0 and 1, or with two levels.
+    """
+
     kind = "risk_difference"
     noun = "cumulative incidence of"
 
@@ -226,6 +278,16 @@ class RiskDifference(_OfArms):
 
 
 class RiskRatio(_OfArms):
+    """The cumulative incidence in arm 1 over that in arm 0, by default as its logarithm.
+
+    Parameters
+    ----------
+    arm
+        A covariate with the values 0 and 1, or with two levels.
+    scale
+        "log", or "ratio" for the ratio itself.
+    """
+
     kind = "risk_ratio"
     noun = "cumulative incidence of"
 

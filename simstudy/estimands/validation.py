@@ -25,7 +25,23 @@ Scheme = Literal["apparent", "split", "k_fold", "bootstrap"]
 
 
 class Validation(HeldOut):
-    """A `metric` as estimated from the training sample alone, against its value for new subjects."""
+    """A metric as estimated from the training sample alone, against its value in new subjects.
+
+    Parameters
+    ----------
+    metric
+        Its name. A list gives an estimand for each.
+    scheme
+        "apparent", "split", "k_fold" or "bootstrap". A list gives an estimand for each.
+    test_share
+        The share that "split" holds out.
+    folds
+        Of "k_fold".
+    resamples
+        Of "bootstrap".
+    test_n
+        The size of the test sample that gives the truth. Keep it well above `n`.
+    """
 
     kind = "validation"
 

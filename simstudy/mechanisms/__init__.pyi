@@ -1,4 +1,4 @@
-# Written by `make stubs`.
+# Written by `make generated`.
 from simstudy.core.kinds import Kinds
 from simstudy.mechanisms.causes import FineGray as FineGray
 from simstudy.mechanisms.causes import Gompertz as Gompertz

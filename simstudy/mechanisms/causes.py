@@ -14,7 +14,17 @@ Shape = Annotated[float, Field(ge=0.1, le=20)]
 
 
 class Hazard(Spec):
-    """What causes and censoring share. The baseline's methods hold at scale 1, and are Weibull's here."""
+    """What causes and censoring share. The baseline's methods hold at scale 1, and are Weibull's here.
+
+    Parameters
+    ----------
+    scale
+        A rate: the scale itself, for a subject whose covariates are all 0. State exactly one rate.
+    effects
+        Log hazard ratios, by term.
+    multiplier
+        Multiplies the hazard after all scales are solved. 0 switches it off.
+    """
 
     rates: ClassVar[tuple[str, ...]]  # the ways to say how common it is
 
@@ -68,13 +78,37 @@ class Hazard(Spec):
 
 
 class Later(Spec):
-    """From the time `after` on, these effects replace the earlier ones of the same terms."""
+    """A step at which a cause's effects change.
+
+    Parameters
+    ----------
+    after
+        The time from which they hold.
+    effects
+        They replace the earlier ones of the same terms.
+    """
 
     after: PositiveFloat
     effects: dict[str, float]
 
 
 class Cause(Hazard):
+    """A way in which follow-up can end with an event.
+
+    Parameters
+    ----------
+    name
+        What estimands and results call it.
+    risk
+        A rate: its cumulative incidence at the horizon.
+    net_risk
+        A rate: its risk at the horizon if the other causes were removed. This pins its hazard.
+    observed
+        A rate: the share seen to have it by the horizon, after censoring.
+    later
+        Steps at which its effects change.
+    """
+
     rates = ("risk", "net_risk", "observed", "scale")
 
     name: Annotated[str, Field(min_length=1)]
@@ -96,7 +130,13 @@ class Cause(Hazard):
 
 
 class Weibull(Cause):
-    """H(t) = (t / scale) ** shape."""
+    """A cause with the cumulative hazard H(t) = (t / scale) ** shape.
+
+    Parameters
+    ----------
+    shape
+        From 0.1 to 20. Above 1 the hazard rises.
+    """
 
     kind = "weibull"
 
@@ -111,7 +151,15 @@ class Weibull(Cause):
 
 
 class FineGray(Weibull):
-    """F(t | x) = 1 - (1 - p (1 - exp(-(t / scale) ** shape))) ** exp(effects . x)."""
+    """A cause with proportional subdistribution hazards, so that its effects are Fine-Gray's coefficients.
+
+    F(t | x) = 1 - (1 - p (1 - exp(-(t / scale) ** shape))) ** exp(effects . x).
+
+    Parameters
+    ----------
+    p
+        The eventual risk where all covariates are 0.
+    """
 
     kind = "fine_gray"
 
@@ -131,7 +179,13 @@ class FineGray(Weibull):
 
 
 class Gompertz(Cause):
-    """h(t) = exp(growth t) / scale."""
+    """A cause with the hazard h(t) = exp(growth t) / scale.
+
+    Parameters
+    ----------
+    growth
+        The change in the log hazard per unit of time, of either sign.
+    """
 
     kind = "gompertz"
 
@@ -155,7 +209,15 @@ class Gompertz(Cause):
 
 
 class Stepped(Hazard):
-    """h(t) = hazards[i] / scale between breaks i - 1 and i, for a cause or for censoring."""
+    """h(t) = hazards[i] / scale between breaks i - 1 and i, for a cause or for censoring.
+
+    Parameters
+    ----------
+    breaks
+        The increasing times at which the hazard changes.
+    hazards
+        One for each period. Unless `scale` is 1, only their proportions count.
+    """
 
     breaks: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
     hazards: tuple[PositiveFloat, ...]
@@ -195,6 +257,8 @@ class Stepped(Hazard):
 
 
 class Piecewise(Stepped, Cause):
+    """A cause whose hazard is constant between breaks."""
+
     kind = "piecewise"
 
 

@@ -11,7 +11,15 @@ from simstudy.mechanisms.covariates import Share
 
 
 class Censoring(Hazard):
-    """The methods take `rate`, each subject's factor on the baseline hazard."""
+    """The methods take `rate`, each subject's factor on the baseline hazard.
+
+    Parameters
+    ----------
+    share
+        A rate: the share censored before the horizon and before any event.
+    by_horizon
+        A rate: the share that would be censored before the horizon if there were no events.
+    """
 
     rates = ("share", "by_horizon", "scale")
 
@@ -38,6 +46,8 @@ class Censoring(Hazard):
 
 
 class ExponentialCensoring(Censoring):
+    """Censoring at a constant rate, with the mean time `scale`."""
+
     kind = "exponential"
 
     def describe(self) -> str:
@@ -45,6 +55,14 @@ class ExponentialCensoring(Censoring):
 
 
 class WeibullCensoring(Censoring):
+    """Censoring with the cumulative hazard H(t) = (t / scale) ** shape.
+
+    Parameters
+    ----------
+    shape
+        From 0.1 to 20. Above 1 the hazard rises.
+    """
+
     kind = "weibull"
 
     shape: Shape
@@ -58,6 +76,8 @@ class WeibullCensoring(Censoring):
 
 
 class PiecewiseCensoring(Stepped, Censoring):
+    """Censoring whose hazard is constant between breaks."""
+
     kind = "piecewise"
 
     def corners(self, rate: float) -> tuple[float, ...]:
@@ -68,7 +88,15 @@ class PiecewiseCensoring(Stepped, Censoring):
 
 
 class UniformCensoring(Censoring):
-    """Uniform from `minimum` to `scale`, as under staggered entry. Its rate is the density."""
+    """Censoring that is uniform from `minimum` to `scale`, as under staggered entry.
+
+    It takes no effects or multiplier. The `rate` of its methods is the density.
+
+    Parameters
+    ----------
+    minimum
+        The shortest follow-up.
+    """
 
     kind = "uniform"
 
@@ -105,7 +133,15 @@ class UniformCensoring(Censoring):
 
 
 class Reporting(Spec):
-    """Events are dated to the next visit, but for the share `between`. Subjects are lost only at visits."""
+    """A registry's visits. Events are dated to the next one, and subjects are lost only at one.
+
+    Parameters
+    ----------
+    every
+        The time between visits.
+    between
+        The share of events that are reported when they occur.
+    """
 
     every: PositiveFloat = 1.0
     between: Annotated[float, Field(ge=0, le=1)] = 0.0

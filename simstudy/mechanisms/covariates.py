@@ -59,7 +59,13 @@ def listed(values: Sequence[float]) -> str:
 
 
 class Covariate(Spec):
-    """An entry of `[data.covariates]`."""
+    """An entry of `[data.covariates]`.
+
+    Parameters
+    ----------
+    missing
+        The chance that a value is missing, completely at random.
+    """
 
     correlated: ClassVar[bool] = True  # whether `correlation` applies to it
 
@@ -90,6 +96,16 @@ class Covariate(Spec):
 
 
 class Normal(Covariate):
+    """A normal covariate.
+
+    Parameters
+    ----------
+    mean
+        Its mean.
+    sd
+        Its standard deviation.
+    """
+
     kind = "normal"
 
     mean: float = 0.0
@@ -103,6 +119,16 @@ class Normal(Covariate):
 
 
 class LogNormal(Covariate):
+    """A covariate whose logarithm is normal.
+
+    Parameters
+    ----------
+    meanlog
+        The mean of the logarithm.
+    sdlog
+        The standard deviation of the logarithm.
+    """
+
     kind = "lognormal"
 
     meanlog: float = 0.0
@@ -116,6 +142,16 @@ class LogNormal(Covariate):
 
 
 class Uniform(Covariate):
+    """A uniform covariate.
+
+    Parameters
+    ----------
+    low
+        Its least value.
+    high
+        Its greatest value.
+    """
+
     kind = "uniform"
 
     low: float = 0.0
@@ -157,6 +193,14 @@ class Discrete(Covariate):
 
 
 class Bernoulli(Discrete):
+    """A covariate that is 0 or 1.
+
+    Parameters
+    ----------
+    p
+        The share with 1.
+    """
+
     kind = "bernoulli"
 
     p: Fraction = 0.5
@@ -200,6 +244,16 @@ def _check_probabilities(p: Sequence[float], count: int, of: str) -> None:
 
 
 class Categorical(Discrete):
+    """Categories, with a column `name[level]` for each level but the first.
+
+    Parameters
+    ----------
+    levels
+        Their labels.
+    p
+        The share of each; by default equal.
+    """
+
     kind = "categorical"
 
     levels: Annotated[tuple[Label, ...], Field(min_length=2)]
@@ -226,7 +280,15 @@ class Categorical(Discrete):
 
 
 class Ordinal(Discrete):
-    """One column of scores."""
+    """One column of scores.
+
+    Parameters
+    ----------
+    p
+        The share of each score.
+    values
+        The scores, ascending; by default 0, 1, ...
+    """
 
     kind = "ordinal"
 
@@ -251,7 +313,13 @@ class Ordinal(Discrete):
 
 
 class Noise(Covariate):
-    """Independent standard normal covariates with no effect, numbered from 1. They have no latent."""
+    """Independent standard normal covariates with no effect, numbered from 1.
+
+    Parameters
+    ----------
+    count
+        How many.
+    """
 
     kind = "noise"
     correlated = False

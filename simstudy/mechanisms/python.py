@@ -12,7 +12,15 @@ from simstudy.core.usercode.checksum import checksum
 
 
 class Generator(Source):
-    """`function(rng, **params)` returns one data set, of any type that the study's methods take."""
+    """The user's own data: `function(rng, **params)` returns one data set, of any type that the methods take.
+
+    Parameters
+    ----------
+    function
+        "file.py:name", "package.module.name", or in Python the function.
+    params
+        Its keyword arguments.
+    """
 
     kind = "python"
 

@@ -45,7 +45,19 @@ class Rows(External):
 
 
 class Resampled(Discrete):
-    """Each of `columns` becomes a covariate. A column of text, or one with `levels`, is categorical."""
+    """Covariates drawn from a file, a whole row at a time and with replacement.
+
+    Parameters
+    ----------
+    columns
+        Each becomes a covariate. One of text is categorical.
+    levels
+        By column, the order of its levels. It also makes a column of numbers categorical.
+    sheet
+        The sheet of a workbook, or the data frame of an R file.
+    file
+        Its name, relative to the study file.
+    """
 
     kind = "resampled"
     correlated = False

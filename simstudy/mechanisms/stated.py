@@ -22,7 +22,29 @@ _MOST_VISITS = 400
 
 
 class StatedMechanism(Source):
-    """All that the quadrature, the solver and the prose read. `Mechanism` adds what needs them."""
+    """All that the quadrature, the solver and the prose read. `Mechanism` adds what needs them.
+
+    Parameters
+    ----------
+    n
+        Subjects in each data set.
+    horizon
+        The time at which rates are stated.
+    follow_up
+        The administrative end, at or after the horizon; by default the horizon.
+    covariates
+        A table for each, by name. `time` and `event` are taken.
+    correlation
+        One number or a matrix, for the Gaussian copula that joins the covariates.
+    causes
+        A table for each, with the event codes 1, 2, ... in this order.
+    frailty
+        The variance of a gamma frailty that all of a subject's causes share, up to 10.
+    censoring
+        Loss to follow-up.
+    reporting
+        A registry's visits, to which times are dated.
+    """
 
     n: PositiveInt
     horizon: PositiveFloat

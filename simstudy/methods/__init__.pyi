@@ -1,4 +1,4 @@
-# Written by `make stubs`.
+# Written by `make generated`.
 from simstudy.core.kinds import Kinds
 from simstudy.methods.group_tests import GrayTest as GrayTest
 from simstudy.methods.group_tests import Logrank as Logrank

@@ -38,7 +38,20 @@ class SurvivalFit:
 
 
 class SurvivalMethod(Method):
-    """A subclass defines `reports`, `answer` and `describe`, which it ends with `self.conditions()`."""
+    """A method for survival samples. A subclass sets `works_on`, and defines `reports` and `answer`.
+
+    Its `describe` ends with `self.conditions()`.
+
+    Parameters
+    ----------
+    truncate
+        Cut follow-up at the horizon.
+    data
+        "uncensored" gives the method the same subjects without censoring.
+    missing
+        "drop" fits the subjects who have every covariate that is needed. Otherwise missing values are
+        refused.
+    """
 
     works_on: ClassVar[Literal["hazard", "incidence"]]  # of the cause; the hazard censors the other causes
 
@@ -123,7 +136,15 @@ class DesignMatrix:
 
 
 class CovariateMethod(SurvivalMethod):
-    """A method with a model of the covariates: all of them, those in `covariates`, or a `formula`."""
+    """A method with a model of the covariates: all of them, those in `covariates`, or a `formula`.
+
+    Parameters
+    ----------
+    covariates
+        Those of the model; by default all, or the estimand's.
+    formula
+        The terms of the model, in place of `covariates`.
+    """
 
     covariates: tuple[str, ...] | None = None
     formula: str | None = None

@@ -28,6 +28,8 @@ class _GroupTest(SurvivalMethod):
 
 
 class GrayTest(_GroupTest):
+    """Gray's test of equal cumulative incidence in groups."""
+
     kind = "gray_test"
     function = "gray"
     works_on = "incidence"
@@ -37,6 +39,8 @@ class GrayTest(_GroupTest):
 
 
 class Logrank(_GroupTest):
+    """The log-rank test of equal cause-specific hazards in groups."""
+
     kind = "logrank"
     function = "logrank"
     works_on = "hazard"

@@ -51,6 +51,8 @@ class _Incidence(SurvivalMethod):
 
 
 class KaplanMeier(_Incidence):
+    """One minus Kaplan-Meier, with competing events censored: risks, their contrasts and time lost."""
+
     kind = "kaplan_meier"
     works_on = "hazard"
 
@@ -62,6 +64,8 @@ class KaplanMeier(_Incidence):
 
 
 class AalenJohansen(_Incidence):
+    """The Aalen-Johansen estimator: risks, their contrasts and time lost."""
+
     kind = "aalen_johansen"
     works_on = "incidence"
 

@@ -35,7 +35,15 @@ _SELECTIONS = {
 
 
 class Workflow(WorkflowSettings):
-    """The options of `ss.workflow.build`."""
+    """Imputation, filtering, selection and tuning before a learner, as in `ss.workflow.build`.
+
+    Parameters
+    ----------
+    imputer
+        "median", "mean" or a scikit-learn imputer.
+    tune
+        A grid of the model's parameters to search.
+    """
 
     imputer: Nested = "median"
     tune: dict[str, list[Nested]] = {}
@@ -81,7 +89,15 @@ class Traits:
 
 
 class Learner(CovariateMethod):
-    """A subclass defines `estimator` and, if it can do without scikit-learn, `is_native` and `native`."""
+    """A subclass defines `estimator` and, if it can do without scikit-learn, `is_native` and `native`.
+
+    Parameters
+    ----------
+    workflow
+        Imputation, selection and tuning before the model.
+    categories
+        "indicators" gives the model a column for each level, and "labels" a DataFrame with one a covariate.
+    """
 
     random: ClassVar[bool] = True
     works_on = "incidence"

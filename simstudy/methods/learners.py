@@ -31,6 +31,8 @@ _WEIGHTINGS = {
 
 
 class Tree(Learner, TreeSettings):
+    """A survival tree for competing risks."""
+
     kind = "tree"
     settings: ClassVar[type[TreeSettings]] = TreeSettings
 
@@ -75,11 +77,23 @@ class Tree(Learner, TreeSettings):
 
 
 class Forest(ForestSettings, Tree):
+    """A random survival forest for competing risks."""
+
     kind = "forest"
     settings = ForestSettings
 
 
 class IPCW(Learner, IPCWSettings):
+    """Any classifier under inverse probability of censoring weights.
+
+    Parameters
+    ----------
+    classifier
+        "package.Class", "file.py:name", or in Python the estimator.
+    params
+        Its parameters.
+    """
+
     kind = "ipcw"
 
     classifier: Code
@@ -123,7 +137,15 @@ class IPCW(Learner, IPCWSettings):
 
 
 class PseudoValue(Learner):
-    """The GEE also gives coefficients and Wald tests at the horizon, and risks at stated covariates."""
+    """Regression on pseudo-values. The GEE also gives coefficients and Wald tests at the horizon.
+
+    Parameters
+    ----------
+    regressor
+        "package.Class", "file.py:name", or in Python the estimator; by default a GEE with a cloglog link.
+    params
+        Its parameters.
+    """
 
     kind = "pseudo_value"
 
@@ -179,7 +201,19 @@ class PseudoValue(Learner):
 
 
 class Model(Learner):
-    """Whatever `ss.adapt` takes. lifelines' Cox also gives coefficients, and its univariate fitters risks."""
+    """Any model that `ss.adapt` takes, such as those of lifelines and scikit-survival.
+
+    lifelines' Cox also gives coefficients, and its univariate fitters risks.
+
+    Parameters
+    ----------
+    model
+        "package.Class", "file.py:name", or in Python the estimator.
+    params
+        Its parameters.
+    fit_params
+        For its `fit`.
+    """
 
     kind = "model"
 

@@ -19,6 +19,8 @@ class _Parametric(ProportionalHazards):
 
 
 class Exponential(_Parametric):
+    """Exponential regression, with competing events censored: coefficients, Wald tests and net risks."""
+
     kind = "exponential"
 
     def describe(self) -> str:
@@ -26,6 +28,8 @@ class Exponential(_Parametric):
 
 
 class Weibull(_Parametric):
+    """Weibull regression, with competing events censored: coefficients, Wald tests and net risks."""
+
     kind = "weibull"
 
     def describe(self) -> str:

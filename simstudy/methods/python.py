@@ -18,7 +18,19 @@ from simstudy.survival.sample import Sample
 
 
 class Python(Method):
-    """`function(sample, rng, **params)` returns a dict from estimand names to answers."""
+    """The user's own method: `function(sample, rng, **params)` returns answers by the names of estimands.
+
+    Parameters
+    ----------
+    function
+        "file.py:name", "package.module.name", or in Python the function.
+    params
+        Its keyword arguments.
+    truncate
+        Cut follow-up at the horizon.
+    data
+        "uncensored" gives the method the same subjects without censoring.
+    """
 
     kind = "python"
     random = True

@@ -33,7 +33,15 @@ Params = dict[str, Nested]
 
 
 class Recipe(Spec):
-    """A class or function to call with `params`, or an estimator to set them on."""
+    """A class or function to call with `params`, or an estimator to set them on.
+
+    Parameters
+    ----------
+    model
+        A class, function or estimator.
+    params
+        Its parameters.
+    """
 
     model: Code
     params: Params = {}

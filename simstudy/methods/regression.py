@@ -78,6 +78,14 @@ def wald_answer(inputs: DesignMatrix, model: Any, question: CoefficientQuestion 
 
 
 class Cox(ProportionalHazards):
+    """Cox regression, with competing events censored: coefficients, Wald tests and net risks.
+
+    Parameters
+    ----------
+    ties
+        "efron" or "breslow": how tied event times enter the partial likelihood.
+    """
+
     kind = "cox"
     works_on = "hazard"
 
@@ -96,6 +104,14 @@ class Cox(ProportionalHazards):
 
 
 class FineGray(ProportionalHazards):
+    """Fine-Gray regression: coefficients, Wald tests and cumulative incidences.
+
+    Parameters
+    ----------
+    censoring_groups
+        A covariate within whose values censoring is estimated.
+    """
+
     kind = "fine_gray"
     works_on = "incidence"
 
@@ -131,6 +147,14 @@ class FineGray(ProportionalHazards):
 
 
 class CauseSpecificCox(Regression):
+    """A Cox model for each cause, combined into cumulative incidences.
+
+    Parameters
+    ----------
+    ties
+        "efron" or "breslow": how tied event times enter the partial likelihood.
+    """
+
     kind = "cause_specific_cox"
     works_on = "incidence"
 

@@ -1,4 +1,4 @@
-# Written by `make stubs`.
+# Written by `make generated`.
 from simstudy.metrics.catalog import METRICS as METRICS
 from simstudy.metrics.curves import calibration_curve as calibration_curve
 from simstudy.metrics.curves import calibration_groups as calibration_groups

@@ -29,10 +29,33 @@ def calibration_groups(
     censoring_groups: Any = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """By group: `n`, `cases`, the mean (`predicted`) and `median` risk, and `observed` with its interval.
+    """The observed risk against the predicted one, in groups.
 
-    `groups` is a label for each row, or a number of equal groups by predicted risk: by default the most, up
-    to 10, that average 100 subjects and 10 cases. Tied predictions stay together, so there may be fewer.
+    Parameters
+    ----------
+    risk
+        Each row's predicted risk by the horizon.
+    y
+        The times and events, from `outcome`.
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    cause
+        The event code of interest.
+    groups
+        A label for each row, or a number of equal groups by predicted risk: by default the most, up to 10,
+        that average 100 subjects and 10 cases. Tied predictions stay together, so there may be fewer.
+    competing
+        "account" gives the real-world risk. "censor" takes the other causes as censorings, and gives the net
+        risk.
+    censoring_groups
+        A label for each row. Censoring is then estimated within each group.
+    level
+        The confidence level.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By group: `n`, `cases`, the mean (`predicted`) and `median` risk, and `observed` with its interval.
     """
     require_same_index(risk=risk, groups=groups, censoring_groups=censoring_groups)
     scores = _scores(risk, y, horizon, cause, competing, censoring_groups)
@@ -72,7 +95,31 @@ def calibration_curve(
     competing: Competing = "account",
     censoring_groups: Any = None,
 ) -> pd.DataFrame:
-    """The smoothed `observed` risk at each distinct `predicted` one, ascending. May raise `NotEstimable`."""
+    """The smoothed observed risk against the predicted one. It may raise `NotEstimable`.
+
+    Parameters
+    ----------
+    risk
+        Each row's predicted risk by the horizon.
+    y
+        The times and events, from `outcome`.
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    cause
+        The event code of interest.
+    smoother
+        "spline" or "loess": the calibration curve, on which ICI and its relatives rest.
+    competing
+        "account" gives the real-world risk. "censor" takes the other causes as censorings, and gives the net
+        risk.
+    censoring_groups
+        A label for each row. Censoring is then estimated within each group.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `observed` at each distinct `predicted`, ascending.
+    """
     scores = _scores(risk, y, horizon, cause, competing, censoring_groups, smoother=smoother)
     smoothed = np.empty(len(scores.ranks.distinct))
     smoothed[scores.ranks.rank] = scores.smoothed
@@ -88,9 +135,28 @@ def roc_curve(
     competing: Competing = "account",
     censoring_groups: Any = None,
 ) -> pd.DataFrame:
-    """The `false_positive_rate` and `true_positive_rate` of a score above each `threshold`.
+    """The time-dependent ROC curve, whose area is `auc`. It may raise `NotEstimable`.
 
-    It runs from (0, 0) to (1, 1), and the area under it is `auc`. May raise `NotEstimable`.
+    Parameters
+    ----------
+    risk
+        Each row's score, higher for higher risk.
+    y
+        The times and events, from `outcome`.
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    cause
+        The event code of interest.
+    competing
+        "account" gives the real-world risk. "censor" takes the other causes as censorings, and gives the net
+        risk.
+    censoring_groups
+        A label for each row. Censoring is then estimated within each group.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The `false_positive_rate` and `true_positive_rate` above each `threshold`, from (0, 0) to (1, 1).
     """
     scores = _scores(risk, y, horizon, cause, competing, censoring_groups, ranking=True)
     class_totals(scores.observed)
@@ -118,9 +184,31 @@ def decision_curve(
     competing: Competing = "account",
     censoring_groups: Any = None,
 ) -> pd.DataFrame:
-    """By `threshold` (default 0.01 to 0.99): the model's `net_benefit`, and that of `treat_all`.
+    """The net benefit of acting on predictions. That of treating no one is 0.
 
-    Treating no one has net benefit 0. Where too few above a threshold are followed to the horizon, it is NaN.
+    Parameters
+    ----------
+    risk
+        Each row's predicted risk by the horizon.
+    y
+        The times and events, from `outcome`.
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    cause
+        The event code of interest.
+    thresholds
+        The risks above which one would act; by default from 0.01 to 0.99.
+    competing
+        "account" gives the real-world risk. "censor" takes the other causes as censorings, and gives the net
+        risk.
+    censoring_groups
+        A label for each row. Censoring is then estimated within each group.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By `threshold`, the model's `net_benefit` and that of `treat_all`. It is NaN where too few above a
+        threshold are followed to the horizon.
     """
     scores = _scores(risk, y, horizon, cause, competing, censoring_groups)
     thresholds = np.arange(1, 100) / 100 if thresholds is None else check_times(thresholds, "thresholds")

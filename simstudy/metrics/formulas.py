@@ -60,7 +60,19 @@ def benefit(risk: float, threshold: float) -> float:
 
 
 def p20(risk: Any, reference: Any) -> float:
-    """The share of predicted risks that lie within 20% of another model's for the same subjects."""
+    """The share of predicted risks that lie within 20% of another model's for the same subjects.
+
+    Parameters
+    ----------
+    risk
+        One model's predicted risks.
+    reference
+        The other's.
+
+    Returns
+    -------
+    float
+    """
     require_same_index(risk=risk, reference=reference)
     risk, reference = check_predictions(risk).squeeze(), check_predictions(reference).squeeze()
     if risk.shape != reference.shape or risk.ndim > 1:

@@ -9,9 +9,23 @@ from simstudy.survival.outcome import check_outcome, check_times
 
 
 def expected_events(model: Any, X: Any, y: Any, horizon: Any) -> np.ndarray:
-    """-log(1 - risk) at each subject's own time or the horizon, whichever is first; a column a horizon.
+    """Each subject's predicted cumulative hazard at its own time or the horizon, whichever is first.
 
-    `model` has `predict_risk` and proportional hazards, as `Cox` does: one subject's curve then gives all.
+    Parameters
+    ----------
+    model
+        A fitted one with `predict_risk` and proportional hazards, as `Cox` has.
+    X
+        The subjects' covariates.
+    y
+        The times and events, from `outcome`.
+    horizon
+        One time, or several.
+
+    Returns
+    -------
+    numpy.ndarray
+        -log(1 - risk), with a column for each of several horizons.
     """
     time, horizons = check_outcome(y)[0], check_times(horizon, "horizon")
     if len(X) != len(time):

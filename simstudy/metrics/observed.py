@@ -19,9 +19,16 @@ Competing = Literal["account", "censor"]
 
 @dataclass(eq=False)
 class Observed:
-    """Build it with `of`, once for all the models scored on these subjects. Arrays are in the input's order.
+    """The outcomes of subjects at one horizon, prepared once for all the models that are scored on them.
 
-    `parts` holds the rows and the risk sets of each censoring group, or of the whole sample.
+    Make one with `Observed.of(time, event, horizon, cause)`.
+
+    Attributes
+    ----------
+    time, event
+        In the order of the input.
+    parts
+        The rows and the risk sets of each censoring group, or of the whole sample.
     """
 
     time: np.ndarray

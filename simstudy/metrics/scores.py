@@ -25,11 +25,29 @@ Smoother = Literal["spline", "loess"]
 
 @dataclass(eq=False)
 class Scores:
-    """Metrics on demand, which share their work. It trusts its arrays, which follow the rows of `observed`.
+    """One model's metrics on demand, which share their work. It trusts its arrays, as `score` does not.
 
-    `risk` is the risk by the horizon or, for the metrics that only rank, any finite score. `curves` has a
-    column for each of `times`, which ascend and end at the horizon. `expected` holds each subject's predicted
-    cumulative hazard and selects the Poisson calibration. `reasons` says why each NaN is one.
+    Parameters
+    ----------
+    observed
+        The subjects' outcomes, whose rows the arrays follow.
+    risk
+        The risk by the horizon or, for the metrics that only rank, any finite score.
+    curves
+        Risks with a column for each of `times`.
+    times
+        They ascend, and end at the horizon.
+    threshold
+        The risk above which one would act, for net benefit.
+    smoother
+        "spline" or "loess": the calibration curve, on which ICI and its relatives rest.
+    expected
+        Each subject's predicted cumulative hazard. It selects the Poisson calibration.
+
+    Attributes
+    ----------
+    reasons
+        Why each NaN is one.
     """
 
     observed: Observed

@@ -32,14 +32,48 @@ def score(
     expected: Any = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """`value`, `se`, `lower` and `upper` by metric, or for a list of horizons by horizon and metric.
+    """How good predicted risks are, against censored outcomes.
 
-    `risk` has a row for each of `y`, paired by position, and a column for each horizon or each of `times`.
-    `metrics` defaults to all that the arguments allow: `integrated_brier` needs `times`, and `net_benefit`
-    a `threshold`. `competing="censor"` takes the other causes as censorings. `expected`, from
-    `metrics.expected_events`, selects the Poisson calibration intercept and slope.
+    Parameters
+    ----------
+    risk
+        A row for each of `y`, paired by position, and a column for each horizon or each of `times`.
+    y
+        The times and events, from `outcome`.
+    horizon
+        One time, or a list.
+    cause
+        The event code of interest.
+    metrics
+        Their names. By default all that the arguments allow: `integrated_brier` needs `times`, and
+        `net_benefit` a `threshold`.
+    competing
+        "account" gives the real-world risk. "censor" takes the other causes as censorings, and gives the net
+        risk.
+    censoring_groups
+        A label for each row. Censoring is then estimated within each group.
+    times
+        The increasing times of the columns of risk curves. They include every horizon.
+    threshold
+        The risk above which one would act, for net benefit.
+    smoother
+        "spline" or "loess": the calibration curve, on which ICI and its relatives rest.
+    expected
+        From `metrics.expected_events`. It selects the Poisson calibration intercept and slope.
+    level
+        The confidence level.
 
-    A metric that the data do not define is NaN; a warning and the table's `attrs["reasons"]` say why.
+    Returns
+    -------
+    pandas.DataFrame
+        `value`, `se`, `lower` and `upper` by metric, or for a list of horizons by horizon and metric. A
+        metric that the data do not define is NaN; a warning and `attrs["reasons"]` say why.
+
+    Examples
+    --------
+    >>> y = ss.outcome([1, 2, 6, 7], [1, 2, 0, 0])
+    >>> ss.score([0.5, 0.5, 0.5, 0.5], y, horizon=5, metrics=["auc", "brier"]).value.tolist()
+    [0.5, 0.25]
     """
     names = _names(metrics, times, threshold)
     require_same_index(risk=risk, censoring_groups=censoring_groups, expected=expected)
@@ -65,10 +99,42 @@ def compare(
     smoother: Smoother = "spline",
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """Two models' predictions for the same subjects, with the arguments of `score`.
+    """The paired difference in metrics between two models' predictions for the same subjects.
 
-    The columns are `first`, `second`, their difference `value`, and its paired `se`, `lower`, `upper` and
-    `p_value`. These take both models as fixed, so they suit subjects that neither was fitted to.
+    It takes both models as fixed, so it suits subjects that neither was fitted to.
+
+    Parameters
+    ----------
+    first
+        One model's risks, as for `score`.
+    second
+        The other's.
+    y
+        The times and events, from `outcome`.
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    cause
+        The event code of interest.
+    metrics
+        Their names; by default all that the arguments allow.
+    competing
+        "account" gives the real-world risk. "censor" takes the other causes as censorings, and gives the net
+        risk.
+    censoring_groups
+        A label for each row. Censoring is then estimated within each group.
+    times
+        The increasing times of the columns of risk curves. They include every horizon.
+    threshold
+        The risk above which one would act, for net benefit.
+    smoother
+        "spline" or "loess": the calibration curve, on which ICI and its relatives rest.
+    level
+        The confidence level.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By metric: `first`, `second`, their difference `value`, and its `se`, `lower`, `upper` and `p_value`.
     """
     names, z = _names(metrics, times, threshold), critical_value(level)
     require_same_index(first=first, second=second, censoring_groups=censoring_groups)

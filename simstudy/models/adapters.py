@@ -14,11 +14,22 @@ from simstudy.survival.outcome import check_cause
 
 
 def adapt(model: Any, cause: int | None = None, **fit_params: Any) -> Any:
-    """An unfitted estimator that takes `ss.outcome` as its `y`, and gives risks or a ranking of `cause`.
+    """Any supported model as an estimator that takes `outcome` as its `y`.
 
-    `model` is one of ours, a lifelines fitter, a scikit-survival estimator, a Pipeline or search that ends
-    in one, or a class or function that makes one without arguments. Parameters keep their names.
-    `fit_params` go to the `fit` of a lifelines or scikit-survival model. `cause` defaults to the model's.
+    Parameters
+    ----------
+    model
+        One of ours, a lifelines fitter, a scikit-survival estimator, a Pipeline or search that ends in one,
+        or a class or function that makes one without arguments. Its parameters keep their names.
+    cause
+        The event code of interest; by default the model's own, else 1.
+    **fit_params
+        For the `fit` of a lifelines or scikit-survival model.
+
+    Returns
+    -------
+    estimator
+        Unfitted. It gives `predict_risk(X, times)` or `predict_ranking(X)`.
     """
     if isinstance(model, type) or (callable(model) and not hasattr(model, "fit")):
         model = model()

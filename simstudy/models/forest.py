@@ -38,7 +38,34 @@ class _Trees(SurvivalModel):
 
 
 class Tree(_Trees):
-    """Log-rank splits and Aalen-Johansen leaves. The options are those of `Forest`."""
+    """A survival tree for competing risks, with log-rank splits and Aalen-Johansen leaves.
+
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+    competing
+        "account" gives the cumulative incidence. "censor" gives the net risk.
+    criterion
+        The log-rank test that chooses splits: of the "subdistribution" hazard, which sees whatever moves the
+        incidence, or of the "cause_specific" hazard.
+    max_depth
+        The most splits from root to leaf.
+    max_leaf_nodes
+        The most leaves. The largest statistic then splits first.
+    min_samples_split
+        The fewest rows in a node that is split.
+    min_samples_leaf
+        The fewest rows in a leaf.
+    max_features
+        The columns tried at a node: "all", "sqrt", "log2", a count or a share.
+    max_bins
+        The most quantile bins of a column.
+    max_cuts
+        The cuts tried in a column, evenly spaced from a random start. None, or `max_bins`, tries all.
+    random_state
+        A seed, as in scikit-learn.
+    """
 
     _settings = TreeSettings
 
@@ -71,12 +98,41 @@ class Tree(_Trees):
 
 
 class Forest(_Trees):
-    """The mean incidence over trees, each grown on a subsample and trying some columns at each node.
+    """A random survival forest for competing risks: the mean incidence over trees grown on subsamples.
 
-    `criterion` is the log-rank test of the "subdistribution" hazard, which sees whatever moves the incidence,
-    or of the "cause_specific" hazard. With `competing="censor"` the leaves are 1 - KM, and risks are net.
-    Columns are cut into at most `max_bins` bins, and a node tries `max_cuts` cuts of each. Without
-    `bootstrap`, rows are drawn without replacement, by default 63.2% of them.
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+    n_estimators
+        The number of trees.
+    competing
+        "account" gives the cumulative incidence. "censor" gives the net risk.
+    criterion
+        The log-rank test that chooses splits: of the "subdistribution" hazard, which sees whatever moves the
+        incidence, or of the "cause_specific" hazard.
+    max_depth
+        The most splits from root to leaf.
+    max_leaf_nodes
+        The most leaves. The largest statistic then splits first.
+    min_samples_split
+        The fewest rows in a node that is split.
+    min_samples_leaf
+        The fewest rows in a leaf.
+    max_features
+        The columns tried at a node: "all", "sqrt", "log2", a count or a share.
+    max_bins
+        The most quantile bins of a column.
+    max_cuts
+        The cuts tried in a column, evenly spaced from a random start. None, or `max_bins`, tries all.
+    bootstrap
+        Draw each tree's rows with replacement.
+    max_samples
+        The rows for a tree: by default 63.2% of them or, with `bootstrap`, all.
+    n_jobs
+        Threads. They change no result.
+    random_state
+        A seed, as in scikit-learn.
     """
 
     _settings = ForestSettings

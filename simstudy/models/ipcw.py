@@ -19,14 +19,37 @@ from simstudy.survival.weights import ipcw_weights
 
 
 class IPCW(HorizonModel):
-    """Classifies who has had an event of `cause` by `horizon`.
+    """Any classifier as a model of the risk by one horizon, under inverse probability of censoring weights.
 
-    `weighting` is "sample_weight"; "bootstrap", the mean over `n_resamples` fits to rows drawn in proportion
-    to their weights; or a naive baseline: "drop" the censored, or "ignore" censoring and call them non-cases.
-    Competing events are non-cases, or with `competing="censor"` censorings. `censoring` is "km", or "cox" on
-    the columns `censoring_covariates` (default: all).
+    Parameters
+    ----------
+    classifier
+        An unfitted scikit-learn classifier, or a Pipeline that ends in one.
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    cause
+        The event code of interest.
+    weighting
+        "sample_weight"; "bootstrap", the mean over fits to rows drawn in proportion to their weights; or a
+        naive baseline: "drop" the censored, or "ignore" censoring and call them non-cases.
+    competing
+        With "account", competing events are non-cases. With "censor" they are censorings, and the target is
+        the net risk.
+    censoring
+        The model of censoring: "km", or "cox" on covariates.
+    censoring_covariates
+        The columns of that Cox model; by default all.
+    n_resamples
+        The fits under the weighting "bootstrap".
+    random_state
+        A seed, as in scikit-learn.
 
-    Fitted: `weights_` by row, and `classifiers_`, where a number stands for a sample with only one class.
+    Attributes
+    ----------
+    weights_
+        By row.
+    classifiers_
+        The fitted ones. A number stands for a sample with only one class.
     """
 
     def __init__(

@@ -19,10 +19,24 @@ if TYPE_CHECKING:
 
 
 class PseudoValue(HorizonModel):
-    """A GEE with a cloglog link or, given a `regressor`, that, with its predictions held within [0, 1].
+    """Regression on the pseudo-values of the cumulative incidence at one horizon.
 
-    The GEE has `coef_`, `se_` and `covariance_` (sandwich), `intercept_` and `summary()`. A regressor is
-    fitted in `regressor_`.
+    Parameters
+    ----------
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    cause
+        The event code of interest.
+    regressor
+        An unfitted scikit-learn regressor, whose predictions are held within [0, 1]. By default a GEE with a
+        cloglog link, which has a `summary()`.
+
+    Attributes
+    ----------
+    coef_, se_, covariance_, intercept_
+        Of the GEE, with the sandwich variance.
+    regressor_
+        The fitted regressor.
     """
 
     def __init__(self, horizon: float, cause: int = 1, regressor: Any = None) -> None:

@@ -94,7 +94,31 @@ class _Semiparametric(_Proportional):
 
 
 class Cox(_Semiparametric):
-    """The hazard of `cause` with the other causes censored, so that its risks are net risks."""
+    """Cox regression for the hazard of one cause, with the others censored, so that its risks are net risks.
+
+    `fit(X, y)` takes an array or DataFrame of covariates, and an `outcome`. Then `summary()` gives the hazard
+    ratios, and `predict_risk(X, times)` the risks.
+
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+    ties
+        "efron" or "breslow": how tied event times enter the partial likelihood.
+
+    Attributes
+    ----------
+    coef_, se_, covariance_
+        On the scale of the log hazard ratio.
+
+    Examples
+    --------
+    >>> y = ss.outcome([1, 2, 3], [1, 1, 0])
+    >>> model = ss.Cox().fit([[1], [0], [1]], y)
+    >>> ratio = model.summary().ratio.iloc[0]  # the likelihood r / (2r + 1) / (r + 1) peaks at r² = 1/2
+    >>> print(f"{ratio**2:.3f}")
+    0.500
+    """
 
     def __init__(self, cause: int = 1, ties: Ties = "efron") -> None:
         self.cause = cause
@@ -107,7 +131,28 @@ class Cox(_Semiparametric):
 
 
 class FineGray(_Semiparametric):
-    """The subdistribution hazard of `cause`, with sandwich SEs. Its risks are cumulative incidences."""
+    """Fine-Gray regression for the subdistribution hazard of one cause. Its risks are cumulative incidences.
+
+    `fit(X, y)` takes an array or DataFrame of covariates, and an `outcome`. Then `summary()` gives the
+    subdistribution hazard ratios with sandwich SEs, and `predict_risk(X, times)` the risks.
+
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+
+    Attributes
+    ----------
+    coef_, se_, covariance_
+        On the scale of the log subdistribution hazard ratio.
+
+    Examples
+    --------
+    >>> y = ss.outcome([1, 2, 3, 4, 5], [2, 1, 1, 0, 1])
+    >>> model = ss.FineGray().fit([[0], [1], [0], [1], [0]], y)
+    >>> model.predict_risk([[0], [1]], times=[2, 3, 4]).shape
+    (2, 3)
+    """
 
     def __init__(self, cause: int = 1) -> None:
         self.cause = cause
@@ -122,9 +167,19 @@ class FineGray(_Semiparametric):
 
 
 class CauseSpecificCox(_Regression):
-    """A Cox model for each cause, combined into the cumulative incidence of `cause`.
+    """A Cox model for each cause, combined into the cumulative incidence of one. It is used as `Cox` is.
 
-    `coef_` and its like are those of `cause`.
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+    ties
+        "efron" or "breslow": how tied event times enter the partial likelihood.
+
+    Attributes
+    ----------
+    coef_, se_, covariance_
+        Those of `cause`. `summary()` has every cause's.
     """
 
     def __init__(self, cause: int = 1, ties: Ties = "breslow") -> None:
@@ -149,7 +204,18 @@ class CauseSpecificCox(_Regression):
 
 
 class Weibull(_Proportional):
-    """H(t | x) = (t / scale_) ** shape_ * exp(coef_ . x) for `cause`. Its risks are net risks."""
+    """Weibull regression for the hazard of one cause. It is used as `Cox` is, and its risks are net risks.
+
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+
+    Attributes
+    ----------
+    coef_, shape_, scale_
+        In H(t | x) = (t / scale_) ** shape_ * exp(coef_ . x).
+    """
 
     _exponential = False
 
@@ -171,7 +237,13 @@ class Weibull(_Proportional):
 
 
 class Exponential(Weibull):
-    """`Weibull` with the shape fixed at 1."""
+    """`Weibull` with the shape fixed at 1.
+
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+    """
 
     _exponential = True
 

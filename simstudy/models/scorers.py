@@ -26,10 +26,30 @@ def scorer(
     threshold: float | None = None,
     smoother: Smoother = "spline",
 ) -> "Scorer":
-    """A `scoring` for `GridSearchCV` or `cross_val_score`, for which higher is always better.
+    """A metric as the `scoring` of `GridSearchCV` or `cross_val_score`, for which higher is always better.
 
     Losses such as `brier` and `ici` are negated. The calibration intercept and slope and the log of O/E
-    become minus their distance from perfect. `cause` defaults to the model's own, else 1.
+    become minus their distance from perfect.
+
+    Parameters
+    ----------
+    metric
+        Its name.
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    cause
+        The event code of interest; by default the model's own, else 1.
+    competing
+        "account" gives the real-world risk. "censor" takes the other causes as censorings, and gives the net
+        risk.
+    threshold
+        The risk above which one would act, for net benefit.
+    smoother
+        "spline" or "loess": the calibration curve, on which ICI and its relatives rest.
+
+    Returns
+    -------
+    callable
     """
     if not isinstance(metric, str) or np.ndim(horizon):
         raise InputError(f"a scorer has one metric and one horizon; found {metric!r} and {horizon!r}")

@@ -41,8 +41,17 @@ class _Selector(SelectorMixin, BaseEstimator):
 class VIFFilter(_Selector):
     """Drops constant columns, then one by one the column with the largest variance inflation factor.
 
-    It stops when none is above `threshold`. Columns named in `prefer` go only when no other is above it.
-    `vif_` holds the factors of those kept.
+    Parameters
+    ----------
+    threshold
+        It stops when no factor is above this.
+    prefer
+        Columns that go only when no other is above it.
+
+    Attributes
+    ----------
+    vif_
+        The factors of those kept.
     """
 
     def __init__(self, threshold: float = 4.0, prefer: Sequence[str] = ()) -> None:
@@ -67,7 +76,15 @@ class VIFFilter(_Selector):
 
 
 class ExpertList(_Selector):
-    """Keeps the named variables. Unless `strict` is off, a name that is not among the columns is an error."""
+    """Keeps the named variables.
+
+    Parameters
+    ----------
+    names
+        Theirs.
+    strict
+        A name that is not among the columns is an error.
+    """
 
     def __init__(self, names: Sequence[str], strict: bool = True) -> None:
         self.names = names
@@ -78,10 +95,19 @@ class ExpertList(_Selector):
 
 
 class VarimaxSelector(_Selector):
-    """Keeps the columns that load above `loading` on a varimax-rotated principal component.
+    """Keeps the columns that load highly on a varimax-rotated principal component of the correlations.
 
-    The components are those of the correlation matrix with an eigenvalue above `eigenvalue`. Also fitted:
-    `loadings_`, the Kaiser-Meyer-Olkin measure `kmo_`, and the p-value of Bartlett's test, `bartlett_p_`.
+    Parameters
+    ----------
+    loading
+        The loading that a column must exceed.
+    eigenvalue
+        The eigenvalue that a component must exceed.
+
+    Attributes
+    ----------
+    loadings_, kmo_, bartlett_p_
+        The loadings, the Kaiser-Meyer-Olkin measure, and the p-value of Bartlett's test.
     """
 
     def __init__(self, loading: float = 0.4, eigenvalue: float = 1.0) -> None:
@@ -104,9 +130,23 @@ class VarimaxSelector(_Selector):
 
 
 class ElasticNetSelector(_Selector):
-    """Keeps the columns that a cross-validated elastic net of the pseudo-values at `horizon` uses.
+    """Keeps the columns that a cross-validated elastic net of the pseudo-values at the horizon uses.
 
-    They are those of the cumulative incidence or, with `competing="censor"`, of the net risk.
+    Parameters
+    ----------
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    cause
+        The event code of interest.
+    l1_ratio
+        The lasso's share of the penalty.
+    folds
+        Of the cross-validation.
+    random_state
+        A seed, as in scikit-learn.
+    competing
+        "account" gives the real-world risk. "censor" takes the other causes as censorings, and gives the net
+        risk.
     """
 
     def __init__(
@@ -135,7 +175,18 @@ class ElasticNetSelector(_Selector):
 
 
 class Union(_Selector):
-    """Keeps, once each, the columns that any of the `selectors` keeps. They are fitted in `selectors_`."""
+    """Keeps, once each, the columns that any of several selectors keeps.
+
+    Parameters
+    ----------
+    selectors
+        Unfitted ones.
+
+    Attributes
+    ----------
+    selectors_
+        The fitted ones.
+    """
 
     def __init__(self, selectors: Sequence[Any]) -> None:
         self.selectors = selectors

@@ -20,6 +20,24 @@ UNIONS = tuple(
 
 
 class WorkflowSettings(Spec):
+    """The options of a workflow that are plain values.
+
+    Parameters
+    ----------
+    select
+        "expert", "pca", "elastic_net", or a union such as "expert+pca".
+    expert
+        The variables of the expert's list. The filter drops them last.
+    vif
+        The variance inflation factor above which columns are dropped, or false for no filter.
+    metric
+        The metric of the search, at the horizon.
+    folds
+        The folds of the search.
+    competing
+        With "censor", the elastic net and the search aim at the net risk, as a Cox model does.
+    """
+
     select: tuple[Selection, ...] = ()
     expert: tuple[str, ...] = ()
     vif: float | bool = 4.0
@@ -46,6 +64,24 @@ class WorkflowSettings(Spec):
 
 
 class IPCWSettings(Spec):
+    """The options of censoring weights.
+
+    Parameters
+    ----------
+    weighting
+        "sample_weight"; "bootstrap", the mean over fits to rows drawn in proportion to their weights; or a
+        naive baseline: "drop" the censored, or "ignore" censoring and call them non-cases.
+    competing
+        With "account", competing events are non-cases. With "censor" they are censorings, and the target is
+        the net risk.
+    censoring
+        The model of censoring: "km", or "cox" on covariates.
+    censoring_covariates
+        The columns of that Cox model; by default all.
+    n_resamples
+        The fits under the weighting "bootstrap".
+    """
+
     weighting: Literal["sample_weight", "bootstrap", "drop", "ignore"] = "sample_weight"
     competing: Literal["account", "censor"] = "account"
     censoring: Literal["km", "cox"] = "km"

@@ -73,12 +73,37 @@ def build(
     folds: int = 5,
     competing: str = "account",
 ) -> Pipeline:
-    """An unfitted Pipeline that ends in `model`, which is anything that `adapt` takes.
+    """A model after imputation, filtering, selection and tuning.
 
-    `select` is "expert", "pca", "elastic_net" or a union such as "expert+pca"; `UNIONS` lists all seven.
-    `vif` is the filter's threshold, or False. `imputer` is "median", "mean" or a scikit-learn imputer.
-    `tune` is a grid of the model's parameters, searched by `metric` at `horizon` over `folds` folds.
-    With `competing="censor"` the elastic net and the search aim at the net risk, as a Cox model does.
+    Parameters
+    ----------
+    model
+        Anything that `adapt` takes.
+    horizon
+        The time by which risks are predicted, in the unit of the times.
+    cause
+        The event code of interest; by default the model's own, else 1.
+    select
+        "expert", "pca", "elastic_net", or a union such as "expert+pca".
+    expert
+        The variables of the expert's list. The filter drops them last.
+    vif
+        The variance inflation factor above which columns are dropped, or false for no filter.
+    imputer
+        "median", "mean" or a scikit-learn imputer.
+    tune
+        A grid of the model's parameters to search.
+    metric
+        The metric of the search, at the horizon.
+    folds
+        The folds of the search.
+    competing
+        With "censor", the elastic net and the search aim at the net risk, as a Cox model does.
+
+    Returns
+    -------
+    sklearn.pipeline.Pipeline
+        Unfitted.
     """
     steps = WorkflowSettings(
         select=select, expert=expert, vif=vif, metric=metric, folds=folds, competing=competing
@@ -119,7 +144,17 @@ def build(
 
 
 def selected(fitted: Pipeline) -> list[str]:
-    """The columns that reach the model of a fitted workflow."""
+    """The columns that reach the model of a fitted workflow.
+
+    Parameters
+    ----------
+    fitted
+        A Pipeline from `build`, after `fit`.
+
+    Returns
+    -------
+    list of str
+    """
     return fitted[-2].get_feature_names_out().tolist()
 
 

@@ -25,10 +25,24 @@ if TYPE_CHECKING:
 
 
 class Results:
-    """`performance` and `estimates` are xarray Datasets; the methods give tables.
+    """The fits of a study and their performance. `run`, `open_results` and `summarize` give one.
 
-    `load` reads the fits of a scenario, by its position in `outline.scenarios`. `folder` is where the
-    results are stored, if they are.
+    `table()` gives the measures as a DataFrame, `differences()` the paired comparisons, and `failures()` what
+    went wrong.
+
+    Parameters
+    ----------
+    outline
+        The study's factors, scenarios, estimands and methods.
+    load
+        Reads the fits of a scenario, by its position in `outline.scenarios`.
+    folder
+        Where the results are stored, if they are.
+
+    Attributes
+    ----------
+    performance, estimates
+        xarray Datasets of the measures and of every fit.
     """
 
     def __init__(

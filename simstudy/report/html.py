@@ -33,7 +33,21 @@ def report_files(results: Results) -> Iterator[tuple[str, Writer]]:
 
 
 def write_report(results: Results, path: str | Path, force: bool = False) -> Path:
-    """Writes the report alone. A file with other contents is kept unless `force`."""
+    """Writes the report of any results as one HTML file.
+
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    path
+        The file.
+    force
+        Replace a file that has other contents.
+
+    Returns
+    -------
+    pathlib.Path
+    """
     from simstudy.report.plots import default_figures
 
     pictures = [Picture.of(figure, caption, pdf=False) for _, caption, figure in default_figures(results)]

@@ -8,7 +8,24 @@ MISSING = "–"
 
 
 def with_mcse(value: float, mcse: float) -> str:
-    """Such as `0.152 (0.004)`: both end at the MCSE's first digit, or at its second after a 1 or 2."""
+    """Such as `0.152 (0.004)`: both end at the MCSE's first digit, or at its second after a 1 or 2.
+
+    Parameters
+    ----------
+    value
+        A number.
+    mcse
+        Its Monte Carlo standard error.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> ss.tables.with_mcse(0.15234, 0.0041)
+    '0.152 (0.004)'
+    """
     if isnan(value):
         return MISSING
     if not (isfinite(value) and isfinite(mcse)):

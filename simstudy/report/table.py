@@ -22,9 +22,24 @@ _CHARACTERS_ON_A_LINE = 80
 
 @dataclass(frozen=True)
 class Table:
-    """The first `keys` columns name the rows. Those after are numbers, but for the last `texts`.
+    """Text in rows and columns, which `save` writes as LaTeX, Markdown, CSV or HTML.
 
-    `note` says how to read the cells. `remarks` say what the numbers are, so even a CSV file has them.
+    Parameters
+    ----------
+    caption
+        What it shows.
+    header
+        The names of the columns.
+    rows
+        The cells.
+    keys
+        How many of the first columns name the rows.
+    note
+        How to read the cells.
+    texts
+        How many of the last columns are text. Those between are numbers.
+    remarks
+        What the numbers are. Even a CSV file has them.
     """
 
     caption: str

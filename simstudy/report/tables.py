@@ -32,9 +32,26 @@ def performance(
     at: Mapping[str, Any] | None = None,
     across: str | None = None,
 ) -> Table:
-    """Measures with their MCSEs. `at` keeps some levels of factors.
+    """Performance measures with their MCSEs, as a table for a paper.
 
-    The columns are the values of `across`: "method", "measure", "estimand" or a factor.
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    measures
+        Their names; by default the usual ones for the estimand.
+    estimand
+        The estimands to show, by name.
+    methods
+        A name or a list, in the order to show.
+    at
+        A level, or a list of levels, by factor; by default all.
+    across
+        What makes the columns: "method", "measure", "estimand" or a factor.
+
+    Returns
+    -------
+    Table
     """
     rows = _chosen(results.outline, results.summaries.measures, estimand, methods, at)
     return layout(results, _of_measures(results.outline, rows, measures), across)
@@ -50,7 +67,29 @@ def differences(
     at: Mapping[str, Any] | None = None,
     across: str | None = None,
 ) -> Table:
-    """As `performance`, for each method minus the reference on the replicates that both completed."""
+    """Each method minus the reference, with the MCSE of that, on the replicates that both completed.
+
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    measures
+        Their names; by default the usual ones for the estimand.
+    reference
+        The method that is subtracted; by default the study's.
+    estimand
+        The estimands to show, by name.
+    methods
+        A name or a list, in the order to show.
+    at
+        A level, or a list of levels, by factor; by default all.
+    across
+        What makes the columns: "method", "measure", "estimand" or a factor.
+
+    Returns
+    -------
+    Table
+    """
     outline = results.outline
     known = _of_measures(
         outline, _chosen(outline, results.summaries.measures, estimand, methods, at), measures
@@ -62,7 +101,17 @@ def differences(
 
 
 def failures(results: Results) -> Table:
-    """The fits that failed, by scenario and status. If none did, the number of fits of each method."""
+    """The fits that failed, by scenario and status. If none did, the number of fits of each method.
+
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+
+    Returns
+    -------
+    Table
+    """
     outline, counts = results.outline, results.summaries.counts
     labels = table_labels(outline.labels)
     counts = counts.assign(fits=counts[STATUSES].sum(axis=1), failed=counts[STATUSES[1:]].sum(axis=1))

@@ -88,7 +88,23 @@ class Checked:
 
 
 def check(study: Study | str | Path, *, workers: int | None = None, progress: bool = True) -> Checked:
-    """Solves every scenario and pilots up to ten of them on this computer. Nothing is written."""
+    """Solves every scenario and pilots up to ten of them on this computer. Nothing is written.
+
+    Parameters
+    ----------
+    study
+        A `Study`, or the path of a study file.
+    workers
+        Processes on this computer; by default one a core.
+    progress
+        Show what is being done.
+
+    Returns
+    -------
+    Checked
+        `scenarios()` gives each one's truths and rates, `needs` the replicates needed, and `pilot` the
+        pilot's results.
+    """
     compiled, where = compiled_from(study), Where(workers)
     study = study_of(compiled)
     check_memory(compiled, where)

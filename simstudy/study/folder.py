@@ -131,10 +131,20 @@ def read_fits(store: Store, keys: Keys, count: int) -> tuple[dict[Pair, Fits], i
 
 
 def open_results(folder: str | Path, *, partial: bool = False, earlier: int = 0) -> StoredResults:
-    """The results of the last run in `folder`. Neither the study file nor the user's code is needed.
+    """The stored results of a run. Neither the study file nor the user's code is needed.
 
-    `partial` accepts a run that has not finished, with the replicates that each scenario has so far.
-    `earlier=1` gives the finished run before the last one, and so on.
+    Parameters
+    ----------
+    folder
+        The folder of the run.
+    partial
+        Accept a run that has not finished, with the replicates that each scenario has so far.
+    earlier
+        1 gives the finished run before the last one, and so on.
+
+    Returns
+    -------
+    Results
     """
     folder = Path(folder)
     with Store.reading(folder) as store:

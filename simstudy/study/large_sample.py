@@ -24,9 +24,23 @@ def large_sample(
     workers: int | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
-    """Solved scales, rates and large-sample limits over the factors, and `truth` by estimand.
+    """A study's solved scales, rates, truths and large-sample limits, with no simulation.
 
-    Results have them stored. For a study they are computed, on `client` or on this computer.
+    Parameters
+    ----------
+    study
+        A `Study` or the path of its file, for which they are computed; or results, which have them stored.
+    client
+        A Dask client to compute on.
+    workers
+        Processes on this computer; by default one a core.
+    progress
+        Show what is being done.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over the factors, with `truth` also by estimand.
     """
     if isinstance(study, Results):
         outline = study.outline

@@ -10,6 +10,17 @@ from simstudy.study.spec import Study
 
 
 def load_study(path: str | Path) -> Study:
+    """Reads a study file, and checks every scenario.
+
+    Parameters
+    ----------
+    path
+        A TOML file. The files that it names are relative to it.
+
+    Returns
+    -------
+    Study
+    """
     return study_of(_compile_file(path))
 
 

@@ -41,10 +41,26 @@ def replay(
     methods: Sequence[str] = (),
     on_sample: Callable[[Any], object] | None = None,
 ) -> Replayed:
-    """Draws and fits one replicate of a study, or of the study that a results folder records.
+    """Draws and fits one replicate again, in this process, with the user's files as they are now.
 
-    The user's files run as they are now. A fit that crashed or timed out would do the same to this process,
-    so it runs only if `methods` names it. `on_sample` gets the data before any fit.
+    Parameters
+    ----------
+    source
+        A study, or a results folder for the study that it records.
+    at
+        The scenario, as a level for each factor.
+    replicate
+        Its number, from 0.
+    methods
+        Only these. A fit that crashed or timed out would do the same to this process, so it runs only if it
+        is named.
+    on_sample
+        A function that gets the data before any fit.
+
+    Returns
+    -------
+    Replayed
+        With the `fits` as a DataFrame, and the `tracebacks` by method.
     """
     notes: list[str] = []
     stored: dict[Pair, Fits] = {}

@@ -49,11 +49,50 @@ def run(
     retry: bool = False,
     progress: bool = True,
 ) -> StoredResults:
-    """Computes what the folder `out` (default `outputs/<the study file's name>`) lacks, and returns it all.
+    """Runs a study: computes what its folder lacks, and returns all the results.
 
-    The work goes to a Dask `client`, to the `scheduler` at an address, to `jobs` jobs on a batch `cluster`,
-    or else to `workers` processes here (default: one a core). `retry` runs again the fits that raised,
-    crashed or timed out.
+    Parameters
+    ----------
+    study
+        A `Study`, or the path of a study file.
+    out
+        The folder; by default `outputs/<the study file's name>`.
+    client
+        A Dask client to compute on.
+    replicates
+        A count in place of the study's own.
+    workers
+        Processes on this computer; by default one a core.
+    scheduler
+        The address of a running Dask cluster.
+    cluster
+        "slurm", "pbs", "sge" or "lsf", to start one on that batch system.
+    jobs
+        How many batch jobs that cluster gets.
+    report
+        Write the figures, tables and report.html.
+    retry
+        Run again the fits that raised, crashed or timed out.
+    progress
+        Show what is being done.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> causes = [{"name": "relapse", "risk": 0.2}, {"name": "death", "risk": 0.4}]
+    >>> study = ss.Study(
+    ...     seed=1,
+    ...     replicates=20,
+    ...     data={"n": 200, "horizon": 5, "causes": causes},
+    ...     estimands={"risk": {"kind": "cumulative_incidence"}},
+    ...     methods={"aj": {"kind": "aalen_johansen"}},
+    ... )
+    >>> results = ss.run(study, "relapse", workers=1, report=False, progress=False)
+    >>> print(f"{results.performance.truth.item():.3f}")
+    0.200
     """
     compiled = compiled_from(study, replicates)
     where = Where(workers, client, scheduler, cluster, jobs)

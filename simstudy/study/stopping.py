@@ -30,7 +30,15 @@ class Shortfall(NamedTuple):
 
 
 class Precision(Spec):
-    """`mcse` maps a measure to its target, or an estimand to such a table of its own."""
+    """The precision that a study needs, from which a pilot sets each scenario's count of replicates.
+
+    Parameters
+    ----------
+    max
+        The most replicates.
+    mcse
+        By measure its target MCSE; or by estimand, such a table of its own.
+    """
 
     max: Count
     mcse: Annotated[dict[str, PositiveFloat | dict[str, PositiveFloat]], Field(min_length=1)]

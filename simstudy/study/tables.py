@@ -12,7 +12,17 @@ from simstudy.study.stopping import Count, Precision
 
 
 class RealCohort(Spec):
-    """The real cohort that the scenario `at` stands for, with its own values of that scenario's `facts`."""
+    """A real cohort, whose numbers the report sets beside those of its scenario.
+
+    Parameters
+    ----------
+    name
+        What to call it.
+    at
+        The scenario, as a level for each factor.
+    facts
+        The cohort's own values of that scenario's facts, such as `risk[relapse]`.
+    """
 
     name: str
     at: dict[str, Any]
@@ -20,7 +30,43 @@ class RealCohort(Spec):
 
 
 class StudyTables(Spec):
-    """A study as stated. Its scenarios are not yet checked."""
+    """A study as stated. Its scenarios are not yet checked.
+
+    Parameters
+    ----------
+    aim
+        Text for the report.
+    seed
+        A whole number from 0, from which all random numbers follow.
+    replicates
+        A count, or a table of target MCSEs.
+    factors
+        By name, a list of levels or a table of named ones. Any value under `data`, `estimands` or `methods`
+        may be "$factor".
+    scenarios
+        Combinations of levels, which are crossed with any other factors.
+    exclude
+        Rules. A scenario that matches all the keys of one is left out.
+    data
+        A mechanism, or the user's generator.
+    estimands
+        A table for each, by name.
+    methods
+        A table for each, by name.
+    performance
+        The measures, and the treatment of failures.
+    labels
+        Display text for any name, or for a level as "size=200".
+    cohort
+        The real cohort that one scenario stands for. `mimic` writes it.
+    timeout
+        Seconds that one fit may take, unless its method says otherwise.
+    common_random_numbers
+        Give every scenario the same random numbers. Curves are smoother; scenarios' errors are then
+        correlated, and MCSEs still hold for each alone.
+    files
+        Data files of the user's code, for workers that share no disk.
+    """
 
     aim: str = ""
     seed: NonNegativeInt

@@ -12,13 +12,43 @@ from simstudy.survival.risk_sets import RiskSets
 
 
 def gray_test(y: Any, group: Any, cause: int = 1) -> ChiSquared:
-    """Gray's (1988) test, with rho = 0. `group` holds a label of any type for each row."""
+    """Gray's (1988) test that groups have the same cumulative incidence, with rho = 0.
+
+    Parameters
+    ----------
+    y
+        The times and events, from `outcome`.
+    group
+        A label of any type for each row.
+    cause
+        The event code of interest.
+
+    Returns
+    -------
+    ChiSquared
+        With `statistic`, `df` and `p_value`.
+    """
     sets = RiskSets.of(y)
     return gray(sets, group_codes(group, len(sets))[0], check_cause(cause))
 
 
 def logrank_test(y: Any, group: Any, cause: int = 1) -> ChiSquared:
-    """The log-rank test with the other causes censored. `group` holds a label of any type for each row."""
+    """The log-rank test that groups have the same hazard of one cause, with the others censored.
+
+    Parameters
+    ----------
+    y
+        The times and events, from `outcome`.
+    group
+        A label of any type for each row.
+    cause
+        The event code of interest.
+
+    Returns
+    -------
+    ChiSquared
+        With `statistic`, `df` and `p_value`.
+    """
     sets = RiskSets.of(y)
     return logrank(sets, group_codes(group, len(sets))[0], check_cause(cause))
 

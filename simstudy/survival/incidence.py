@@ -74,12 +74,50 @@ class Incidence:
 
 
 def kaplan_meier(y: Any, cause: int = 1) -> Incidence:
-    """1 - Kaplan-Meier with the other causes censored, and Greenwood's variance."""
+    """1 - Kaplan-Meier with the other causes censored, and Greenwood's variance.
+
+    Parameters
+    ----------
+    y
+        The times and events, from `outcome`.
+    cause
+        The event code of interest.
+
+    Returns
+    -------
+    Incidence
+        `.at(times)` gives an `Estimate` with its interval.
+
+    Examples
+    --------
+    >>> y = ss.outcome([1, 2, 3, 4], [2, 1, 0, 1])
+    >>> print(f"{ss.kaplan_meier(y).at(3).value:.3f}")  # one event among three at risk
+    0.333
+    """
     return Incidence(RiskSets.of(y), check_cause(cause), net=True)
 
 
 def aalen_johansen(y: Any, cause: int = 1) -> Incidence:
-    """The cumulative incidence of a cause, with its delta-method variance."""
+    """The cumulative incidence of a cause, with its delta-method variance.
+
+    Parameters
+    ----------
+    y
+        The times and events, from `outcome`.
+    cause
+        The event code of interest.
+
+    Returns
+    -------
+    Incidence
+        `.at(times)` gives an `Estimate` with its interval.
+
+    Examples
+    --------
+    >>> y = ss.outcome([1, 2, 3, 4], [2, 1, 0, 1])
+    >>> print(f"{ss.aalen_johansen(y).at(3).value:.3f}")  # one of four patients
+    0.250
+    """
     return Incidence(RiskSets.of(y), check_cause(cause))
 
 

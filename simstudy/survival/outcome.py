@@ -11,10 +11,25 @@ _OUTCOME = np.dtype([("time", np.float64), ("event", np.int64)])
 
 
 def outcome(time: Any, event: Any) -> np.ndarray:
-    """The `y` of every estimator: a structured array with the fields `time` and `event`.
+    """The `y` of every estimator and metric.
 
-    `event` is 0 for censored and 1, 2, ... for the causes. Rows are paired by position, so two Series
-    must have the same index.
+    Parameters
+    ----------
+    time
+        The time to each subject's event or censoring, from 0 on.
+    event
+        0 for censored, and 1, 2, ... for the causes. Rows are paired by position, so two Series need the same
+        index.
+
+    Returns
+    -------
+    numpy.ndarray
+        Structured, with the fields `time` and `event`.
+
+    Examples
+    --------
+    >>> ss.outcome([2.5, 4.0, 1.0], [1, 0, 2])["event"].tolist()
+    [1, 0, 2]
     """
     require_same_index(time=time, event=event)
     time, event = _checked(time, event)

@@ -10,7 +10,22 @@ from simstudy.survival.risk_sets import RiskSets
 
 
 def pseudo_values(y: Any, horizon: Any, cause: int = 1) -> np.ndarray:
-    """n F - (n - 1) F(-i), unclipped, in the order of `y`: shape (rows,), or (rows, horizons) for several."""
+    """Each subject's jackknife pseudo-value of the cumulative incidence: n F - (n - 1) F(-i), unclipped.
+
+    Parameters
+    ----------
+    y
+        The times and events, from `outcome`.
+    horizon
+        One time, or several.
+    cause
+        The event code of interest.
+
+    Returns
+    -------
+    numpy.ndarray
+        In the order of `y`: shape (rows,), or (rows, horizons) for several.
+    """
     sets, cause = RiskSets.of(y), check_cause(cause)
     columns = [jackknife(sets, time, cause) for time in check_times(horizon, "horizon")]
     return np.array(columns).reshape(-1, len(sets)).T if np.ndim(horizon) else columns[0]

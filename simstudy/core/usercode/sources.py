@@ -97,9 +97,12 @@ class Imports:
         if beside and beside.has_location:
             return beside
         try:
-            return find_spec(name) or beside
+            found = find_spec(name)
         except ValueError:  # a module made by hand, such as __main__
             return None
+        # Any folder on the path passes for a package, and must not hide the one beside the study.
+        is_bare_folder = found and not found.has_location and found.submodule_search_locations
+        return beside or found if found is None or is_bare_folder and is_users(_path_of(found)) else found
 
     def _add_source(self, module: str, source: SourceFile) -> None:
         self.sources[module] = source

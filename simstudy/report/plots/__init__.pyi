@@ -1,4 +1,4 @@
-# Written by `make stubs`.
+# Written by `make generated`.
 from simstudy.report.plots.defaults import default_figures as default_figures
 from simstudy.report.plots.failed import failures as failures
 from simstudy.report.plots.intervals import zip_plot as zip_plot

@@ -38,7 +38,18 @@ _INTERVALS = "95% Monte Carlo intervals"
 
 
 def default_figures(results: "Results") -> Iterator[Captioned]:
-    """At most six of (file stem, caption, figure), the most important first, each made on demand."""
+    """The few figures that suit a study, the most important first, each made on demand.
+
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+
+    Returns
+    -------
+    iterator
+        At most six of (file stem, caption, figure).
+    """
     stems: set[str] = set()
     for name, caption, figure in islice(_candidates(results), _MOST_FIGURES):
         yield file_stem(name, stems), plain_text(caption), figure

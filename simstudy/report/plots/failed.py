@@ -37,9 +37,28 @@ def failures(
     ax: Any = None,
     width: Width = None,
 ) -> Figure:
-    """A bar, split by status, for each method and scenario with failed fits: worst first.
+    """A bar, split by status, for each method and scenario with failed fits, the worst first.
 
-    Of more than `most` bars, the methods take turns to show their worst. By default it covers every estimand.
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    estimand
+        One name; by default all.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    most
+        The most bars. Beyond it, the methods take turns to show their worst.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     if most < 1:
         raise InputError(f"most: found {most!r}; allowed: 1 or more bars")

@@ -42,6 +42,29 @@ def zip_plot(
 
     There is a panel for each method and scenario, whose colour changes at the coverage. Of over 1000
     intervals, 1000 at evenly spaced ranks are drawn.
+
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    estimand
+        One name; by default the first that has what is shown.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    row
+        The factor of the rows of panels; by default chosen to fit the page.
+    col
+        The factor of the columns of panels.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     view = select_fits(results, "estimate", estimand, methods, at)
     grid = facets(view, [], Shape(aspect=0.95), ax, width, row, col)

@@ -29,7 +29,33 @@ def lollipop(
     ax: Any = None,
     width: Width = None,
 ) -> Figure:
-    """A stick from the ideal value (else 0) to each method's measure, with its 95% Monte Carlo interval."""
+    """A stick from the ideal value (else 0) to each method's measure, with its 95% Monte Carlo interval.
+
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    measure
+        The name of a performance measure.
+    estimand
+        One name; by default the first that has what is shown.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    row
+        The factor of the rows of panels; by default chosen to fit the page.
+    col
+        The factor of the columns of panels.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     view = select(results, measure, estimand, methods, at)
     shape, names = method_rows(view)
     grid = facets(view, [METHOD], shape, ax, width, row, col)

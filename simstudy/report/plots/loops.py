@@ -38,8 +38,30 @@ def nested_loop(
 ) -> Figure:
     """A step for each scenario, with a 95% Monte Carlo band, over a key to the factors' levels.
 
-    `order` lists factors from the outermost loop in; by default the most influential is outermost. Scenarios
-    that the design leaves out take no room. Many methods are split over panels, or over the axes in `ax`.
+    Scenarios that the design leaves out take no room. Many methods are split over panels.
+
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    measure
+        The name of a performance measure.
+    order
+        The factors from the outermost loop in; by default the most influential is outermost.
+    estimand
+        One name; by default the first that has what is shown.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     view = select(results, measure, estimand, methods, at)
     first = [view.dim(dim) for dim in listed(order or [])]

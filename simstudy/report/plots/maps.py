@@ -49,9 +49,40 @@ def heat_map(
 ) -> Figure:
     """A tile for each scenario, with a panel for each method and each level of the other factors.
 
-    `x` and `y` default to the two most influential factors. Contours, at `levels`, are drawn by default
-    where both have three or more numeric levels; otherwise the values are printed, if they fit. `contours`
-    may be a DataArray over `x` and `y`, on any grid, whose contours are drawn instead.
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    measure
+        The name of a performance measure.
+    x
+        A factor; by default one of the two most influential.
+    y
+        Another.
+    contours
+        Whether to draw them: by default where both factors have three or more numeric levels, and otherwise
+        the values are printed if they fit. Or a DataArray over `x` and `y`, on any grid, whose contours are
+        drawn.
+    levels
+        The values of the contours.
+    estimand
+        One name; by default the first that has what is shown.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    row
+        The factor of the rows of panels; by default chosen to fit the page.
+    col
+        The factor of the columns of panels.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     view = select(results, measure, estimand, methods, at)
     x, y = _axes(view, x, y, row, col)

@@ -43,10 +43,28 @@ def mechanism(
     ax: Any = None,
     width: Width = None,
 ) -> Figure:
-    """The population's true curves from time 0 to `until`, by default the end of follow-up.
+    """The true curves of a study's population.
 
-    There is a column for each of `curves`: `hazard`, `incidence` or `net_risk`. With `by`, each cause has a
-    row and each level of that factor a line. Other factors are held at `at`, else at the first that fits.
+    Parameters
+    ----------
+    source
+        A study, or its results.
+    by
+        A factor. Each cause then has a row, and each level a line.
+    curves
+        A column for each of "hazard", "incidence" and "net_risk" that is named.
+    until
+        The last time; by default the end of follow-up.
+    at
+        The levels at which the other factors are held; by default the first that fit.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     kinds = listed(curves)
     for kind in [kind for kind in kinds or [None] if kind not in _CURVES]:

@@ -15,7 +15,21 @@ _NO_DATE: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"D
 
 
 def save(figure: Figure, path: str | Path, dpi: float = 300) -> Path:
-    """Writes a .pdf with its TrueType fonts embedded, an .svg or a .png, at the figure's own size."""
+    """Writes a figure at its own size.
+
+    Parameters
+    ----------
+    figure
+        A matplotlib figure.
+    path
+        A .pdf, with its TrueType fonts embedded, an .svg or a .png.
+    dpi
+        The resolution of whatever is made of pixels.
+
+    Returns
+    -------
+    pathlib.Path
+    """
     path = Path(path)
     contents = render(figure, path.suffix.lower().removeprefix("."), dpi)
     write_file(path, lambda draft: draft.write_bytes(contents))

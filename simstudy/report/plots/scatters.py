@@ -40,6 +40,29 @@ def se_against_estimate(
     """Each replicate's SE against its estimate, with the truth and the empirical SE.
 
     There is a panel for each method and scenario. Where the truth varies by replicate, the errors are drawn.
+
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    estimand
+        One name; by default the first that has what is shown.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    row
+        The factor of the rows of panels; by default chosen to fit the page.
+    col
+        The factor of the columns of panels.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     view = select_fits(results, "se", estimand, methods, at)
     grid = facets(view, [], _SHAPE, ax, width, row, col)
@@ -78,7 +101,32 @@ def method_against_method(
 ) -> Figure:
     """Each method against the reference on the same data sets; a panel for each method and scenario.
 
-    `of` may also be `se`, `p` or a prediction metric. `reference` defaults to the study's.
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    of
+        "estimate", "se", "p" or a prediction metric.
+    reference
+        The method that the others are compared with; by default the study's.
+    estimand
+        One name; by default the first that has what is shown.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    row
+        The factor of the rows of panels; by default chosen to fit the page.
+    col
+        The factor of the columns of panels.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     view, reference = _compared(results, of, reference, estimand, methods, at)
     grid = facets(view, [], _SHAPE, ax, width, row, col)
@@ -110,7 +158,32 @@ def bland_altman(
 ) -> Figure:
     """Each method minus the reference against the mean of the two, with 95% limits of agreement.
 
-    The options are those of `method_against_method`.
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    of
+        "estimate", "se", "p" or a prediction metric.
+    reference
+        The method that the others are compared with; by default the study's.
+    estimand
+        One name; by default the first that has what is shown.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    row
+        The factor of the rows of panels; by default chosen to fit the page.
+    col
+        The factor of the columns of panels.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     view, reference = _compared(results, of, reference, estimand, methods, at)
     grid = facets(view, [], _SHAPE, ax, width, row, col)

@@ -43,8 +43,33 @@ def distribution(
 ) -> Figure:
     """A strip of each method's estimates, with their quartiles and mean, and the truth; a panel a scenario.
 
-    `of` may also be `se`, `p` or a prediction metric. Where the truth varies by replicate, the errors are
-    drawn. Of over 1000 values, 1000 at evenly spaced ranks are drawn, the extremes among them.
+    Where the truth varies by replicate, the errors are drawn. Of over 1000 values, 1000 at evenly spaced
+    ranks are drawn, the extremes among them.
+
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    of
+        "estimate", "se", "p" or a prediction metric.
+    estimand
+        One name; by default the first that has what is shown.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    row
+        The factor of the rows of panels; by default chosen to fit the page.
+    col
+        The factor of the columns of panels.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     view = select_fits(results, of, estimand, methods, at)
     shape, names = method_rows(view, row=0.3)
@@ -100,7 +125,35 @@ def mcse_against_replicates(
     ax: Any = None,
     width: Width = None,
 ) -> Figure:
-    """A measure's MCSE after each number of replicates; a panel a scenario. `target` draws a line."""
+    """A measure's MCSE after each number of replicates; a panel a scenario.
+
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    measure
+        The name of a performance measure.
+    target
+        An MCSE at which to draw a line.
+    estimand
+        One name; by default the first that has what is shown.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    row
+        The factor of the rows of panels; by default chosen to fit the page.
+    col
+        The factor of the columns of panels.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     view = select(results, measure, estimand, methods, at)
     grid = facets(view, [METHOD], method_lines(view), ax, width, row, col)
     jackknife = results.outline.performance.mcse == "jackknife"

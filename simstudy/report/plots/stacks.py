@@ -23,9 +23,24 @@ _MOST_COLUMNS = 6
 def measures(
     results: "Results", rows: Mapping[str, Mapping[str, Any]], x: str, *, at: At = None, width: Width = None
 ) -> Figure:
-    """A row of panels for each of `rows`, against the factor `x`. The other factors make the columns.
+    """Several measures against one factor, a row of panels each. The other factors make the columns.
 
-    `rows` maps the label of a y axis to the `measure`, `estimand` and `methods` that `measure` would take.
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    rows
+        By the label of a y axis, the `measure`, `estimand` and `methods` that `plots.measure` would take.
+    x
+        The factor.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     views = [_view(results, label, row, x, at) for label, row in rows.items()]
     columns = [_titles(view, x) for view in views]

@@ -46,10 +46,39 @@ def measure(
     ax: Any = None,
     width: Width = None,
 ) -> Figure:
-    """A measure against `x`, with 95% Monte Carlo intervals: a line a method, a panel for the other factors.
+    """A measure against a factor, with 95% Monte Carlo intervals: a line a method, a panel for the rest.
 
-    `x` is a factor, an estimand's `time`, a method's varied setting, or `decile` (of true risk). By default
-    it is the one that explains most of the differences. `log` sets its scale; by default its levels do.
+    Parameters
+    ----------
+    results
+        From `run`, `open_results` or `summarize`.
+    measure
+        The name of a performance measure.
+    x
+        A factor, an estimand's "time", a method's varied setting, or "decile" (of true risk). By default the
+        one that explains most of the differences.
+    estimand
+        One name; by default the first that has what is shown.
+    methods
+        A name or a list, in the order to draw. "forest" stands for all its variants.
+    at
+        A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    row
+        The factor of the rows of panels; by default chosen to fit the page.
+    col
+        The factor of the columns of panels.
+    share_y
+        Give all panels one y axis.
+    log
+        Whether x has a log scale; by default its levels decide.
+    ax
+        An axes, or an array with one for each panel; by default a new figure.
+    width
+        "single" (85 mm), "double" (175 mm) or inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     view = select(results, measure, estimand, methods, at, along=x)
     x = best_x(view, row, col) if x is None else view.dim(x)

@@ -17,6 +17,31 @@ SUBSAMPLE = 0.632  # the share of distinct rows in a bootstrap sample
 
 
 class TreeSettings(Spec):
+    """The options of a tree.
+
+    Parameters
+    ----------
+    competing
+        "account" gives the cumulative incidence. "censor" gives the net risk.
+    criterion
+        The log-rank test that chooses splits: of the "subdistribution" hazard, which sees whatever moves the
+        incidence, or of the "cause_specific" hazard.
+    max_depth
+        The most splits from root to leaf.
+    max_leaf_nodes
+        The most leaves. The largest statistic then splits first.
+    min_samples_split
+        The fewest rows in a node that is split.
+    min_samples_leaf
+        The fewest rows in a leaf.
+    max_features
+        The columns tried at a node: "all", "sqrt", "log2", a count or a share.
+    max_bins
+        The most quantile bins of a column.
+    max_cuts
+        The cuts tried in a column, evenly spaced from a random start. None, or `max_bins`, tries all.
+    """
+
     competing: Literal["account", "censor"] = "account"
     criterion: Literal["subdistribution", "cause_specific"] = "subdistribution"
     max_depth: PositiveInt | None = None
@@ -37,6 +62,22 @@ class TreeSettings(Spec):
 
 
 class ForestSettings(TreeSettings):
+    """The options of a forest.
+
+    Parameters
+    ----------
+    n_estimators
+        The number of trees.
+    bootstrap
+        Draw each tree's rows with replacement.
+    max_samples
+        The rows for a tree: by default 63.2% of them or, with `bootstrap`, all.
+    max_features
+        The columns tried at a node: "all", "sqrt", "log2", a count or a share.
+    max_cuts
+        The cuts tried in a column, evenly spaced from a random start. None, or `max_bins`, tries all.
+    """
+
     n_estimators: PositiveInt = 100
     bootstrap: bool = False
     max_samples: CountOrShare | None = None
