@@ -11,7 +11,7 @@ import simstudy as ss
 from simstudy.cohorts.models import LABELS, Regression
 from simstudy.cohorts.patients import Patients
 from simstudy.cohorts.resampling import Engine, Refitting, Work
-from simstudy.engine.clusters import Where
+from simstudy.engine.clusters import WhereToRun
 from simstudy.engine.store import Store
 from simstudy.report.progress import Progress
 
@@ -48,7 +48,7 @@ def resampling(data: Cohort, models: dict[str, Regression], metrics: Sequence[st
     with (
         tempfile.TemporaryDirectory() as folder,
         Store.writing(Path(folder)) as store,
-        Engine(store, 1, Where(1), Progress(False)) as engine,
+        Engine(store, 1, WhereToRun(1), Progress(False)) as engine,
     ):
         assert not any(fits.status.any() for fits in engine.run("", [work])[0].values())
     return perf_counter() - start

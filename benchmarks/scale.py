@@ -14,8 +14,8 @@ import simstudy as ss
 from simstudy.core.fits import Fits
 from simstudy.core.usercode.file_versions import Inputs
 from simstudy.engine import supervisor
-from simstudy.engine.clusters import Where
-from simstudy.engine.job import Block, Order
+from simstudy.engine.clusters import WhereToRun
+from simstudy.engine.job import Block, WorkOrder
 from simstudy.engine.pool import Pool
 from simstudy.engine.store import Store
 from simstudy.engine.sweep import BLOCK_SECONDS, Sweep, prepare
@@ -63,7 +63,7 @@ def driver_cpu_per_block(replicates: int) -> float:
         inputs = Inputs(store, REFERENCE.parent)
         plan = Plan(ss.load_study(REFERENCE).replace(replicates=replicates).compile(), inputs)
         [series] = plan.series.values()
-        with Pool(Where(workers=1), plan.surroundings(), lambda _: None) as pool:
+        with Pool(WhereToRun(workers=1), plan.run_context(), lambda _: None) as pool:
             list(prepare([series], pool, store, inputs))
             for count in (1, replicates):
                 [(_, block)] = blocks(pool, [(series, series.wanted, count)], BLOCK_SECONDS)
@@ -76,13 +76,13 @@ def driver_cpu_per_block(replicates: int) -> float:
             sweep = Sweep(store, inputs, lambda _: False, retry=False)
             sweep.add(series)
             start = time.process_time()
-            with Pool(Where(client=client), plan.surroundings(), lambda _: None) as pool:
+            with Pool(WhereToRun(client=client), plan.run_context(), lambda _: None) as pool:
                 list(sweep.run(pool))
             return (time.process_time() - start) * len(series.wanted) / store.last_row()
 
 
 def _stand_in(block: Block) -> None:
-    def answer(_: object, order: Order, __: object) -> Block:
+    def answer(_: object, order: WorkOrder, __: object) -> Block:
         count = min(order.stop - order.start, block.stop)
         fits = {cell: Fits.blank(count) for cell in order.cells}
         for cell in fits:

@@ -26,7 +26,7 @@ __getattr__, __dir__ = lazy_names(
         # What a plug-in builds on
         "Source": "core.protocols:Source",
         "Estimand": "core.protocols:Estimand",
-        "Goal": "core.protocols:Goal",
+        "PosedEstimand": "core.protocols:PosedEstimand",
         "Truth": "core.protocols:Truth",
         "Method": "core.protocols:Method",
         "SurvivalMethod": "methods.base:SurvivalMethod",

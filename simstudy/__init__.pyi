@@ -12,8 +12,8 @@ from simstudy.core.errors import NotConverged as NotConverged
 from simstudy.core.errors import NotEstimable as NotEstimable
 from simstudy.core.estimate import Estimate as Estimate
 from simstudy.core.protocols import Estimand as Estimand
-from simstudy.core.protocols import Goal as Goal
 from simstudy.core.protocols import Method as Method
+from simstudy.core.protocols import PosedEstimand as PosedEstimand
 from simstudy.core.protocols import Source as Source
 from simstudy.core.protocols import Truth as Truth
 from simstudy.external.summarizing import summarize as summarize
@@ -53,4 +53,4 @@ from simstudy.survival.pseudo import pseudo_values as pseudo_values
 from simstudy.survival.withheld import keeping_patients as keeping_patients
 
 __version__: str
-__all__ = ['CauseSpecificCox', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'Goal', 'IPCW', 'InputError', 'Method', 'NotConverged', 'NotEstimable', 'PseudoValue', 'Results', 'Source', 'Study', 'SurvivalMethod', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'summarize', 'tables', 'validate', 'workflow', 'write_report']
+__all__ = ['CauseSpecificCox', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Method', 'NotConverged', 'NotEstimable', 'PosedEstimand', 'PseudoValue', 'Results', 'Source', 'Study', 'SurvivalMethod', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'summarize', 'tables', 'validate', 'workflow', 'write_report']

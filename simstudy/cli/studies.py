@@ -95,13 +95,13 @@ def check(
 ) -> None:
     """Show the scenarios, solved scales and truths, and from a short pilot the time and replicates needed."""
     from simstudy.cli.printing import print_check
-    from simstudy.engine.clusters import Where
+    from simstudy.engine.clusters import WhereToRun
     from simstudy.writing import check_suffix, write_table
 
     if table:
         check_suffix(table)
     checked = simstudy.check(study, workers=workers)
-    print_check(checked, Where(workers).local_workers)
+    print_check(checked, WhereToRun(workers).local_workers)
     if table:
         write_new_file(table, lambda draft: write_table(checked.scenarios(), draft), force)
         typer.echo(f"Wrote {table}")

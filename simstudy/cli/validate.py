@@ -135,7 +135,8 @@ def _print(result: "Validation", report: bool) -> None:
     typer.echo(f"\n{tables.headline(result)}\n")
     for note in result.notes:
         typer.echo(f"Note: {note}")
-    typer.echo(f"Results are in {result.folder}: {'report.html, figures/ and ' * report}CSV tables")
+    written = "report.html, figures/ and CSV tables" if report else "CSV tables"
+    typer.echo(f"Results are in {result.folder}: {written}")
     typer.echo(f"What shows single patients is in {result.folder / PRIVATE}")
 
 

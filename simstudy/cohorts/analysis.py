@@ -12,10 +12,10 @@ from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.curves import curve_tables
 from simstudy.cohorts.models import LABELS, Estimator, Model, Regression, Trained
 from simstudy.cohorts.nomogram import Nomogram
-from simstudy.cohorts.patients import Held, Patients, Prediction, take
+from simstudy.cohorts.patients import HeldArrays, Patients, Prediction, take
 from simstudy.cohorts.resampling import Engine, HoldingOut, Refitting, Work
 from simstudy.cohorts.results import Validation
-from simstudy.cohorts.trials import APPARENT, AVERAGED, CROSS_VALIDATED, EXTERNAL, SPLIT, Trial
+from simstudy.cohorts.trials import APPARENT, AVERAGED, CROSS_VALIDATED, EXTERNAL, SPLIT, EvaluationSet
 from simstudy.core.errors import InputError, NotConverged, NotEstimable
 from simstudy.core.fits import Fits
 from simstudy.core.seeds import Streams
@@ -148,7 +148,7 @@ class Analysis:
             "stability": performance.stability(by_row),
             "refits": pd.DataFrame(counts, columns=["scheme", "model", "status", "count", "of", "message"]),
         } | curve_tables(result.trials, result.models, result.nomograms)
-        for metric, models in performance.unsteady(result.tables["optimism"], table).items():
+        for metric, models in performance.noisy_corrections(result.tables["optimism"], table).items():
             result.notes.append(
                 f"Do not rely on the corrected {in_sentence(METRICS[metric].label)} of "
                 f"{', '.join(map(result.label, models))}: the Monte Carlo error of its optimism is over half "
@@ -223,10 +223,10 @@ class Analysis:
             )
         return names
 
-    def _trial(self, cohort: Cohort, sample: str, patients: Patients) -> Trial:
+    def _trial(self, cohort: Cohort, sample: str, patients: Patients) -> EvaluationSet:
         names = self._holding_at(patients.horizon, cohort.name)
         predictions = {name: self._trained[name].predict(patients, self._task.curves) for name in names}
-        return Trial(cohort.name, sample, patients, predictions | self._comparators(cohort))
+        return EvaluationSet(cohort.name, sample, patients, predictions | self._comparators(cohort))
 
     def _refit(
         self, engine: Engine, partitions: Mapping[str, tuple[np.ndarray, float]]
@@ -239,19 +239,21 @@ class Analysis:
         for scheme, (fold, horizon) in partitions.items():
             models = {name: result.models[name] for name in self._holding_at(horizon, "the split")}
             holding = HoldingOut(
-                metrics=task.metrics, threshold=task.threshold, folds=Held("folds", fold=fold)
+                metrics=task.metrics, threshold=task.threshold, folds=HeldArrays("folds", fold=fold)
             )
             works[scheme] = Work(
                 scheme, replace(self._patients, horizon=horizon), holding, models, int(fold.max()) + 1
             )
         records = dict(zip(works, engine.run("Refitting", list(works.values())), strict=True))
         for scheme, by_model in records.items():
-            result.notes += trials.troubles(
+            result.notes += trials.failure_notes(
                 scheme, {result.label(name): fits for name, fits in by_model.items()}
             )
         return records
 
-    def _held_out(self, scheme: str, fold: np.ndarray, horizon: float, records: Mapping[str, Fits]) -> Trial:
+    def _held_out(
+        self, scheme: str, fold: np.ndarray, horizon: float, records: Mapping[str, Fits]
+    ) -> EvaluationSet:
         tested = np.flatnonzero(fold >= 0)
         comparators = {
             name: take(found, tested)
@@ -259,4 +261,6 @@ class Analysis:
             if "ranking" in found or horizon == self._patients.horizon
         }
         patients = replace(self._patients.take(tested), horizon=horizon)
-        return Trial(self._cohort.name, scheme, patients, trials.held_out(fold, records) | comparators)
+        return EvaluationSet(
+            self._cohort.name, scheme, patients, trials.held_out(fold, records) | comparators
+        )

@@ -12,7 +12,7 @@ from simstudy.cohorts.description import round_step
 from simstudy.cohorts.models import Model
 from simstudy.cohorts.nomogram import Nomogram
 from simstudy.cohorts.patients import COMPETING, Prediction, score_of
-from simstudy.cohorts.trials import APPARENT, EXTERNAL, Trial
+from simstudy.cohorts.trials import APPARENT, EXTERNAL, EvaluationSet
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.metrics import curves
 from simstudy.report.numbers import evenly_spaced
@@ -24,7 +24,7 @@ _MOST_SCORES = 12
 
 
 def curve_tables(
-    trials: Sequence[Trial], models: Mapping[str, Model], nomograms: Mapping[str, Nomogram]
+    trials: Sequence[EvaluationSet], models: Mapping[str, Model], nomograms: Mapping[str, Nomogram]
 ) -> dict[str, pd.DataFrame]:
     """A curve that is not estimable is left out, and a point that is not is NaN."""
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
@@ -40,7 +40,7 @@ def curve_tables(
 
 
 def _curves(
-    trial: Trial, prediction: Prediction, view: str, nomogram: Nomogram | None
+    trial: EvaluationSet, prediction: Prediction, view: str, nomogram: Nomogram | None
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     patients = trial.patients
     risk, competing = score_of(prediction), COMPETING[view]

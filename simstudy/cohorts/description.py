@@ -79,7 +79,7 @@ def few_levels(values: pd.Series) -> list[Any] | None:
 def sparse_levels(cohort: Cohort, cases: np.ndarray, least: int) -> list[str]:
     """The categories, and values of two-valued numbers, that have fewer than `least` of the `cases`."""
     return [
-        f"{name} = {level_text(level)} ({among.sum():,} patient{'s' * bool(among.sum() > 1)})"
+        f"{name} = {level_text(level)} ({among.sum():,} patient{'s' if among.sum() > 1 else ''})"
         for name, values in cohort.covariates.items()
         if values.dtype == "category" or is_coded(str(name), cohort.formula) or values.nunique() == 2
         for level in values.sort_values().unique()
@@ -119,10 +119,11 @@ def censoring_curve(cohort: Cohort, horizon: float) -> Incidence:
 def groupings(cohort: Cohort, named: Sequence[str]) -> dict[str, pd.Categorical]:
     """The groups that were asked for, or else those of each covariate with a few values."""
     found = {name: cohort.groups[name].array for name in named}
-    for name, values in () if named else cohort.covariates.items():
-        if (levels := few_levels(values)) and len(levels) <= FEW_VALUES:
-            labels = [f"{name} = {level_text(level)}" for level in levels]
-            found[str(name)] = pd.Categorical(values, levels).rename_categories(labels)
+    if not (named):
+        for name, values in cohort.covariates.items():
+            if (levels := few_levels(values)) and len(levels) <= FEW_VALUES:
+                labels = [f"{name} = {level_text(level)}" for level in levels]
+                found[str(name)] = pd.Categorical(values, levels).rename_categories(labels)
     return {name: groups for name, groups in found.items() if len(groups.categories) > 1}
 
 

@@ -131,11 +131,12 @@ def events_of(table: pd.DataFrame, layout: OutcomeLayout, is_first: bool, notes:
             f"{where} is empty in {reading.rows_text(table.index[blank])}, and no row has the "
             "censoring value 0. If those are the living, pass --blank-is-censored; else state --censored."
         )
-    for name in codes.names if absent and usual else ():
-        if reading.folded(name).startswith(("alive", "censor")):
-            raise InputError(
-                f"{where} has the value {name!r}, which would count as an event. Give it as --censored."
-            )
+    if absent and usual:
+        for name in codes.names:
+            if reading.folded(name).startswith(("alive", "censor")):
+                raise InputError(
+                    f"{where} has the value {name!r}, which would count as an event. Give it as --censored."
+                )
     places = np.where(np.isin(codes.places, censored), CENSORED, codes.places)
     places[blank] = CENSORED if layout.blank_is_censored else MISSING
     return Events(where, codes.names, places, of_interest, keeps_codes=usual and whole)

@@ -18,7 +18,7 @@ from simstudy.cohorts.description import sparse_levels
 from simstudy.cohorts.figures.incidence import mechanism_over_cohort
 from simstudy.cohorts.loading import read_cohort
 from simstudy.cohorts.mimicking.covariates import Covariates, rounded
-from simstudy.cohorts.mimicking.hazards import Hazards, Table
+from simstudy.cohorts.mimicking.hazards import Hazards, HazardTable
 from simstudy.cohorts.mimicking.matching import Candidate, Matcher
 from simstudy.cohorts.mimicking.pooling import pooled
 from simstudy.cohorts.mimicking.study_text import study_text
@@ -159,7 +159,9 @@ def _cautions(cohort: Cohort, covariates: Covariates, matcher: Matcher, best: Ca
         yield "The cohort has no competing event, so the study adds one with a constant hazard."
 
 
-def _text(cohort: Cohort, covariates: Covariates, matcher: Matcher, best: Candidate, data: Table) -> str:
+def _text(
+    cohort: Cohort, covariates: Covariates, matcher: Matcher, best: Candidate, data: HazardTable
+) -> str:
     causes = {code: best.tables[code] for code in cohort.causes}
     facts = {f"risk[{table['name']}]": matcher.observed[code].value[-1] for code, table in causes.items()}
     first = causes[cohort.cause]["name"]

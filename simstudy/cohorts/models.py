@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from simstudy.cohorts.patients import Held, Patients, Prediction, View
+from simstudy.cohorts.patients import HeldArrays, Patients, Prediction, View
 from simstudy.core.errors import InputError, NotConverged, NotEstimable
-from simstudy.core.protocols import Goal, Method
+from simstudy.core.protocols import Method, PosedEstimand
 from simstudy.core.usercode import Code
 from simstudy.metrics.formulas import check_predictions, curve_times
 from simstudy.metrics.hazards import expected_events
@@ -61,15 +61,15 @@ def _from_risks(model: Any, X: Any, patients: Patients) -> np.ndarray:
 
 
 @dataclass
-class Attempt:
-    """A model on one replicate. The goal says which patients it is trained on."""
+class LazyFit:
+    """A model on one replicate. The estimand says which patients it is trained on."""
 
     method: Any
     sample: Any
     seed: int
 
-    def answer(self, goal: Any) -> Trained:
-        return self.method.train(goal, self.seed, lenient=True)
+    def answer(self, posed: Any) -> Trained:
+        return self.method.train(posed, self.seed, lenient=True)
 
 
 class Model(Method):
@@ -84,11 +84,11 @@ class Model(Method):
     def describe(self) -> str:
         return type(self).__name__
 
-    def reports(self, goal: Goal) -> bool:
+    def reports(self, posed: PosedEstimand) -> bool:
         return True
 
-    def fit(self, sample: Any, rng: Any) -> Attempt:
-        return Attempt(self, sample, 0 if rng is None else int(rng.integers(2**31)))
+    def fit(self, sample: Any, rng: Any) -> LazyFit:
+        return LazyFit(self, sample, 0 if rng is None else int(rng.integers(2**31)))
 
     def train(self, patients: Patients, seed: int, lenient: bool = False) -> Trained:
         """If `lenient`, it may leave out with a warning the columns that these patients cannot support."""
@@ -98,7 +98,7 @@ class Model(Method):
 class Fixed(Model):
     """Predictions that are already made."""
 
-    prediction: Held
+    prediction: HeldArrays
 
 
 class Regression(Model):

@@ -31,8 +31,8 @@ class OutcomeLayout:
     def of(cls, options: Mapping[str, Any]) -> Self:
         """From keyword arguments, where one value may stand for a list of one."""
         known = [field.name for field in fields(cls)]
-        for name in options.keys() - set(known):
-            raise InputError(unknown("option", name, known))
+        if unknown_names := sorted(options.keys() - set(known)):
+            raise InputError(unknown("option", unknown_names[0], known))
         given = {name: value for name, value in options.items() if value is not None or name == "censored"}
         given.update({name: _several(given[name]) for name in _SEVERAL if name in given})
         return cls(**given)

@@ -53,7 +53,7 @@ def bounded(
     if (wrong := (values < low) | (values > high) | np.isinf(values)).any():
         first = values[wrong][0]
         raise InputError(
-            f"column {column!r} has the {'negative ' * bool(first < 0)}value {first:g} "
+            f"column {column!r} has the {'negative ' if first < 0 else ''}value {first:g} "
             f"in {rows_text(table.index[wrong])}; allowed: {allowed}. Correct or remove those rows."
         )
     return values

@@ -78,7 +78,7 @@ def take(prediction: Prediction, rows: np.ndarray) -> Prediction:
     return {name: values.take(rows, axis=0) for name, values in prediction.items()}
 
 
-class Held(External):
+class HeldArrays(External):
     """Patients' numbers that travel to the workers. Cache keys hold their hash, and seeds only the `name`."""
 
     def __init__(self, name: str, **contents: Any) -> None:

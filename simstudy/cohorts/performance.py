@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from simstudy.cohorts.models import Fixed, Model
-from simstudy.cohorts.patients import Held, score_of, suits
+from simstudy.cohorts.patients import HeldArrays, score_of, suits
 from simstudy.cohorts.resampling import Engine, Rescoring, Task, Work
-from simstudy.cohorts.trials import APPARENT, AVERAGED, EXTERNAL, Trial
+from simstudy.cohorts.trials import APPARENT, AVERAGED, EXTERNAL, EvaluationSet
 from simstudy.core.fits import Fits
 from simstudy.metrics.catalog import METRICS
 from simstudy.metrics.formulas import p20
@@ -25,7 +25,7 @@ _LEAST_FOR_PERCENTILES = 20
 
 
 def performance(
-    trials: Sequence[Trial], models: Mapping[str, Model], task: Task, engine: Engine, bootstrap: int
+    trials: Sequence[EvaluationSet], models: Mapping[str, Model], task: Task, engine: Engine, bootstrap: int
 ) -> pd.DataFrame:
     """Every metric with its interval: by formula where there is one, else from the bootstrap."""
     rows, works, waiting = [], [], []
@@ -37,7 +37,10 @@ def performance(
             size = {"horizon": patients.horizon, "n": len(patients), "cases": scores.observed.cases.sum()}
             for metric in (name for name in task.metrics if suits(prediction, name)):
                 found = asdict(scores.estimate(metric))
-                how = {"interval": "formula" * bool(found["se"] >= 0), "note": scores.reasons.get(metric, "")}
+                how = {
+                    "interval": ("formula" if (found["se"] >= 0) else ""),
+                    "note": scores.reasons.get(metric, ""),
+                }
                 variant = {"variant": _variant(metric, scores)}
                 own.append(keys | size | {"metric": metric} | found | how | variant)
                 if METRICS[metric].is_distance and not how["note"]:
@@ -47,7 +50,7 @@ def performance(
         if lacking and bootstrap >= _LEAST_FOR_PERCENTILES:
             metrics = tuple(dict.fromkeys(row["metric"] for row in lacking))
             fixed = {
-                name: Fixed(net=models[name].net, prediction=Held("predictions", **prediction))
+                name: Fixed(net=models[name].net, prediction=HeldArrays("predictions", **prediction))
                 for name, prediction in held.items()
             }
             works.append(
@@ -127,7 +130,7 @@ def corrected(table: pd.DataFrame, records: Mapping[str, Fits], metrics: Sequenc
     return pd.DataFrame(rows, columns=[*columns, "resamples", "variant"])
 
 
-def unsteady(corrections: pd.DataFrame, table: pd.DataFrame) -> dict[str, list[str]]:
+def noisy_corrections(corrections: pd.DataFrame, table: pd.DataFrame) -> dict[str, list[str]]:
     """By metric, the models whose corrected interval is far too narrow for the noise in the optimism."""
     rows = corrections.dropna(subset="value").merge(
         table.loc[table["sample"] == APPARENT, ["model", "view", "metric", "se"]]
@@ -136,7 +139,7 @@ def unsteady(corrections: pd.DataFrame, table: pd.DataFrame) -> dict[str, list[s
     return {str(metric): list(own.model.unique()) for metric, own in rows.groupby("metric", sort=False)}
 
 
-def differences(trials: Sequence[Trial], reference: str, task: Task) -> pd.DataFrame:
+def differences(trials: Sequence[EvaluationSet], reference: str, task: Task) -> pd.DataFrame:
     """Each model less the reference on the same patients, against the real-world risk."""
     rows, z = [], critical_value(0.95)
     for trial in (trial for trial in trials if reference in trial.predictions and trial.sample != AVERAGED):
@@ -168,7 +171,7 @@ def differences(trials: Sequence[Trial], reference: str, task: Task) -> pd.DataF
     )
 
 
-def agreement(trials: Sequence[Trial]) -> pd.DataFrame:
+def agreement(trials: Sequence[EvaluationSet]) -> pd.DataFrame:
     """For each pair of models, P20 and the differences of the later one's risks from the earlier one's."""
     rows = []
     for trial in (trial for trial in trials if trial.sample in (APPARENT, EXTERNAL)):
@@ -190,7 +193,7 @@ def agreement(trials: Sequence[Trial]) -> pd.DataFrame:
     )
 
 
-def predictions(trial: Trial, rows: pd.Index, refits: Mapping[str, np.ndarray]) -> pd.DataFrame:
+def predictions(trial: EvaluationSet, rows: pd.Index, refits: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """By model and row: the prediction, and the mean, 95% range and MAPE of its bootstrap versions."""
     parts = []
     for name, prediction in trial.predictions.items():

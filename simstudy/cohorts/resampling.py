@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from simstudy.cohorts.models import Model
-from simstudy.cohorts.patients import Held, Patients, suits, take
+from simstudy.cohorts.patients import HeldArrays, Patients, suits, take
 from simstudy.core.fits import Fits
-from simstudy.core.protocols import Estimand, Goal, Record, Replicate, Setting, Source
+from simstudy.core.protocols import Estimand, PosedEstimand, Record, Replicate, ScenarioContext, Source
 from simstudy.core.usercode.file_versions import FileVersions
-from simstudy.engine.clusters import Where
+from simstudy.engine.clusters import WhereToRun
 from simstudy.engine.pool import Pool
 from simstudy.engine.store import Store
 from simstudy.engine.sweep import Sweep, prepare
@@ -41,7 +41,7 @@ class Resampler(Source):
 
     is_own_kind: ClassVar[bool] = True
 
-    patients: Held
+    patients: HeldArrays
 
     def population(self, prepared: Mapping[str, Any]) -> _Population:
         return _Population(Patients(**self.patients.contents))
@@ -58,8 +58,8 @@ class Task(Estimand):
     metrics: tuple[str, ...]
     threshold: float
 
-    def pose(self, name: str, setting: Setting) -> Goal:
-        return _Goal(name, self)
+    def pose(self, name: str, setting: ScenarioContext) -> PosedEstimand:
+        return _Posed(name, self)
 
     def describe(self) -> str:
         return type(self).__name__
@@ -112,7 +112,7 @@ class Rescoring(Task):
 class HoldingOut(Task):
     """Replicate k trains without the patients whose `fold` is k, and predicts for them."""
 
-    folds: Held
+    folds: HeldArrays
 
     def rows(self, replicate: Replicate) -> np.ndarray:
         return np.flatnonzero(self.folds.contents["fold"] != replicate.number)
@@ -125,7 +125,7 @@ class HoldingOut(Task):
         return take(prediction, np.arange(longest) % len(tests))
 
 
-class _Goal(Goal):
+class _Posed(PosedEstimand):
     summary = "metrics"
 
     def __init__(self, name: str, task: Task) -> None:
@@ -154,7 +154,7 @@ class Work:
 class Engine:
     """Computes what the store lacks, on workers that start only if there is any. It counts what it reused."""
 
-    def __init__(self, store: Store, seed: int, where: Where, display: Progress) -> None:
+    def __init__(self, store: Store, seed: int, where: WhereToRun, display: Progress) -> None:
         self._store, self._seed, self._where, self._display = store, seed, where, display
         self._stack = ExitStack()
         self._pool: Pool | None = None
@@ -175,9 +175,7 @@ class Engine:
         inputs = FileVersions(store, studies[0].folder)
         plans = [Plan(study.compile(), inputs) for study in studies]
         if self._pool is None:
-            self._pool = self._stack.enter_context(
-                Pool(self._where, plans[0].surroundings(), display.waiting)
-            )
+            self._pool = self._stack.enter_context(Pool(self._where, plans[0].run_context(), display.waiting))
         display.stage(stage)
         if self._drop_stale(plans, inputs, self._pool):
             plans = [Plan(plan.compiled, inputs) for plan in plans]
@@ -210,7 +208,7 @@ class Engine:
         return Study(
             seed=self._seed,
             replicates=max(work.count, 1),
-            data=Resampler(patients=Held.of(work.name, work.patients)),
+            data=Resampler(patients=HeldArrays.of(work.name, work.patients)),
             estimands={"task": work.task},
             methods=work.models,
         )

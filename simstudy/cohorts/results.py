@@ -10,7 +10,7 @@ import pandas as pd
 from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.models import LABELS, Model
 from simstudy.cohorts.nomogram import Nomogram
-from simstudy.cohorts.trials import APPARENT, AVERAGED, CROSS_VALIDATED, EXTERNAL, SPLIT, Trial
+from simstudy.cohorts.trials import APPARENT, AVERAGED, CROSS_VALIDATED, EXTERNAL, SPLIT, EvaluationSet
 
 
 @dataclass(eq=False, repr=False)
@@ -39,7 +39,7 @@ class Validation:
     nomograms: dict[str, Nomogram] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    trials: list[Trial] = field(default_factory=list)  # without the subgroups
+    trials: list[EvaluationSet] = field(default_factory=list)  # without the subgroups
     groupings: dict[str, pd.Categorical] = field(default_factory=dict)
     refits: dict[str, np.ndarray] = field(default_factory=dict)  # risks, by resample and patient
 
@@ -61,7 +61,7 @@ class Validation:
     def label(self, model: str) -> str:
         return LABELS.get(model, model)
 
-    def title(self, trial: Trial) -> str:
+    def title(self, trial: EvaluationSet) -> str:
         return {
             APPARENT: "Development cohort, apparent",
             AVERAGED: "Development cohort, bootstrap-averaged predictions",

@@ -9,7 +9,7 @@ import pandas as pd
 
 from simstudy.cohorts.events import POOLED
 from simstudy.cohorts.results import Validation
-from simstudy.cohorts.trials import APPARENT, CROSS_VALIDATED, EXTERNAL, SPLIT, Trial
+from simstudy.cohorts.trials import APPARENT, CROSS_VALIDATED, EXTERNAL, SPLIT, EvaluationSet
 from simstudy.core.prose import in_words
 from simstudy.metrics.catalog import METRICS
 from simstudy.report.numbers import MISSING, plain
@@ -62,11 +62,13 @@ def _crossed(
 
 
 def _metric_label(result: Validation, metric: str) -> str:
-    return METRICS[metric].label + f" at {result.settings['threshold']:g}" * (metric == "net_benefit")
+    return METRICS[metric].label + (
+        f" at {result.settings['threshold']:g}" if (metric == "net_benefit") else ""
+    )
 
 
 def _column(result: Validation, row: Any) -> str:
-    return result.label(row.model) + " (net risk)" * (row.view == "net")
+    return result.label(row.model) + (" (net risk)" if (row.view == "net") else "")
 
 
 def _views(rows: pd.DataFrame) -> Iterable[Any]:
@@ -108,7 +110,7 @@ def description(result: Validation) -> Table | None:
                 plain(value, 3) for value in (row.mean, row.sd, row.q1, row.median, row.q3)
             )
             return f"{mean} ({sd}); {median} [{q1} to {q3}]"
-        return f"{row.count:,.0f}" + f" ({row.share:.1%})" * (not np.isnan(row.share))
+        return f"{row.count:,.0f}" + (f" ({row.share:.1%})" if (not np.isnan(row.share)) else "")
 
     cells = (
         ((row.variable, row.level), row.cohort, text(row))
@@ -197,7 +199,7 @@ def influential(result: Validation) -> Table:
     return Table(caption, ["Model", "Row", "Term", "Change"], rows, 3)
 
 
-def performance(result: Validation, trial: Trial) -> Table | None:
+def performance(result: Validation, trial: EvaluationSet) -> Table | None:
     rows = result.rows("performance", **trial.keys)
     cells = (
         ((_metric_label(result, row.metric),), _column(result, row), _metric(row)) for row in _views(rows)
@@ -224,11 +226,13 @@ def optimism(result: Validation) -> Table | None:
     return _crossed(caption, ["Metric"], cells, _view_note(rows))
 
 
-def differences(result: Validation, trial: Trial) -> Table | None:
+def differences(result: Validation, trial: EvaluationSet) -> Table | None:
     rows = result.rows("differences", **trial.keys).itertuples()
     cells = (((METRICS[row.metric].label,), result.label(row.model), _metric(row, 1)) for row in rows)
-    note = "The intervals take the models as fixed, though they were fitted to these patients." * (
-        trial.sample == APPARENT
+    note = (
+        "The intervals take the models as fixed, though they were fitted to these patients."
+        if (trial.sample == APPARENT)
+        else ""
     )
     return _crossed(
         "Each model less Fine-Gray against the real-world risk, with paired 95% intervals.",
@@ -274,7 +278,7 @@ def points(result: Validation) -> Table | None:
     rows = result.rows("nomogram_points").itertuples()
     cells = (
         (
-            (row.variable + f" ({row.given})" * bool(row.given), row.value),
+            (row.variable + (f" ({row.given})" if (row.given) else ""), row.value),
             result.label(row.model),
             f"{row.points:z.1f}",
         )

@@ -17,7 +17,7 @@ SPLIT, EXTERNAL = "split", "external"
 
 
 @dataclass
-class Trial:
+class EvaluationSet:
     """`sample` is one of the names above, or a subgroup's. `predictions` are by model."""
 
     cohort: str
@@ -29,9 +29,9 @@ class Trial:
     def keys(self) -> dict[str, str]:
         return {"cohort": self.cohort, "sample": self.sample}
 
-    def among(self, sample: str, rows: np.ndarray) -> "Trial":
+    def among(self, sample: str, rows: np.ndarray) -> "EvaluationSet":
         predictions = {name: take(prediction, rows) for name, prediction in self.predictions.items()}
-        return Trial(self.cohort, sample, self.patients.take(rows), predictions)
+        return EvaluationSet(self.cohort, sample, self.patients.take(rows), predictions)
 
     def judged(self, models: Mapping[str, Model]) -> Iterator[tuple[dict[str, str], Prediction]]:
         """Each model's predictions in each of its views, with the keys of their rows in a table."""
@@ -79,7 +79,7 @@ def outcomes(scheme: str, records: Mapping[str, Fits]) -> Iterator[tuple[str, st
             yield scheme, name, Status(status).label, count, len(fits), message
 
 
-def troubles(scheme: str, records: Mapping[str, Fits]) -> Iterator[str]:
+def failure_notes(scheme: str, records: Mapping[str, Fits]) -> Iterator[str]:
     """Sentences on the fits that failed or gave a warning."""
     for name, fits in records.items():
         if failed := np.count_nonzero(fits.status):

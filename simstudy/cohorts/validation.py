@@ -19,7 +19,7 @@ from simstudy.cohorts.resampling import Engine
 from simstudy.cohorts.results import Validation
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer
-from simstudy.engine.clusters import Where
+from simstudy.engine.clusters import WhereToRun
 from simstudy.metrics.catalog import METRICS, check_names, check_threshold
 from simstudy.reading import Data
 from simstudy.report.progress import Progress
@@ -120,7 +120,7 @@ def validate(
     Validation
     """
     scores, risks, groups, subgroups = map(_listed, (scores, risks, groups, subgroups))
-    metrics, where = check_names(metrics), Where(workers, client)
+    metrics, where = check_names(metrics), WhereToRun(workers, client)
     _check_options(bootstrap, folds, seed, split, split_horizon, metrics, [*scores, *risks])
     columns = [*groups, *subgroups, *([split] if isinstance(split, str) else [])]
     layout = Layout(OutcomeLayout.of(outcome), formula, drop_missing, scores, risks, columns)
@@ -141,7 +141,10 @@ def validate(
     identity = identity_of(cohort, sheet, result, [subgroups, metrics, split_horizon])
     result.folder = folder = default_folder(Path(first.name).stem, identity) if out is None else Path(out)
     with opened(folder) as store, Progress(progress) as display:
-        check_ours(store, ["performance.csv", *map(table_file, result.tables), *["report.html"] * report])
+        check_ours(
+            store,
+            ["performance.csv", *map(table_file, result.tables), *(["report.html"] if (report) else [])],
+        )
         claim(store, identity)
         with Engine(store, seed, where, display) as engine:
             analysis.judge(engine, partitions, subgroups)

@@ -82,6 +82,7 @@ class Fits:
                 self.values[name] = np.full((len(self), *values.shape[1:]), np.nan)
             self.values[name][rows] = values[:count]
         for mine, theirs in ((self.messages, other.messages), (self.warnings, other.warnings)):
-            for row in mine.keys() & range(start, start + count) if mine else ():
-                del mine[row]
+            if mine:
+                for row in mine.keys() & range(start, start + count):
+                    del mine[row]
             mine.update({start + row: text for row, text in theirs.items() if row < count})

@@ -122,15 +122,15 @@ class Replicate:
 
 
 @dataclass(frozen=True)
-class Setting:
+class ScenarioContext:
     """What an estimand may know of its scenario."""
 
     source: Source
     level: float
-    reference: Callable[["Goal"], "Method | None"]  # the method that others are compared with
+    reference: Callable[["PosedEstimand"], "Method | None"]  # the method that others are compared with
 
 
-class Goal:
+class PosedEstimand:
     """An estimand as posed in one scenario, with its defaults filled in. It is pickled to the workers.
 
     Parameters
@@ -156,7 +156,7 @@ class Goal:
         return Truth()
 
     def departure(self, aim: Any, source: Any) -> Truth | None:
-        """None if a method with this `aim` estimates this goal. Else the note says what it does instead."""
+        """None if a method with this `aim` estimates it. Else the note says what that does instead."""
         return None
 
     def target(self, replicate: Replicate) -> Any:
@@ -168,7 +168,7 @@ class Goal:
 
 
 class Estimand(Part):
-    """The E of ADEMP. A subclass defines `pose`, which returns a `Goal` that knows its truth."""
+    """The E of ADEMP. A subclass defines `pose`, which returns a `PosedEstimand` that knows its truth."""
 
     def with_measures(self, names: Sequence[str]) -> Self:
         """A copy that also records those of these measures that it knows."""
@@ -182,24 +182,24 @@ class Estimand(Part):
         """As `expand`, for what only a scenario's data can list, such as all their covariates."""
         return {name: self}
 
-    def pose(self, name: str, setting: Setting) -> Goal:
+    def pose(self, name: str, setting: ScenarioContext) -> PosedEstimand:
         """Cheap, as it runs for every scenario. Raises `InputError` if the source cannot support it."""
         raise NotImplementedError
 
 
 class Fit(Protocol):
-    """A method on one sample. An answer must not depend on which other goals were asked before it."""
+    """A method on one sample. An answer must not depend on which other estimands were asked before it."""
 
     method: Any
     sample: Any
 
-    def answer(self, goal: Goal) -> Any:
+    def answer(self, posed: PosedEstimand) -> Any:
         """An `Estimate`, a number or a predictor. May raise `NotEstimable` or `NotConverged`."""
         ...
 
 
 class Method(Part):
-    """The M of ADEMP. A subclass defines `reports`, and `fit`, whose result has `answer(goal)`.
+    """The M of ADEMP. A subclass defines `reports`, and `fit`, whose result has `answer(posed)`.
 
     Parameters
     ----------
@@ -227,11 +227,11 @@ class Method(Part):
     def check(self, source: Source) -> None:
         """Raises `InputError` if it cannot run on this source. Cheap, as it runs for every scenario."""
 
-    def reports(self, goal: Goal) -> bool:
+    def reports(self, posed: PosedEstimand) -> bool:
         raise NotImplementedError
 
-    def aim(self, goal: Goal) -> Any:
-        """What it estimates when it answers this goal, for `Goal.departure`; None if that is not known."""
+    def aim(self, posed: PosedEstimand) -> Any:
+        """What it estimates when it answers, for `PosedEstimand.departure`; None if that is not known."""
         return None
 
     def check_answers(self, fit: Fit, estimands: Collection[str]) -> None:

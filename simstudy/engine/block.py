@@ -12,7 +12,7 @@ import numpy as np
 from simstudy.core.errors import NotConverged, NotEstimable, NotReported, WrongName
 from simstudy.core.fits import Fits, Status
 from simstudy.core.protocols import Record, Replicate
-from simstudy.engine.job import OBSERVED, Block, Cell, Job, Order, Step
+from simstudy.engine.job import OBSERVED, Block, Cell, Job, Step, WorkOrder
 
 _LONGEST_MESSAGE = 500
 
@@ -68,20 +68,23 @@ class _Column:
 class BlockRunner:
     """`mark` is told each step before it starts."""
 
-    def __init__(self, job: Job, population: Any, order: Order, mark: Callable[[Step], None]) -> None:
+    def __init__(self, job: Job, population: Any, order: WorkOrder, mark: Callable[[Step], None]) -> None:
         self._job, self._population, self._order, self._mark = job, population, order, mark
         self._columns = {
-            cell: _Column(cell == OBSERVED or job.goals[cell[0]].summary == "metrics") for cell in order.cells
+            cell: _Column(cell == OBSERVED or job.posed_estimands[cell[0]].summary == "metrics")
+            for cell in order.cells
         }
-        wanted = {goal for goal, _ in order.cells}
-        self._goals = [(g, key, goal) for g, (key, goal) in enumerate(job.goals.items()) if key in wanted]
+        wanted = {posed for posed, _ in order.cells}
+        self._posed_estimands = [
+            (g, key, posed) for g, (key, posed) in enumerate(job.posed_estimands.items()) if key in wanted
+        ]
         self._methods = [
-            (m, key, method, goals)
+            (m, key, method, posed_estimands)
             for m, (key, method) in enumerate(job.methods.items())
             if (
-                goals := [
-                    (g, goal, self._columns[c])
-                    for g, k, goal in self._goals
+                posed_estimands := [
+                    (g, posed, self._columns[c])
+                    for g, k, posed in self._posed_estimands
                     if (c := (k, key)) in order.cells
                 ]
             )
@@ -113,25 +116,25 @@ class BlockRunner:
             self._keep(self._columns[OBSERVED], no_data or self._job.source.observe(sample))
         replicate = Replicate(number, sample, self._population, self._job.streams)
         targets = {}
-        for g, _, goal in self._goals:
-            target = no_data or self._attempt((number, -1, g), goal.target, replicate)
+        for g, _, posed in self._posed_estimands:
+            target = no_data or self._attempt((number, -1, g), posed.target, replicate)
             failed_here = isinstance(target, _Failure) and not no_data
             targets[g] = target.during("building the target") if failed_here else target
         clock = self._charge("", clock)
-        for m, key, method, goals in self._methods:
+        for m, key, method, posed_estimands in self._methods:
             self._warned.clear()
             fit = no_data or self._attempt((number, m, -1), replicate.fit, method)
             if not isinstance(fit, _Failure):
                 method.check_answers(fit, self._job.estimands)
             from_fit = len(self._warned)
-            for g, goal, column in goals:
+            for g, posed, column in posed_estimands:
                 del self._warned[from_fit:]
                 if isinstance(fit, _Failure):
                     outcome = fit
                 elif isinstance(targets[g], _Failure):
                     outcome = targets[g]
                 else:
-                    outcome = self._attempt((number, m, g), goal.record, fit, targets[g])
+                    outcome = self._attempt((number, m, g), posed.record, fit, targets[g])
                 self._keep(column, outcome)
                 if isinstance(outcome, _Failure) and outcome.trace:
                     self._tracebacks.setdefault(key, outcome.trace)

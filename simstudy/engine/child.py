@@ -19,30 +19,30 @@ from simstudy.core.protocols import Part
 from simstudy.core.usercode.importing import relocate
 from simstudy.core.usercode.reads import ReadWatcher
 from simstudy.engine.block import BlockRunner
-from simstudy.engine.job import Block, Job, Order, Prepared, Step, Surroundings
+from simstudy.engine.heartbeat import Heartbeat, Numba
+from simstudy.engine.job import Block, Job, Prepared, RunContext, Step, WorkOrder
 from simstudy.engine.keys import owners_of, version_of
-from simstudy.engine.marks import Marks, Numba
 
 _IDLE_SECONDS = 600  # its driver may have been killed
 _PR_SET_PDEATHSIG = 1
 
 
 class _Worker:
-    def __init__(self, scratch: Path, surroundings: Surroundings) -> None:
-        _check_versions(surroundings.versions)
-        self._marks = Marks(str(scratch / "marks"))
-        self._watcher = ReadWatcher(_enter(surroundings, scratch / "study"))
+    def __init__(self, scratch: Path, run_context: RunContext) -> None:
+        _check_versions(run_context.versions)
+        self._heartbeat = Heartbeat(str(scratch / "heartbeat"))
+        self._watcher = ReadWatcher(_enter(run_context, scratch / "study"))
         self._watches_numba = False
         self._open = lru_cache(maxsize=2)(self._load)
         sys.addaudithook(self._watcher.audit)
         sys.addaudithook(self._note_imports)
 
-    def carry_out(self, order: Order) -> Block | Prepared:
+    def carry_out(self, order: WorkOrder) -> Block | Prepared:
         try:
             job, population, owners = self._open(order.job)
             reply = self._block(job, population, owners, order) if order.cells else _prepared(job, population)
         finally:
-            self._marks.rest()
+            self._heartbeat.rest()
             self._watcher.running(())
         reply.reads = self._watcher.reads()
         return reply
@@ -56,7 +56,7 @@ class _Worker:
             job.prepared = job.source.prepare()
         return job, job.source.population(job.prepared), owners
 
-    def _block(self, job: Job, population: Any, owners: list[set[str]], order: Order) -> Block:
+    def _block(self, job: Job, population: Any, owners: list[set[str]], order: WorkOrder) -> Block:
         wanted = {method for _, method in order.cells}
         for position, (key, method) in enumerate(job.methods.items()):
             if key in wanted:
@@ -66,7 +66,7 @@ class _Worker:
 
         def mark(step: Step) -> None:
             self._watcher.running(owners[step[1]])
-            self._marks.begin(step)
+            self._heartbeat.begin(step)
 
         block = BlockRunner(job, population, order, mark).run()
         if order.twice:
@@ -79,7 +79,7 @@ class _Worker:
 
     def _note_imports(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "import":
-            self._marks.imports = len(sys.modules)
+            self._heartbeat.imports = len(sys.modules)
             self._watch_numba()
 
     def _watch_numba(self) -> None:
@@ -89,30 +89,30 @@ class _Worker:
             return
         self._watches_numba = True
         for kind, state in (("numba:compiler_lock", Numba.LOADING), ("numba:compile", Numba.COMPILING)):
-            events.register(kind, _listener(events, self._marks, state))  # type: ignore[union-attr]
+            events.register(kind, _listener(events, self._heartbeat, state))  # type: ignore[union-attr]
 
 
-def _listener(events: Any, marks: Marks, state: Numba) -> Any:
+def _listener(events: Any, heartbeat: Heartbeat, state: Numba) -> Any:
     outer: list[Numba] = []
 
     class Listener(events.Listener):
         def on_start(self, event: Any) -> None:
-            outer.append(marks.numba)
-            marks.numba = max(state, marks.numba)
+            outer.append(heartbeat.numba)
+            heartbeat.numba = max(state, heartbeat.numba)
 
         def on_end(self, event: Any) -> None:
-            marks.numba = outer.pop()
+            heartbeat.numba = outer.pop()
 
     return Listener()
 
 
 def _prepared(job: Job, population: Any) -> Prepared:
     truths = {}
-    for key, goal in job.goals.items():
+    for key, posed in job.posed_estimands.items():
         try:
-            truths[key] = goal.truth(population)
+            truths[key] = posed.truth(population)
         except InputError as error:
-            raise InputError(f"estimands.{goal.name}: {error}") from None
+            raise InputError(f"estimands.{posed.name}: {error}") from None
     return Prepared(job.prepared or {}, {k: float(v) for k, v in population.facts().items()}, truths)
 
 
@@ -125,9 +125,9 @@ def _check_versions(versions: dict[str, str]) -> None:
             )
 
 
-def _enter(surroundings: Surroundings, copy: Path) -> Path:
+def _enter(run_context: RunContext, copy: Path) -> Path:
     """Moves to the study's folder or, if its files are not on this machine, to a copy of them."""
-    folder, files = surroundings.folder, surroundings.files
+    folder, files = run_context.folder, run_context.files
     present = all((folder / name).is_file() and (folder / name).read_bytes() == files[name] for name in files)
     if not (present and folder.is_dir()):
         copy.mkdir()
@@ -162,12 +162,12 @@ def main(scratch: str) -> None:
     worker = None
     while True:
         try:
-            surroundings, order = orders.get(timeout=_IDLE_SECONDS)
+            run_context, order = orders.get(timeout=_IDLE_SECONDS)
         except queue.Empty:
             os._exit(0)
         reply: Any
         try:
-            worker = worker or _Worker(Path(scratch), surroundings)
+            worker = worker or _Worker(Path(scratch), run_context)
             reply = worker.carry_out(order)
         except (InputError, RunStopped) as error:
             reply = error

@@ -17,7 +17,7 @@ _NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": [], "distribut
 
 
 @dataclass(frozen=True)
-class Where:
+class WhereToRun:
     """At most one of `client`, `scheduler` and `cluster`; without any, `workers` on this computer."""
 
     workers: int | None = None

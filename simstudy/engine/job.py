@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.core.fits import Fits, Status
-from simstudy.core.protocols import Goal, Method, Source, Truth
+from simstudy.core.protocols import Method, PosedEstimand, Source, Truth
 from simstudy.core.seeds import Streams
 from simstudy.core.usercode.reads import Reads
 
@@ -13,7 +13,7 @@ Cell = tuple[str, str]  # the keys of an estimand and a method
 OBSERVED: Cell = ("", "")  # holds what `Source.observe` saw in each sample
 
 Step = tuple[int, int, int]
-"""A replicate, and the positions in the job of a method and a goal.
+"""A replicate, and the positions in the job of a method and an estimand.
 
 Position -1 is none: so (r, -1, -1) draws the data, (r, -1, g) builds a target and (r, m, -1) calls `fit`.
 """
@@ -21,18 +21,18 @@ Position -1 is none: so (r, -1, -1) draws the data, (r, -1, g) builds a target a
 
 @dataclass
 class Job:
-    """All that is fitted to one series of data sets. Methods and goals are by key."""
+    """All that is fitted to one series of data sets. Methods and estimands are by key."""
 
     source: Source
     streams: Streams
     methods: dict[str, Method]
-    goals: dict[str, Goal]
+    posed_estimands: dict[str, PosedEstimand]
     estimands: frozenset[str]  # the names of all in the study, in any scenario
     prepared: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class RunContext:
     """What is the same for every order of a run."""
 
     run: str
@@ -42,7 +42,7 @@ class Surroundings:
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkOrder:
     """Replicates `start` to `stop` of some cells or, without cells, the job's preparation."""
 
     job: bytes

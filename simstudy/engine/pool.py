@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import simstudy
 from simstudy.core.errors import InputError, RunStopped
-from simstudy.engine.clusters import Where
-from simstudy.engine.job import Order, Surroundings
+from simstudy.engine.clusters import WhereToRun
+from simstudy.engine.job import RunContext, WorkOrder
 from simstudy.engine.keys import version_of
 from simstudy.engine.supervisor import CHILDREN
 
@@ -21,7 +21,7 @@ _MOST_LOSSES = 25  # each is several dead workers, by Dask's own count
 
 @dataclass
 class Request:
-    order: Order
+    order: WorkOrder
     timeouts: list[float | None]
     about: Any  # the caller's own
     place: str  # for error messages
@@ -31,8 +31,8 @@ class Request:
 class Pool:
     """Connects on first use, so that a run with nothing to do starts no cluster."""
 
-    def __init__(self, where: Where, surroundings: Surroundings, on_wait: Callable[[str], None]) -> None:
-        self._where, self._surroundings, self._on_wait = where, surroundings, on_wait
+    def __init__(self, where: WhereToRun, run_context: RunContext, on_wait: Callable[[str], None]) -> None:
+        self._where, self._run_context, self._on_wait = where, run_context, on_wait
         self._stack = ExitStack()
         self._client: Any = None
         self._pending: dict[Any, Request] = {}
@@ -45,16 +45,16 @@ class Pool:
 
     def __exit__(self, *_: object) -> None:
         with self._stack:
-            CHILDREN.end(self._surroundings.run)
+            CHILDREN.end(self._run_context.run)
             if self._client is not None and self._client.status == "running":
                 with suppress(OSError):
                     self._client.cancel(list(self._pending))
                     if not self._where.local_workers:
-                        self._client.run(self._leave, self._surroundings.run, on_error="ignore")
+                        self._client.run(self._leave, self._run_context.run, on_error="ignore")
 
     def start(self) -> None:
         if self._client is None:
-            CHILDREN.start(self._surroundings.run, self._where.local_workers)
+            CHILDREN.start(self._run_context.run, self._where.local_workers)
             self._client = self._stack.enter_context(self._where.connect())
 
     @property
@@ -81,8 +81,8 @@ class Pool:
 
     def _submit(self, request: Request, done: queue.SimpleQueue[Any]) -> None:
         self.start()
-        message = pickle.dumps((self._surroundings, request.order, request.timeouts))
-        key = f"simstudy-{self._surroundings.run}-{next(self._numbers)}"
+        message = pickle.dumps((self._run_context, request.order, request.timeouts))
+        key = f"simstudy-{self._run_context.run}-{next(self._numbers)}"
         future = self._client.submit(self._enter, message, key=key)
         self._pending[future] = request
         future.add_done_callback(done.put)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from simstudy.core.protocols import Truth
 from simstudy.core.seeds import Streams, digest
 from simstudy.core.usercode.shipping import dumps
-from simstudy.engine.job import Cell, Job, Order
+from simstudy.engine.job import Cell, Job, WorkOrder
 from simstudy.engine.pool import Request
 from simstudy.engine.store import Row, Store
 
@@ -20,7 +20,7 @@ class Gap(NamedTuple):
 
 
 @dataclass(eq=False)
-class Series:
+class SampleSeries:
     """Scenarios that differ only in methods or estimands share one, and so their data and common fits."""
 
     key: str
@@ -38,9 +38,9 @@ class Series:
     def request(self, about: Any = None, **order: Any) -> Request:
         self._pickled = self._pickled or dumps(self.job)
         timeouts = [self.timeouts[key] for key in (*self.job.methods, "")]
-        return Request(Order(self._pickled, **order), timeouts, about or self, self.place)
+        return Request(WorkOrder(self._pickled, **order), timeouts, about or self, self.place)
 
-    def apart(self, purpose: str, count: int) -> "Series":
+    def apart(self, purpose: str, count: int) -> "SampleSeries":
         """The same fits, of other data sets."""
         streams = Streams(self.job.streams.seed, f"{self.job.streams.scenario} {purpose}")
         return replace(
@@ -54,7 +54,9 @@ class Series:
     def recall(self, store: Store) -> bool:
         """Takes its preparation and truths from the store, if all are there."""
         found = store.note("prepared", self.key)
-        truths = {key: store.note("truth", self.key + key) for key in self.job.goals} if found else {}
+        truths = (
+            {key: store.note("truth", self.key + key) for key in self.job.posed_estimands} if found else {}
+        )
         if found:
             self.take(found["prepared"], found["facts"])
             self.truths = {key: Truth(*truth) for key, truth in truths.items() if truth}

@@ -18,8 +18,8 @@ from typing import Any
 
 from simstudy.core.errors import RunStopped
 from simstudy.core.fits import Status
-from simstudy.engine import marks
-from simstudy.engine.job import Order, Step, Surroundings
+from simstudy.engine import heartbeat
+from simstudy.engine.job import RunContext, Step, WorkOrder
 
 _THREAD_LIMITS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
 _ENVIRONMENT = {f"{name}_THREADS": "1" for name in _THREAD_LIMITS} | {
@@ -46,9 +46,9 @@ class _Child:
         self.run = run
         self.busy = self.used = self.is_extra = self._killed = False
         self._scratch = tempfile.TemporaryDirectory(prefix="simstudy-", ignore_cleanup_errors=True)
-        page = Path(self._scratch.name, "marks")
-        page.write_bytes(bytes(marks.SIZE))
-        self.marks = marks.Marks(str(page))
+        page = Path(self._scratch.name, "heartbeat")
+        page.write_bytes(bytes(heartbeat.SIZE))
+        self.heartbeat = heartbeat.Heartbeat(str(page))
         self.process = subprocess.Popen(
             [
                 sys.executable,
@@ -64,14 +64,14 @@ class _Child:
         )
         self._overrun: _Lost | None = None
 
-    def call(self, surroundings: Surroundings, order: Order, timeouts: list[float | None]) -> Any:
+    def call(self, run_context: RunContext, order: WorkOrder, timeouts: list[float | None]) -> Any:
         """`timeouts` are by method, with the one for data and targets last."""
         assert self.process.stdin and self.process.stdout
         finished = threading.Event()
         watchdog = threading.Thread(target=self._watch, args=(timeouts, finished), daemon=True)
         watchdog.start()
         try:
-            pickle.dump((surroundings, order), self.process.stdin)
+            pickle.dump((run_context, order), self.process.stdin)
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
@@ -82,7 +82,7 @@ class _Child:
                 if code < 0
                 else f"exited with {code}"
             )
-            raise self._overrun or _Lost(self.marks.step, Status.CRASHED, f"the process {how}") from None
+            raise self._overrun or _Lost(self.heartbeat.step, Status.CRASHED, f"the process {how}") from None
         finally:
             finished.set()
             watchdog.join()
@@ -90,10 +90,10 @@ class _Child:
     def _watch(self, timeouts: list[float | None], finished: threading.Event) -> None:
         seen, since = None, monotonic()
         while any(timeouts) and not finished.wait(0.02):
-            step = self.marks.step
+            step = self.heartbeat.step
             # Imports and compilation restart the clock, as only a process's first fit pays for them.
-            if step is None or (step, self.marks.imports) != seen or self.marks.numba:
-                seen, since = (step, self.marks.imports), monotonic()
+            if step is None or (step, self.heartbeat.imports) != seen or self.heartbeat.numba:
+                seen, since = (step, self.heartbeat.imports), monotonic()
             elif (limit := timeouts[step[1]]) and monotonic() - since > limit:
                 self._overrun = _Lost(step, Status.TIMED_OUT, f"no result within {limit:g} s")
                 self.kill()
@@ -157,7 +157,7 @@ class _Children:
             self._close([child for child in ending if not child.busy])
 
     def compiling(self) -> bool:
-        return any(child.marks.numba == marks.Numba.COMPILING for child in list(self._all))
+        return any(child.heartbeat.numba == heartbeat.Numba.COMPILING for child in list(self._all))
 
     def _close(self, children: list[_Child]) -> None:
         for child in children:
@@ -169,13 +169,13 @@ CHILDREN = _Children()
 atexit.register(CHILDREN.end)
 
 
-def supervise(surroundings: Surroundings, order: Order, timeouts: list[float | None]) -> Any:
+def supervise(run_context: RunContext, order: WorkOrder, timeouts: list[float | None]) -> Any:
     """The child's reply, which may be an exception. A block that meets a crash ends with that replicate."""
     crashes: Counter[Step | None] = Counter()
     while True:
-        child = CHILDREN.take(surroundings.run, order.fresh)
+        child = CHILDREN.take(run_context.run, order.fresh)
         try:
-            return child.call(surroundings, order, timeouts)
+            return child.call(run_context, order, timeouts)
         except _Lost as lost:
             crashes[lost.step] += 1
             # One death may have come from outside, as when a batch job ends, so a crash must repeat to count.

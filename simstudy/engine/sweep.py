@@ -8,7 +8,7 @@ from math import ceil
 from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.job import Block, Cell
 from simstudy.engine.pool import Pool, Request
-from simstudy.engine.series import Gap, Series, gaps
+from simstudy.engine.series import Gap, SampleSeries, gaps
 from simstudy.engine.store import Store
 
 BLOCK_SECONDS = 2.0  # long beside the driver's few milliseconds a block, and little to lose
@@ -17,8 +17,8 @@ _LARGEST_BLOCK = 20_000
 
 
 def prepare(
-    everything: Sequence[Series], pool: Pool, store: Store | None, inputs: FileVersions
-) -> Iterator[Series]:
+    everything: Sequence[SampleSeries], pool: Pool, store: Store | None, inputs: FileVersions
+) -> Iterator[SampleSeries]:
     """Solves each series and computes its truths on the workers, unless the store has them."""
     waiting = []
     for series in everything:
@@ -45,17 +45,17 @@ class Sweep:
     """`extend` is called when a series has all that it wants; it may raise `wanted`, and says if it did."""
 
     def __init__(
-        self, store: Store, inputs: FileVersions, extend: Callable[[Series], bool], retry: bool
+        self, store: Store, inputs: FileVersions, extend: Callable[[SampleSeries], bool], retry: bool
     ) -> None:
         self._store, self._inputs, self._extend = store, inputs, extend
         self._retry_up_to = store.last_row() if retry else 0
-        self._queue: deque[tuple[Series, Gap]] = deque()
-        self._unfinished: Counter[Series] = Counter()  # replicates, queued or running
-        self._cost: dict[tuple[Series, tuple[Cell, ...]], float] = {}  # seconds a replicate
+        self._queue: deque[tuple[SampleSeries, Gap]] = deque()
+        self._unfinished: Counter[SampleSeries] = Counter()  # replicates, queued or running
+        self._cost: dict[tuple[SampleSeries, tuple[Cell, ...]], float] = {}  # seconds a replicate
         self._usual_cost = 0.0
         self.done = self.total = self._queued = 0  # replicates
 
-    def add(self, series: Series) -> list[Gap]:
+    def add(self, series: SampleSeries) -> list[Gap]:
         """Queues what the series lacks."""
         while True:
             rows = self._store.rows(series.key, series.wanted, series.timeouts)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from simstudy.core.errors import InputError
-from simstudy.core.protocols import Goal, Setting, Source, Truth
+from simstudy.core.protocols import PosedEstimand, ScenarioContext, Source, Truth
 from simstudy.core.spec import mistakes_at
 from simstudy.estimands.base import OfCause, mechanism_of, model_covariates
 from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms
@@ -17,7 +17,7 @@ from simstudy.survival.terms.matrix import fixed_coefficients
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.mechanism import Mechanism
-    from simstudy.mechanisms.structure import Model
+    from simstudy.mechanisms.structure import ModelledQuantity
 
 _RATIOS = {
     "hazard": "the cause-specific hazard ratio",
@@ -26,7 +26,7 @@ _RATIOS = {
 }
 
 
-class CoefficientGoal(Goal):
+class PosedCoefficient(PosedEstimand):
     question: CoefficientQuestion
 
     def __init__(self, name: str, question: CoefficientQuestion, estimand: "Coefficient") -> None:
@@ -83,7 +83,7 @@ class Coefficient(OfCause):
         censoring.
     """
 
-    model: ClassVar["Model"]
+    model: ClassVar["ModelledQuantity"]
     noun: ClassVar[str]
 
     # A term such as "age", "stage[II]" or "age:dsa"; a list of them; or "all".
@@ -121,7 +121,7 @@ class Coefficient(OfCause):
             )
         return self.model_copy(update={"covariate": terms}).expand(name)
 
-    def pose(self, name: str, setting: Setting) -> CoefficientGoal:
+    def pose(self, name: str, setting: ScenarioContext) -> PosedCoefficient:
         mechanism = mechanism_of(setting.source, self.kind)
         with mistakes_at("covariate"):
             term = self._term(mechanism)
@@ -132,7 +132,7 @@ class Coefficient(OfCause):
             )
             raise InputError(f"covariate: {term} is no coefficient of {terms}; allowed: {listed or 'none'}")
         question = CoefficientQuestion(mechanism.cause_code(self.cause), term, mechanism.columns, terms)
-        return CoefficientGoal(name, question, self)
+        return PosedCoefficient(name, question, self)
 
     def _term(self, mechanism: "Mechanism") -> str:
         assert isinstance(self.covariate, str), "an estimand is expanded before it is posed"

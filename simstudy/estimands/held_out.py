@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from simstudy.core.errors import InputError
-from simstudy.core.protocols import Goal, Replicate, Setting, Truth
+from simstudy.core.protocols import PosedEstimand, Replicate, ScenarioContext, Truth
 from simstudy.core.seeds import Streams, digest
 from simstudy.core.spec import mistakes_at, plain
 from simstudy.estimands.base import mechanism_of, risk_departure
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from simstudy.estimands.subjects import Subjects
 
 
-class HeldOutGoal(Goal):
+class PosedHeldOut(PosedEstimand):
     question: PredictionQuestion
 
-    def __init__(self, name: str, spec: HeldOut, setting: Setting, fixed: bool = False) -> None:
+    def __init__(self, name: str, spec: HeldOut, setting: ScenarioContext, fixed: bool = False) -> None:
         mechanism = mechanism_of(setting.source, spec.kind)
         super().__init__(name, PredictionQuestion(spec.live_cause(mechanism), spec.time_in(mechanism)))
         if spec.target == "net_risk":

@@ -2,14 +2,14 @@
 
 from typing import Any, Literal
 
-from simstudy.core.protocols import Goal, Setting, Truth
+from simstudy.core.protocols import PosedEstimand, ScenarioContext, Truth
 from simstudy.estimands.base import OfCause, check_covariate, mechanism_of, model_covariates
 from simstudy.survival.questions import Aim, ModelTerms, TestQuestion
 
 _MOST_GROUPS = 20
 
 
-class TestGoal(Goal):
+class PosedTest(PosedEstimand):
     summary = "test"
     question: TestQuestion
 
@@ -63,7 +63,7 @@ class Test(OfCause):
     covariate: str
     adjust: tuple[str, ...] = ()
 
-    def pose(self, name: str, setting: Setting) -> TestGoal:
+    def pose(self, name: str, setting: ScenarioContext) -> PosedTest:
         mechanism = mechanism_of(setting.source, self.kind)
         check_covariate(mechanism, self.covariate, "covariate")
         covariates = model_covariates(mechanism, [self.covariate], self.adjust)
@@ -77,7 +77,7 @@ class Test(OfCause):
             ModelTerms(covariates),
             grouped,
         )
-        return TestGoal(name, question, self.of)
+        return PosedTest(name, question, self.of)
 
     def describe(self) -> str:
         what = "cause-specific hazard" if self.of == "hazard" else "cumulative incidence"

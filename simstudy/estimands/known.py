@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from simstudy.core.protocols import Estimand, Goal, Setting, Truth
+from simstudy.core.protocols import Estimand, PosedEstimand, ScenarioContext, Truth
 
 
 class Known(Estimand):
@@ -38,16 +38,16 @@ class Known(Estimand):
     def describe(self) -> str:
         return "a quantity whose true value is known" if self.null is None else "a test of a null hypothesis"
 
-    def pose(self, name: str, setting: Setting) -> Goal:
+    def pose(self, name: str, setting: ScenarioContext) -> PosedEstimand:
         if self.null is None and self.value is not None:
-            return KnownGoal(name, Truth(self.value, scale=self.scale or ""))
+            return PosedKnown(name, Truth(self.value, scale=self.scale or ""))
         holds = self.null if self.value is None else self.value == self.null
-        goal = KnownGoal(name, Truth(float(bool(holds)), note="size" if holds else "power"))
-        goal.summary = "test"
-        return goal
+        posed = PosedKnown(name, Truth(float(bool(holds)), note="size" if holds else "power"))
+        posed.summary = "test"
+        return posed
 
 
-class KnownGoal(Goal):
+class PosedKnown(PosedEstimand):
     def __init__(self, name: str, truth: Truth) -> None:
         super().__init__(name)
         self._truth = truth

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from simstudy.core.protocols import Fit, Method, Record, Replicate, Setting
-from simstudy.estimands.held_out import HeldOutGoal
+from simstudy.core.protocols import Fit, Method, Record, Replicate, ScenarioContext
+from simstudy.estimands.held_out import PosedHeldOut
 from simstudy.estimands.held_out_table import HeldOut
 from simstudy.metrics.catalog import DECILES, METRICS, TRUE_METRICS, Needs, check_names, check_threshold
 from simstudy.metrics.formulas import p20
@@ -55,18 +55,18 @@ class Prediction(HeldOut):
         listed = (DECILES if name == "bias_by_decile" else (name,) for name in (*_ALWAYS, *self.metrics))
         return tuple(dict.fromkeys(name for names in listed for name in names))
 
-    def pose(self, name: str, setting: Setting) -> "PredictionGoal":
-        return PredictionGoal(name, self, setting)
+    def pose(self, name: str, setting: ScenarioContext) -> "PosedPrediction":
+        return PosedPrediction(name, self, setting)
 
     def describe(self) -> str:
         sample = f"{'one fixed' if self.fixed_test else 'a new'} {self.test_phrase()}"
         return f"each subject's {self.risk_phrase()}, predicted in every replicate for {sample}"
 
 
-class PredictionGoal(HeldOutGoal):
+class PosedPrediction(PosedHeldOut):
     summary = "metrics"
 
-    def __init__(self, name: str, spec: Prediction, setting: Setting) -> None:
+    def __init__(self, name: str, spec: Prediction, setting: ScenarioContext) -> None:
         super().__init__(name, spec, setting, spec.fixed_test)
         self._recorded = spec.recorded()
         self.measures = self._recorded + ("instability",) * spec.fixed_test
@@ -100,7 +100,7 @@ class PredictionGoal(HeldOutGoal):
 
 @dataclass(eq=False)
 class _Test:
-    goal: PredictionGoal
+    posed: PosedPrediction
     replicate: Replicate
     subjects: "Subjects"
 
@@ -109,14 +109,14 @@ class _Test:
         """The reference method's predicted risks, or why it failed, or None if it gives no risks."""
         from simstudy.estimands.subjects import Predictions
 
-        if self.goal.reference is None:
+        if self.posed.reference is None:
             return None
         # Its warnings and failures belong to its own record, not to that of whichever method asked first.
         with warnings.catch_warnings(action="ignore"):
             try:
-                predictor = self.replicate.fit(self.goal.reference).answer(self.goal)
+                predictor = self.replicate.fit(self.posed.reference).answer(self.posed)
                 if not predictor.gives_risks:
                     return None
-                return Predictions.of(predictor, self.subjects.sample, self.goal.question.time).risk
+                return Predictions.of(predictor, self.subjects.sample, self.posed.question.time).risk
             except Exception as error:
                 return f"the reference method failed: {error}"

@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.prose import in_words
-from simstudy.core.protocols import Goal, Setting, Truth
+from simstudy.core.protocols import PosedEstimand, ScenarioContext, Truth
 from simstudy.core.spec import Spec, mistakes_at
 from simstudy.estimands.base import AtTimes, check_covariate, mechanism_of, risk_departure
 from simstudy.survival.questions import Aim, RiskQuestion
@@ -60,7 +60,7 @@ _CONTRASTS = {
 }
 
 
-class RiskGoal(Goal):
+class PosedRisk(PosedEstimand):
     question: RiskQuestion
     contrast: Contrast = "observed"
 
@@ -122,7 +122,7 @@ class Risk(AtTimes):
 
     subgroup: dict[str, float | str | Range] = {}
 
-    def pose(self, name: str, setting: Setting) -> RiskGoal:
+    def pose(self, name: str, setting: ScenarioContext) -> PosedRisk:
         mechanism = mechanism_of(setting.source, self.kind)
         if self.quantity == "net_risk":
             mechanism.check_net_risk()
@@ -137,7 +137,7 @@ class Risk(AtTimes):
             "time_lost" if self.quantity == "time_lost" else "risk",
             subgroup,
         )
-        return RiskGoal(name, self.refine(question, mechanism), self.quantity)
+        return PosedRisk(name, self.refine(question, mechanism), self.quantity)
 
     def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
         """Adds what a subclass's own keys ask for."""
@@ -208,10 +208,10 @@ class _OfArms(Risk):
     def comparison(self) -> Literal["difference", "ratio", "log_ratio"]:
         return "difference"
 
-    def pose(self, name: str, setting: Setting) -> RiskGoal:
-        goal = super().pose(name, setting)
-        goal.contrast = self.contrast or "observed"
-        return goal
+    def pose(self, name: str, setting: ScenarioContext) -> PosedRisk:
+        posed = super().pose(name, setting)
+        posed.contrast = self.contrast or "observed"
+        return posed
 
     def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
         if self.arm is None:

@@ -12,8 +12,8 @@ from pydantic import Field, PositiveInt, model_validator
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.outline import Fraction
-from simstudy.core.protocols import Fit, Record, Replicate, Setting, Truth, estimate_record
-from simstudy.estimands.held_out import HeldOutGoal
+from simstudy.core.protocols import Fit, Record, Replicate, ScenarioContext, Truth, estimate_record
+from simstudy.estimands.held_out import PosedHeldOut
 from simstudy.estimands.held_out_table import HeldOut, TestSize
 from simstudy.metrics.catalog import METRICS, TRUE_METRICS, check_names, check_threshold
 from simstudy.metrics.resampling import bootstrap_rows, k_folds, optimism, random_split
@@ -71,8 +71,8 @@ class Validation(HeldOut):
                 expanded[f"{name}[{suffix}]" if suffix else name] = estimand.model_copy(update=chosen)
         return expanded
 
-    def pose(self, name: str, setting: Setting) -> "ValidationGoal":
-        return ValidationGoal(name, self, setting)
+    def pose(self, name: str, setting: ScenarioContext) -> "PosedValidation":
+        return PosedValidation(name, self, setting)
 
     def describe(self) -> str:
         wording = {
@@ -105,10 +105,10 @@ class _Refit:
     predictions: "Predictions | NotEstimable | NotConverged"
 
 
-class ValidationGoal(HeldOutGoal):
+class PosedValidation(PosedHeldOut):
     spec: Validation
 
-    def __init__(self, name: str, spec: Validation, setting: Setting) -> None:
+    def __init__(self, name: str, spec: Validation, setting: ScenarioContext) -> None:
         super().__init__(name, spec, setting)
         assert isinstance(spec.metric, str), "an estimand is expanded before it is posed"
         self.metric, self.level = spec.metric, setting.level

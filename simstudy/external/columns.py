@@ -76,7 +76,7 @@ class FitColumns:
             if (columns is self.results or role in ("method", "by")) and len(set(columns)) < len(columns):
                 raise InputError(f"{option} names a column twice: {columns}")
             if role in NUMBERS and len(columns) not in (width, 1 if role in ("true", "df") else width):
-                named = " Give each estimand's as NAME=VALUE." * (role == "true")
+                named = " Give each estimand's as NAME=VALUE." if (role == "true") else ""
                 raise InputError(
                     f"found {len(columns)} {option} for {width} {'column' if width == 1 else 'columns'} of "
                     f"results; give one for each, in the same order.{named}"

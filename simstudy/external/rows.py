@@ -36,7 +36,7 @@ class _Scenario:
     varying: set[str]  # the estimands whose truth differs between rows
 
 
-class Rows:
+class FitRows:
     """A wide table is stacked: all its rows for the first column of results, then all for the second."""
 
     def __init__(self, table: pd.DataFrame, columns: FitColumns) -> None:
@@ -111,20 +111,21 @@ class Rows:
         labels = _with_absent(present, planned)
         outline = ScenarioOutline(levels, len(labels), replicate_labels=labels.tolist())
         varying = set()
-        for members in _groups(self.estimands.codes[rows]) if "true" in self.values else ():
-            own = rows[members]
-            name, truths = self.estimands[own[0]], self.values["true"][own]
-            known = truths[~np.isnan(truths)]
-            if not len(known):
-                continue
-            self._refuse(own[np.isnan(truths) & (self.status[own] == Status.OK)], "true", "is missing")
-            if known.min() < known.max():
-                varying.add(name)
-                outline.truths[name] = Truth(float(known.mean()), note="mean over the replicates")
-            elif self.exported and self.summaries[name] == "test":
-                outline.truths[name] = Truth(float(known[0]), note="size" if known[0] else "power")
-            else:
-                outline.truths[name] = Truth(float(known[0]))
+        if "true" in self.values:
+            for members in _groups(self.estimands.codes[rows]):
+                own = rows[members]
+                name, truths = self.estimands[own[0]], self.values["true"][own]
+                known = truths[~np.isnan(truths)]
+                if not len(known):
+                    continue
+                self._refuse(own[np.isnan(truths) & (self.status[own] == Status.OK)], "true", "is missing")
+                if known.min() < known.max():
+                    varying.add(name)
+                    outline.truths[name] = Truth(float(known.mean()), note="mean over the replicates")
+                elif self.exported and self.summaries[name] == "test":
+                    outline.truths[name] = Truth(float(known[0]), note="size" if known[0] else "power")
+                else:
+                    outline.truths[name] = Truth(float(known[0]))
         return _Scenario(outline, rows, pairs, labels.get_indexer(present)[places], varying)
 
     def _read_labels(self, results: list[Any]) -> None:

@@ -9,7 +9,7 @@ from simstudy import __version__, reading
 from simstudy.core.errors import InputError
 from simstudy.core.outline import Outline, Performance
 from simstudy.external.columns import FitColumns, Given, Truths, listed
-from simstudy.external.rows import Rows
+from simstudy.external.rows import FitRows
 from simstudy.performance.results import Results
 from simstudy.report.displayed import DisplayedResults
 
@@ -93,7 +93,7 @@ def summarize(
     if null is not None:
         _check_null(null, bool(p), columns)
 
-    rows = Rows(table, columns)
+    rows = FitRows(table, columns)
     cells = rows.scenarios(replicates)
     if null is not None:
         rows.test_against(float(null), cells)

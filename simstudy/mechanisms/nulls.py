@@ -5,10 +5,12 @@ import numpy as np
 from simstudy.mechanisms.causes import FineGray
 from simstudy.mechanisms.covariates import Discrete, Normal
 from simstudy.mechanisms.joint import connected
-from simstudy.mechanisms.structure import Model, Structure
+from simstudy.mechanisms.structure import ModelledQuantity, Structure
 
 
-def null_holds(structure: Structure, of: Model, cause: int, covariate: str, adjust: tuple[str, ...]) -> bool:
+def null_holds(
+    structure: Structure, of: ModelledQuantity, cause: int, covariate: str, adjust: tuple[str, ...]
+) -> bool:
     """Whether, given `adjust`, the cause's hazard or incidence is the same at every value of `covariate`.
 
     The covariate can reach the outcome by an effect of its own, by correlation with one that has an effect,

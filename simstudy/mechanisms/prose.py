@@ -53,7 +53,7 @@ def _covariates(mechanism: StatedMechanism) -> list[str]:
         groups.setdefault(entry.describe() + missing, []).append(key)
     if not groups:
         return ["There were no covariates."]
-    parts = [f"{in_words(keys)} ({'each ' * (len(keys) > 1)}{text})" for text, keys in groups.items()]
+    parts = [f"{in_words(keys)} ({'each ' if len(keys) > 1 else ''}{text})" for text, keys in groups.items()]
     several = len(mechanism.columns.covariates) > 1
     sentences = [f"The {'covariates were' if several else 'covariate was'} {in_words(parts)}."]
     linked = [key for key, entry in mechanism.covariates.items() if entry.correlated]
@@ -77,7 +77,7 @@ def _cause(cause: Cause, horizon: float) -> list[str]:
     effects = _effects(cause.effects, ratio)
     sentences = [
         f"The cause {cause.name} had {cause.describe()}, and "
-        + (f"{effects}." if effects else f"{'at first ' * bool(cause.later)}no covariate effects.")
+        + (f"{effects}." if effects else f"{'at first ' if cause.later else ''}no covariate effects.")
     ]
     for period in cause.later:
         changed = in_words([f"{value:g} for {term}" for term, value in period.effects.items()])

@@ -121,8 +121,8 @@ def _read_rows(
     from simstudy import reading
 
     table, wanted = reading.as_table(path, sheet, columns), dict(stated)
-    for column in wanted.keys() - set(columns):
-        raise InputError("levels: " + unknown("column", column, columns))
+    if unknown_names := sorted(wanted.keys() - set(columns)):
+        raise InputError("levels: " + unknown("column", unknown_names[0], columns))
     blocks, levels, few_values = [], {}, {}
     for column in columns:
         values: Any = (reading.labels if column in wanted else reading.numbers_or_labels)(table, column)

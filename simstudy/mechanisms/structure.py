@@ -14,7 +14,7 @@ from simstudy.survival.terms.arithmetic import Form, Term
 from simstudy.survival.terms.compiling import parse_term
 from simstudy.survival.terms.matrix import ModelMatrix, fixed_matrix
 
-Model = Literal["hazard", "incidence"]  # Cox's, or Fine and Gray's
+ModelledQuantity = Literal["hazard", "incidence"]  # Cox's, or Fine and Gray's
 
 _TYPICAL_SUBJECTS = 2**15
 _REACH = 4.5  # standard deviations of a latent
@@ -53,7 +53,7 @@ class Structure:
         blocks = self.matrix(terms).blocks
         return frozenset(form for block in blocks if block.columns & self.telling for form in block.forms)
 
-    def predictor(self, model: Model, cause: int) -> int | None:
+    def predictor(self, model: ModelledQuantity, cause: int) -> int | None:
         """The position of the cause's linear predictor, if `model`'s hazard is proportional in it."""
         effects = self.effects
         periods = np.flatnonzero((effects.owner == cause - 1) & (effects.start < self.mechanism.end))
@@ -67,7 +67,7 @@ class Structure:
         return int(periods[0]) if proportional or self.live == [cause - 1] else None
 
     def coefficient(
-        self, model: Model, cause: int, term: str, terms: ModelTerms, completed: bool = False
+        self, model: ModelledQuantity, cause: int, term: str, terms: ModelTerms, completed: bool = False
     ) -> float | None:
         """The coefficient of `term` if a model with these `terms` is exactly right, else None.
 
@@ -93,12 +93,13 @@ class Structure:
         """Writes the predictor as a sum of the model's columns, on subjects from all over the population."""
         X = self._scattered(len(matrix.names) + len(self.effects.curved))
         design = matrix(X)
-        for text, (_, coefficients) in self.effects.curved.items() if completed else ():
-            extra = parse_term(text, self.mechanism.columns)
-            if coefficients[predictor] and _combination(design, extra.evaluate(X)) is None:
-                if extra.columns == wanted.columns and not self._is_written(predictor, wanted):
-                    return None  # x acts through log(x) alone, say, and so has no coefficient
-                design = np.column_stack([design, extra.evaluate(X)])
+        if completed:
+            for text, (_, coefficients) in self.effects.curved.items():
+                extra = parse_term(text, self.mechanism.columns)
+                if coefficients[predictor] and _combination(design, extra.evaluate(X)) is None:
+                    if extra.columns == wanted.columns and not self._is_written(predictor, wanted):
+                        return None  # x acts through log(x) alone, say, and so has no coefficient
+                    design = np.column_stack([design, extra.evaluate(X)])
         weights = _combination(design, self.effects(X[:, self.not_noise])[:, predictor])
         j = matrix.forms.index(wanted.form)
         if weights is None or _combination(np.delete(design, j, axis=1), design[:, j]) is not None:

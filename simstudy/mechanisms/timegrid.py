@@ -13,7 +13,7 @@ EARLIEST = np.exp(-_DEPTHS[-1])  # the least share of its end at which a grid st
 TOLERANCE = 2e-7  # of integrals that stop inside a panel; those over whole panels are near its square
 
 
-Curves = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+CurveFunction = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """Survival functions and their densities at given times, one row each."""
 
 
@@ -55,7 +55,7 @@ class TimeGrid:
 
 
 def resolve(
-    curves: Curves, end: float, knots: Iterable[float], weights: np.ndarray | None, tolerance: float
+    curves: CurveFunction, end: float, knots: Iterable[float], weights: np.ndarray | None, tolerance: float
 ) -> TimeGrid:
     """A grid on which each density integrates to the fall in its survival function.
 

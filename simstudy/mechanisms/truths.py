@@ -15,7 +15,7 @@ from simstudy.mechanisms.risk_sets import as_reported, at_exact_times
 from simstudy.mechanisms.solving import LogScales, levels_of, solve
 from simstudy.mechanisms.space import Bounds, Shaped
 from simstudy.mechanisms.stated import StatedMechanism
-from simstudy.mechanisms.structure import Model, Structure
+from simstudy.mechanisms.structure import ModelledQuantity, Structure
 from simstudy.survival.questions import ModelTerms
 from simstudy.survival.terms.arithmetic import Form, Term
 from simstudy.survival.terms.compiling import parse_term
@@ -106,7 +106,7 @@ class Truths:
 
     def coefficient(
         self,
-        model: Model,
+        model: ModelledQuantity,
         cause: int,
         term: str,
         terms: ModelTerms,
@@ -132,7 +132,7 @@ class Truths:
 
     def limit(
         self,
-        model: Model,
+        model: ModelledQuantity,
         cause: int,
         term: str,
         terms: ModelTerms,
@@ -151,7 +151,7 @@ class Truths:
         return self._limits[key].get(wanted.form, Truth())
 
     def _least_false(
-        self, model: Model, cause: int, terms: ModelTerms, censored: bool, reported: bool
+        self, model: ModelledQuantity, cause: int, terms: ModelTerms, censored: bool, reported: bool
     ) -> dict[Form, Truth]:
         process, subdistribution, reporting = self.process, model == "incidence", self.mechanism.reporting
         forms, design, nodes = self._on_nodes(terms)

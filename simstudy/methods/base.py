@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from simstudy.core.errors import InputError, NotEstimable
-from simstudy.core.protocols import Goal, Method, Source
+from simstudy.core.protocols import Method, PosedEstimand, Source
 from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms, TestQuestion
 from simstudy.survival.sample import Columns, Sample
 
@@ -22,8 +22,8 @@ class SurvivalFit:
         self.seed = None if rng is None else int(rng.integers(2**31))
         self._built: dict[Hashable, Any] = {}
 
-    def answer(self, goal: Goal) -> Any:
-        return self.method.answer(self, goal.question)
+    def answer(self, posed: PosedEstimand) -> Any:
+        return self.method.answer(self, posed.question)
 
     def once(self, key: Hashable, build: Callable[[], Any]) -> Any:
         """Fits a model when it is first needed. A failure is kept too, and raised for every estimand."""
@@ -65,7 +65,7 @@ class SurvivalMethod(Method):
         if self.data == "uncensored" and not hasattr(source, "end"):
             raise InputError('data = "uncensored" needs simulated data')
 
-    def aim(self, goal: Goal) -> Aim | None:
+    def aim(self, posed: PosedEstimand) -> Aim | None:
         return Aim(self.works_on, None, self.truncate, self.data == "uncensored")
 
     def fit(self, sample: Sample, rng: Any) -> SurvivalFit:
@@ -195,8 +195,8 @@ class CovariateMethod(SurvivalMethod):
             return question.covariate in terms.variables(question.columns)
         return terms.has_coefficient(question.term, question.columns)
 
-    def aim(self, goal: Goal) -> Aim | None:
-        aim, question = super().aim(goal), goal.question
+    def aim(self, posed: PosedEstimand) -> Aim | None:
+        aim, question = super().aim(posed), posed.question
         asked = question.terms if isinstance(question, CoefficientQuestion | TestQuestion) else None
         return aim and replace(aim, terms=self.terms(asked))
 

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from simstudy.core.estimate import Estimate
-from simstudy.core.protocols import Goal
+from simstudy.core.protocols import PosedEstimand
 from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
 from simstudy.survival.questions import ModelTerms, TestQuestion
 
@@ -11,8 +11,8 @@ from simstudy.survival.questions import ModelTerms, TestQuestion
 class _GroupTest(SurvivalMethod):
     function: ClassVar[str]  # in survival.group_tests
 
-    def reports(self, goal: Goal) -> bool:
-        return isinstance(goal.question, TestQuestion) and goal.question.grouped
+    def reports(self, posed: PosedEstimand) -> bool:
+        return isinstance(posed.question, TestQuestion) and posed.question.grouped
 
     def load(self) -> None:
         sample = practice_sample()

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.core.errors import NotEstimable
 from simstudy.core.estimate import Estimate
-from simstudy.core.protocols import Goal
+from simstudy.core.protocols import PosedEstimand
 from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
 from simstudy.survival.normal import critical_value, wald_p_value
 from simstudy.survival.questions import RiskQuestion
@@ -16,8 +16,8 @@ Subgroup = tuple[tuple[str, float, float], ...]
 
 
 class _Incidence(SurvivalMethod):
-    def reports(self, goal: Goal) -> bool:
-        return isinstance(goal.question, RiskQuestion) and goal.question.at is None
+    def reports(self, posed: PosedEstimand) -> bool:
+        return isinstance(posed.question, RiskQuestion) and posed.question.at is None
 
     def load(self) -> None:
         self.answer(type(self)().fit(practice_sample(), None), RiskQuestion(1, 12.0, 0.95))

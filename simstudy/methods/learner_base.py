@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import field_validator, model_validator
 
-from simstudy.core.protocols import Goal
+from simstudy.core.protocols import PosedEstimand
 from simstudy.core.usercode.calling import seed_global_generators
 from simstudy.methods.base import CovariateMethod, DesignMatrix, SurvivalFit, practice_sample
 from simstudy.methods.recipe import Nested, phrase, resolve
@@ -56,13 +56,19 @@ class Workflow(WorkflowSettings):
 
     def describe(self) -> str:
         steps = ["imputation", "scaling"]
-        steps += [f"a filter on variance inflation factors above {self.vif:g}"] * bool(self.vif)
-        steps += ["selection by " + " or ".join(_SELECTIONS[name] for name in self.select)] * bool(
-            self.select
+        steps += [f"a filter on variance inflation factors above {self.vif:g}"] if (self.vif) else []
+        steps += (
+            ["selection by " + " or ".join(_SELECTIONS[name] for name in self.select)]
+            if (self.select)
+            else []
         )
         tuning = f", tuned over {phrase(self.tune)} by {self.metric} in {self.folds}-fold cross-validation"
         aimed = self.tune or "elastic_net" in self.select
-        net = ", with competing events censored in those steps" * bool(aimed and self.competing == "censor")
+        net = (
+            ", with competing events censored in those steps"
+            if (aimed and self.competing == "censor")
+            else ""
+        )
         return f", after {', '.join(steps[:-1])} and {steps[-1]}" + tuning * bool(self.tune) + net
 
 
@@ -159,11 +165,11 @@ class Learner(CovariateMethod):
         if self.formula is None:
             columns_named(names, [name for each in self.variables(columns) for name in columns.of(each)])
 
-    def reports(self, goal: Goal) -> bool:
-        return isinstance(goal.question, PredictionQuestion)
+    def reports(self, posed: PosedEstimand) -> bool:
+        return isinstance(posed.question, PredictionQuestion)
 
-    def aim(self, goal: Goal) -> Aim | None:
-        aim = super().aim(goal)
+    def aim(self, posed: PosedEstimand) -> Aim | None:
+        aim = super().aim(posed)
         return aim and replace(aim, of="hazard" if self.is_net else "incidence")
 
     @property

@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.estimate import Estimate
-from simstudy.core.protocols import Goal
+from simstudy.core.protocols import PosedEstimand
 from simstudy.core.usercode import Code
 from simstudy.methods.base import DesignMatrix, SurvivalFit, practice_sample
 from simstudy.methods.learner_base import Context, Learner, Traits, outcome_of
@@ -177,8 +177,8 @@ class PseudoValue(Learner):
         regressor = None if self.regressor is None else make(self.regressor, self.params, context)
         return pseudo_value.PseudoValue(context("horizon"), context("cause"), regressor)
 
-    def reports(self, goal: Goal) -> bool:
-        return _cox_reports(self, goal) if self.is_native else super().reports(goal)
+    def reports(self, posed: PosedEstimand) -> bool:
+        return _cox_reports(self, posed) if self.is_native else super().reports(posed)
 
     def answer(self, fit: SurvivalFit, question: Any) -> Any:
         if isinstance(question, PredictionQuestion):
@@ -189,8 +189,8 @@ class PseudoValue(Learner):
             return model.risk_at(x, question.time, question.level)
         return wald_answer(*self.fitted(fit, question.cause, fit.view.horizon, question.terms), question)
 
-    def aim(self, goal: Goal) -> Aim | None:
-        aim = super().aim(goal)
+    def aim(self, posed: PosedEstimand) -> Aim | None:
+        aim = super().aim(posed)
         return aim and replace(aim, of="link")
 
     def describe(self) -> str:
@@ -227,16 +227,16 @@ class Model(Learner):
         model = make(self.model, self.params, context)
         return adapt(model, context.cause, **resolve(self.fit_params, context))
 
-    def reports(self, goal: Goal) -> bool:
-        question = goal.question
+    def reports(self, posed: PosedEstimand) -> bool:
+        question = posed.question
         if isinstance(question, CoefficientQuestion):
             if self._lifelines_sort == "cox" and self._fit_formula:
                 return ModelTerms(formula=self._fit_formula).has_coefficient(question.term, question.columns)
-            return self._lifelines_sort == "cox" and _cox_reports(self, goal)
+            return self._lifelines_sort == "cox" and _cox_reports(self, posed)
         if isinstance(question, RiskQuestion):
             whole = not question.subgroup and question.at is None and question.arm is None
             return whole and question.quantity == "risk" and self._lifelines_sort == "univariate"
-        return super().reports(goal)
+        return super().reports(posed)
 
     def answer(self, fit: SurvivalFit, question: Any) -> Any:
         if isinstance(question, RiskQuestion):
@@ -258,8 +258,8 @@ class Model(Learner):
         fitting = f", fitted with {phrase(self.fit_params)}" if self.fit_params else ""
         return f"the model {phrase(Recipe(model=self.model, params=self.params))}{fitting}{self.conditions()}"
 
-    def aim(self, goal: Goal) -> Aim | None:
-        aim = super().aim(goal)
+    def aim(self, posed: PosedEstimand) -> Aim | None:
+        aim = super().aim(posed)
         if aim is None or self._net is None:
             return None
         return replace(aim, terms=ModelTerms(formula=self._fit_formula)) if self._fit_formula else aim
@@ -294,5 +294,5 @@ class Model(Learner):
         return "cox" if isinstance(model, Lifelines) and type(model.model).__name__ == "CoxPHFitter" else None
 
 
-def _cox_reports(method: Learner, goal: Goal) -> bool:
-    return Cox(covariates=method.covariates, formula=method.formula).reports(goal)
+def _cox_reports(method: Learner, posed: PosedEstimand) -> bool:
+    return Cox(covariates=method.covariates, formula=method.formula).reports(posed)

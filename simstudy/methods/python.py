@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy.core.errors import InputError, NotReported, WrongName, unknown
 from simstudy.core.names import meaning_of, split_name
-from simstudy.core.protocols import Goal, Method, Source
+from simstudy.core.protocols import Method, PosedEstimand, Source
 from simstudy.core.usercode import Code
 from simstudy.core.usercode.calling import call_seeded, check_call, own_copy
 from simstudy.survival.predictor import Predictor
@@ -50,7 +50,7 @@ class Python(Method):
         if source.kind == "python" and _VIEWS & self.stated().keys():
             raise InputError("truncate and data apply only to the built-in mechanism, not to a generator")
 
-    def reports(self, goal: Goal) -> bool:
+    def reports(self, posed: PosedEstimand) -> bool:
         return True
 
     def check_answers(self, fit: Any, estimands: Collection[str]) -> None:
@@ -93,28 +93,28 @@ class Returned:
     view: Any  # what the function saw of it
     answers: Mapping[str, Any]
 
-    def answer(self, goal: Goal) -> Any:
-        if (answer := self.answers.get(goal.name)) is None:
-            answer = self._under_another_name(goal)
-        return _predictor(answer, self.view, goal.question.cause) if _wants_model(goal) else answer
+    def answer(self, posed: PosedEstimand) -> Any:
+        if (answer := self.answers.get(posed.name)) is None:
+            answer = self._under_another_name(posed)
+        return _predictor(answer, self.view, posed.question.cause) if _wants_model(posed) else answer
 
-    def _under_another_name(self, goal: Goal) -> Any:
+    def _under_another_name(self, posed: PosedEstimand) -> Any:
         given = {str(name): answer for name, answer in self.answers.items() if answer is not None}
-        same = [name for name in given if meaning_of(name) == meaning_of(goal.name)]
+        same = [name for name in given if meaning_of(name) == meaning_of(posed.name)]
         if len(same) > 1:
             raise WrongName(
-                f"{self.method.function.stated()} returned {same}, which are all the estimand {goal.name!r}"
+                f"{self.method.function.stated()} returned {same}, which are all the estimand {posed.name!r}"
             )
         if same:
             return given[same[0]]
-        family = split_name(goal.name)[0]
+        family = split_name(posed.name)[0]
         if family not in given:
-            raise NotReported(f"the method returned {list(self.answers)}, without {goal.name!r}")
-        if _wants_model(goal):  # a model serves every time or scheme that its estimand expands to
+            raise NotReported(f"the method returned {list(self.answers)}, without {posed.name!r}")
+        if _wants_model(posed):  # a model serves every time or scheme that its estimand expands to
             return given[family]
         raise WrongName(
             f"{self.method.function.stated()} returned one answer for {family!r}, which stands for a list of "
-            f"estimands. Return one for each, under names such as {goal.name!r}."
+            f"estimands. Return one for each, under names such as {posed.name!r}."
         )
 
 
@@ -123,8 +123,8 @@ def _means_one_of(name: str, estimands: frozenset[str]) -> bool:
     return any(meaning_of(name) in (meaning_of(each), meaning_of(split_name(each)[0])) for each in estimands)
 
 
-def _wants_model(goal: Goal) -> bool:
-    return isinstance(goal.question, PredictionQuestion)
+def _wants_model(posed: PosedEstimand) -> bool:
+    return isinstance(posed.question, PredictionQuestion)
 
 
 def _predictor(fitted: Any, sample: Sample, cause: int) -> Predictor:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from simstudy.core.estimate import Estimate
-from simstudy.core.protocols import Goal
+from simstudy.core.protocols import PosedEstimand
 from simstudy.methods.base import CovariateMethod, DesignMatrix, SurvivalFit, practice_sample
 from simstudy.survival.predictor import Predictor
 from simstudy.survival.questions import (
@@ -25,8 +25,8 @@ class Regression(CovariateMethod):
         """An array-level fit from `simstudy.survival`."""
         raise NotImplementedError
 
-    def reports(self, goal: Goal) -> bool:
-        question = goal.question
+    def reports(self, posed: PosedEstimand) -> bool:
+        question = posed.question
         if isinstance(question, RiskQuestion):
             return question.at is not None and question.quantity == "risk" and question.arm is None
         return isinstance(question, PredictionQuestion)
@@ -60,10 +60,10 @@ class Regression(CovariateMethod):
 class ProportionalHazards(Regression):
     """Also answers with coefficients and Wald tests."""
 
-    def reports(self, goal: Goal) -> bool:
-        if isinstance(goal.question, CoefficientQuestion | TestQuestion):
-            return self.holds(goal.question)
-        return super().reports(goal)
+    def reports(self, posed: PosedEstimand) -> bool:
+        if isinstance(posed.question, CoefficientQuestion | TestQuestion):
+            return self.holds(posed.question)
+        return super().reports(posed)
 
     def answer(self, fit: SurvivalFit, question: Any) -> Any:
         if isinstance(question, CoefficientQuestion | TestQuestion):

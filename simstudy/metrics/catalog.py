@@ -34,7 +34,7 @@ class Metric:
 
 _SHARE = (0.0, 1.0)
 
-# On censored data. Each function takes `Scores` and gives a `Result`.
+# On censored data. Each function takes `Scores` and gives a `MetricValue`.
 METRICS = {
     "harrell_c": Metric("Harrell's C", "discrimination:harrell_c", 1, "ranking", _SHARE),
     "uno_c": Metric("Uno's C", "discrimination:uno_c", 1, "ranking", _SHARE),

@@ -5,11 +5,11 @@ import numpy as np
 from simstudy.core.errors import NotEstimable
 from simstudy.metrics.observed import Observed
 from simstudy.metrics.pairs import Pairs
-from simstudy.metrics.result import Result
+from simstudy.metrics.result import MetricValue
 from simstudy.metrics.scores import Scores
 
 
-def auc(scores: Scores) -> Result:
+def auc(scores: Scores) -> MetricValue:
     observed, ranks = scores.observed, scores.ranks
     cases, controls = observed.case_weights, observed.control_weights
     all_cases, all_controls = class_totals(observed)
@@ -21,7 +21,7 @@ def auc(scores: Scores) -> Result:
         as_control = controls * ((1 - value) * all_cases - ranks.below(cases))
         return observed.influence((as_case + as_control) * (len(cases) / (all_cases * all_controls)))
 
-    return Result(min(value, 1.0), influence)
+    return MetricValue(min(value, 1.0), influence)
 
 
 def class_totals(observed: Observed) -> tuple[float, float]:
@@ -32,14 +32,14 @@ def class_totals(observed: Observed) -> tuple[float, float]:
     return cases, controls
 
 
-def harrell_c(scores: Scores) -> Result:
+def harrell_c(scores: Scores) -> MetricValue:
     observed = scores.observed
     rows = observed.sequence[0]
     cases, competing = 1.0 * observed.cases[rows], 1.0 * observed.competing[rows]
     return _concordance(scores, [(cases, np.ones(len(rows)), False), (cases, competing, True)])
 
 
-def uno_c(scores: Scores) -> Result:
+def uno_c(scores: Scores) -> MetricValue:
     observed = scores.observed
     rows = observed.sequence[0]
     weights, is_case = observed.weights[rows], observed.cases[rows]
@@ -54,7 +54,7 @@ def uno_c(scores: Scores) -> Result:
     return _concordance(scores, pairings)
 
 
-def _concordance(scores: Scores, pairings: list[tuple[np.ndarray, np.ndarray, bool]]) -> Result:
+def _concordance(scores: Scores, pairings: list[tuple[np.ndarray, np.ndarray, bool]]) -> MetricValue:
     """A pairing holds the weights of cases, those of controls, and whether these leave before the case.
 
     Weights follow `Observed.sequence`. The influence is the infinitesimal jackknife of Therneau and
@@ -75,4 +75,4 @@ def _concordance(scores: Scores, pairings: list[tuple[np.ndarray, np.ndarray, bo
         result[rows] = as_case[0] - value * as_case[1] + (1 - value) * as_control[1] - as_control[0]
         return result / pairs
 
-    return Result(value, influence)
+    return MetricValue(value, influence)

@@ -74,7 +74,7 @@ class Observed:
             for _, sets in self.parts:
                 sets.follow_up().require(self.horizon)
         except NotEstimable as error:
-            raise NotEstimable(f"{'in a censoring group, ' * (len(self.parts) > 1)}{error}") from None
+            raise NotEstimable(f"{'in a censoring group, ' if len(self.parts) > 1 else ''}{error}") from None
 
     @cached_property
     def cases(self) -> np.ndarray:

@@ -8,19 +8,19 @@ from simstudy.core.errors import NotEstimable
 from simstudy.metrics.catalog import check_threshold
 from simstudy.metrics.formulas import benefit, outcome_variance
 from simstudy.metrics.observed import Observed, stakes_of
-from simstudy.metrics.result import Result
+from simstudy.metrics.result import MetricValue
 from simstudy.metrics.scores import Scores
 from simstudy.metrics.secondary import log_hazard_ratio
 from simstudy.survival.jit import kernel
 from simstudy.survival.risk_sets import kernel_array
 
 
-def brier(scores: Scores) -> Result:
+def brier(scores: Scores) -> MetricValue:
     errors = _squared_errors(scores.observed, scores.risk)
-    return Result(errors.mean(), lambda: scores.observed.influence(errors))
+    return MetricValue(errors.mean(), lambda: scores.observed.influence(errors))
 
 
-def integrated_brier(scores: Scores) -> Result:
+def integrated_brier(scores: Scores) -> MetricValue:
     """By the trapezoid rule over the times of the curves, which start from risk 0 at time 0 unless given."""
     assert scores.curves is not None and scores.times is not None
     observed, times, curves = scores.observed, kernel_array(scores.times), scores.curves
@@ -44,28 +44,28 @@ def integrated_brier(scores: Scores) -> Result:
         ]
         return observed.influence(errors, stakes)
 
-    return Result(errors.mean(), influence)
+    return MetricValue(errors.mean(), influence)
 
 
-def ipa(scores: Scores) -> Result:
+def ipa(scores: Scores) -> MetricValue:
     observed = scores.observed
     null, errors = outcome_variance(observed.risk), _squared_errors(observed, scores.risk)
     ratio = errors.mean() / null
-    return Result(
+    return MetricValue(
         1 - ratio,
         lambda: observed.influence((ratio * (1 - 2 * observed.risk) * observed.case_weights - errors) / null),
     )
 
 
-def r2_d(scores: Scores) -> Result:
+def r2_d(scores: Scores) -> MetricValue:
     if len(scores.ranks.distinct) == 1:
-        return Result(0.0)
+        return MetricValue(0.0)
     b = log_hazard_ratio(scores.observed, scores.ranks.averaged(_normal_scores(len(scores.risk))))
-    return Result(b * b / (np.pi**2 / 6 + b * b))
+    return MetricValue(b * b / (np.pi**2 / 6 + b * b))
 
 
-def net_benefit(scores: Scores) -> Result:
-    return Result(benefit_above(scores.observed, scores.risk, check_threshold(scores.threshold)))
+def net_benefit(scores: Scores) -> MetricValue:
+    return MetricValue(benefit_above(scores.observed, scores.risk, check_threshold(scores.threshold)))
 
 
 def benefit_above(observed: Observed, risk: np.ndarray, threshold: float) -> float:

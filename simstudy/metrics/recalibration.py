@@ -3,20 +3,22 @@
 import numpy as np
 
 from simstudy.core.errors import NotEstimable
-from simstudy.metrics.result import Result
+from simstudy.metrics.result import MetricValue
 from simstudy.survival.descent import CloglogFit, minimise
 from simstudy.survival.risk_sets import kernel_array
 
 
-def least_squares(index: np.ndarray, response: np.ndarray, slope: bool) -> Result:
+def least_squares(index: np.ndarray, response: np.ndarray, slope: bool) -> MetricValue:
     """Fits 1 - exp(-exp(a + b index)) to `response`. Gives b, or without `slope`, a at b = 1."""
     Z, centre, unit = _design(index, slope)
     as_predicted = np.array([unit, centre] if slope else [centre])
     fit = CloglogFit(Z, kernel_array(response), 0.0 if slope else index - centre, as_predicted)
-    return Result(fit.beta[0] / unit if slope else fit.beta[0] - centre, lambda: fit.influence()[0] / unit)
+    return MetricValue(
+        fit.beta[0] / unit if slope else fit.beta[0] - centre, lambda: fit.influence()[0] / unit
+    )
 
 
-def poisson(index: np.ndarray, events: np.ndarray, expected: np.ndarray, slope: bool) -> Result:
+def poisson(index: np.ndarray, events: np.ndarray, expected: np.ndarray, slope: bool) -> MetricValue:
     """Crowson's form: the 0/1 `events` have the mean `expected` exp(a + (b - 1) index)."""
     if not (events.any() and expected.any()):
         raise NotEstimable("no event is observed, or none is expected, by the horizon")
@@ -29,7 +31,7 @@ def poisson(index: np.ndarray, events: np.ndarray, expected: np.ndarray, slope: 
     beta = minimise(loss, Z, [np.append(np.zeros(len(Z) - 1), np.log(events.sum() / expected.sum()))])
     _, excess, mean = loss(beta @ Z)
     covariance = np.linalg.inv(Z * mean @ Z.T)[0] / unit
-    return Result(
+    return MetricValue(
         beta[0] / unit + slope, lambda: -covariance @ Z * excess, se=lambda: np.sqrt(covariance[0] / unit)
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 
 
 @dataclass(slots=True)
-class Result:
+class MetricValue:
     """`influence` gives each subject's share of the error, scaled so that its norm is the standard error.
 
     Differences of influences give paired standard errors. `se` replaces the norm where the convention is

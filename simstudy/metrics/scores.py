@@ -16,7 +16,7 @@ from simstudy.metrics.formulas import cloglog
 from simstudy.metrics.loess import loess
 from simstudy.metrics.observed import Observed
 from simstudy.metrics.ranks import Ranks
-from simstudy.metrics.result import Result
+from simstudy.metrics.result import MetricValue
 from simstudy.metrics.secondary import spline_risk
 from simstudy.survival.normal import critical_value
 
@@ -59,18 +59,18 @@ class Scores:
     expected: np.ndarray | None = None
     reasons: dict[str, str] = field(default_factory=dict, init=False)
 
-    def result(self, name: str) -> Result:
+    def result(self, name: str) -> MetricValue:
         """Raises `NotEstimable` or `NotConverged`."""
         self.observed.require_follow_up()
         return METRICS[name].function(self)
 
-    def attempt(self, name: str) -> Result:
+    def attempt(self, name: str) -> MetricValue:
         """As `result`, but NaN in place of those exceptions."""
         try:
             return self.result(name)
         except (NotEstimable, NotConverged) as error:
             self.reasons[name] = str(error)
-            return Result(np.nan)
+            return MetricValue(np.nan)
 
     def values(self, names: Iterable[str]) -> np.ndarray:
         """Point estimates alone, which is quicker."""

@@ -18,8 +18,9 @@ def parts(model: Any) -> Iterator[Any]:
     members = parameters(model) or model
     if isinstance(members, Mapping):
         members = list(members.values())
-    for member in members if isinstance(members, list | tuple) else ():
-        yield from parts(member)
+    if isinstance(members, list | tuple):
+        for member in members:
+            yield from parts(member)
 
 
 def parameters(model: Any) -> dict[str, Any]:

@@ -112,7 +112,8 @@ def columns_named(wanted: Sequence[str], columns: Sequence[str], strict: bool = 
     """Which columns have these names. A categorical variable stands for its indicators `name[level]`."""
     variables = [column.partition("[")[0] for column in columns]
     wanted = [wanted] if isinstance(wanted, str) else list(wanted)
-    for name in wanted if strict else ():
-        if name not in columns and name not in variables:
-            raise InputError(unknown("variable", name, dict.fromkeys([*variables, *columns])))
+    if strict:
+        for name in wanted:
+            if name not in columns and name not in variables:
+                raise InputError(unknown("variable", name, dict.fromkeys([*variables, *columns])))
     return [column in wanted or name in wanted for column, name in zip(columns, variables, strict=True)]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.performance.replicates import Replicates
+from simstudy.performance.replicates import ReplicateFits
 
 Terms = tuple[np.ndarray, ...]
 
@@ -41,7 +41,7 @@ def _mcse_of_share(share: float, n: int, term: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Measure:
-    terms: Callable[[Replicates], Terms]  # NaN where a replicate does not count
+    terms: Callable[[ReplicateFits], Terms]  # NaN where a replicate does not count
     value: Callable[..., Any] = _mean  # of n and the mean of each term
     mcse: Callable[..., Any] = _mcse_of_mean  # of the value, n and the terms
 
@@ -49,7 +49,7 @@ class Measure:
     def is_share(self) -> bool:
         return self.mcse is _mcse_of_share
 
-    def of(self, replicates: Replicates, jackknife: bool = False) -> Measured:
+    def of(self, replicates: ReplicateFits, jackknife: bool = False) -> Measured:
         with np.errstate(all="ignore"):
             terms = _complete(self.terms(replicates))
             n = len(terms[0])
@@ -64,7 +64,7 @@ class Measure:
                 mcse = _jackknife(self._left_out(terms))
         return Measured(float(value), float(mcse), n)
 
-    def difference(self, first: Replicates, second: Replicates) -> Measured:
+    def difference(self, first: ReplicateFits, second: ReplicateFits) -> Measured:
         """First minus second, on the replicates that count for both."""
         with np.errstate(all="ignore"):
             both = _complete(self.terms(first) + self.terms(second))
@@ -74,7 +74,7 @@ class Measure:
             mcse = _jackknife(self._left_out(ours) - self._left_out(theirs))
             return Measured(float(self._value(ours) - self._value(theirs)), float(mcse), len(ours[0]))
 
-    def noise_of_variance(self, replicates: Replicates) -> float:
+    def noise_of_variance(self, replicates: ReplicateFits) -> float:
         """The relative standard error of its squared MCSE, which heavy tails make large."""
         with np.errstate(all="ignore"):
             left_out = self._left_out(_complete(self.terms(replicates)))
@@ -115,7 +115,7 @@ def _precision_mcse(gain: float, n: int, ours: np.ndarray, _: Any, theirs: np.nd
     return 2 * (1 + gain) * np.sqrt(np.maximum(1 - squared_correlation, 0) / (n - 1))
 
 
-def _share(indicator: Callable[[Replicates], np.ndarray]) -> Measure:
+def _share(indicator: Callable[[ReplicateFits], np.ndarray]) -> Measure:
     return Measure(lambda r: (indicator(r),), mcse=_mcse_of_share)
 
 
@@ -154,7 +154,7 @@ ESTIMATE_MEASURES = {
 }
 
 
-def measure(name: str, replicates: Replicates) -> Measure:
+def measure(name: str, replicates: ReplicateFits) -> Measure:
     """The measure of that name for this sort of estimand."""
     if replicates.summary != "metrics" or name == "failure_rate":
         return ESTIMATE_MEASURES[name]
@@ -163,7 +163,7 @@ def measure(name: str, replicates: Replicates) -> Measure:
     return Measure(lambda r: (r.field(name),))
 
 
-def measure_names(replicates: Replicates) -> list[str]:
+def measure_names(replicates: ReplicateFits) -> list[str]:
     if replicates.summary == "estimate":
         return list(ESTIMATE_MEASURES)
     if replicates.summary == "test":
@@ -171,7 +171,7 @@ def measure_names(replicates: Replicates) -> list[str]:
     return ["instability" if name == "predictions" else name for name in replicates.values] + ["failure_rate"]
 
 
-def measured(name: str, replicates: Replicates, jackknife: bool = False) -> Measured:
+def measured(name: str, replicates: ReplicateFits, jackknife: bool = False) -> Measured:
     if name == "relative_precision" and replicates.reference is None:
         return Measured()
     return measure(name, replicates).of(replicates, jackknife)

@@ -13,7 +13,7 @@ import pandas as pd
 from simstudy.core.outline import Outline
 from simstudy.core.prose import in_words
 from simstudy.core.protocols import Truth
-from simstudy.performance.replicates import Replicates
+from simstudy.performance.replicates import ReplicateFits
 
 Place = tuple[int, str, str]  # a scenario's position, an estimand and a method
 Namer = Callable[[str], str]
@@ -35,7 +35,7 @@ class Usage(NamedTuple):
     null: float | None  # the value that intervals are tested against, where no p-value is given
 
     @classmethod
-    def of(cls, found: Replicates) -> Self:
+    def of(cls, found: ReplicateFits) -> Self:
         failed, used = found.failed > 0, found.used
         outside = (found.estimate < found.field("lci")) | (found.estimate > found.field("uci"))
         count = np.count_nonzero
@@ -105,8 +105,9 @@ class Notes:
         cells = list(_cells(rows))
         places = list(dict.fromkeys(place for place, _, _ in cells))
         by_measure: dict[tuple[str, str], list[tuple[Usage, int]]] = defaultdict(list)
-        for place, measure, n_used in cells if "reference" not in rows else ():  # pairs have fewer
-            by_measure[place[2], measure].append((self._usage[place], n_used))
+        if "reference" not in rows:  # pairs have fewer
+            for place, measure, n_used in cells:
+                by_measure[place[2], measure].append((self._usage[place], n_used))
         on_measures = self._of_methods(
             (method, phrase)
             for (method, measure), counted in by_measure.items()

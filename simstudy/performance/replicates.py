@@ -15,7 +15,7 @@ Pair = tuple[str, str]  # estimand, method
 
 
 @dataclass
-class Replicates:
+class ReplicateFits:
     """One method for one estimand in one scenario. Arrays are by replicate, NaN where it does not count."""
 
     values: Mapping[str, np.ndarray]
@@ -25,7 +25,7 @@ class Replicates:
     settings: Performance
     used: np.ndarray  # whether a fit, its own or another's, stands for the replicate
     stand_in: str = ""  # the method whose fits replace those that failed
-    reference: "Replicates | None" = None
+    reference: "ReplicateFits | None" = None
 
     def field(self, name: str) -> np.ndarray:
         return self.values[name] if name in self.values else np.full(len(self.failed), np.nan)
@@ -128,12 +128,12 @@ class Replicates:
         return np.where(np.isfinite(df), stdtrit(df, 1 - alpha / 2), quantile)[which] * self.se
 
 
-def treat(
+def with_failures_handled(
     fits: Mapping[Pair, Fits],
     summaries: Mapping[str, Summary],
     truths: Mapping[str, Truth],
     settings: Performance,
-) -> dict[Pair, Replicates]:
+) -> dict[Pair, ReplicateFits]:
     """Applies the treatment of failures (Pawel et al. 2024) to a scenario, and names each reference."""
     treated = {}
     for estimand in dict.fromkeys(estimand for estimand, _ in fits):
@@ -151,7 +151,7 @@ def treat(
             else:
                 values, used = _replaced(found.values, failed, {}), ~failed
             truth = truths.get(estimand, Truth())
-            treated[estimand, method] = Replicates(
+            treated[estimand, method] = ReplicateFits(
                 values, failed * 1.0, summaries[estimand], truth, settings, used, stand_in
             )
         reference = reference_among(list(methods), settings.reference)

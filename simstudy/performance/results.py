@@ -16,7 +16,7 @@ from simstudy.core.names import split_name
 from simstudy.core.outline import Outline
 from simstudy.performance.measures import measure, measure_names, measured
 from simstudy.performance.notes import Notes, Place, Usage
-from simstudy.performance.replicates import Pair, Replicates, reference_among, treat
+from simstudy.performance.replicates import Pair, ReplicateFits, reference_among, with_failures_handled
 from simstudy.performance.summaries import ESTIMATE_FIELDS, STATUSES, Summaries
 from simstudy.writing import check_suffix, write_table
 
@@ -111,8 +111,10 @@ class Results:
     def differences(self, measures: str | list[str] = "bias", reference: str | None = None) -> pd.DataFrame:
         """Each method's measure minus the reference's, on the replicates that both completed."""
         names = [measures] if isinstance(measures, str) else measures
-        for name in set(names) - set(known := self.summaries.measures["measure"].unique()):
-            raise InputError(unknown("measure", name, known))
+        if unknown_names := sorted(
+            set(names) - set(known := self.summaries.measures["measure"].unique()), key=str
+        ):
+            raise InputError(unknown("measure", unknown_names[0], known))
         if reference is not None and reference not in self.outline.methods:
             raise InputError(unknown("method", reference, self.outline.methods))
         rows = []
@@ -162,7 +164,9 @@ class Results:
         as_they_came = self.outline.performance.model_copy(
             update={"failures": "drop_method", "fallback": None}
         )
-        treated = treat(fits, self.outline.estimands, self.outline.scenarios[index].truths, as_they_came)
+        treated = with_failures_handled(
+            fits, self.outline.estimands, self.outline.scenarios[index].truths, as_they_came
+        )
         return {
             pair: {name: found.field(name) for name in ("estimate", "p", *self.metrics)}
             | {"se": found.se, "lci": found.interval[0], "uci": found.interval[1], "true": found.truth}
@@ -174,10 +178,12 @@ class Results:
         """The stored fits of a scenario by (estimand, method)."""
         return reported(self._load(index))
 
-    def replicates(self, index: int, fits: dict[Pair, Fits] | None = None) -> dict[Pair, Replicates]:
+    def replicates(self, index: int, fits: dict[Pair, Fits] | None = None) -> dict[Pair, ReplicateFits]:
         """As `fits`, with failures treated as the study asks: what the measures are computed from."""
         truths = self.outline.scenarios[index].truths
-        return treat(fits or self.fits(index), self.outline.estimands, truths, self.outline.performance)
+        return with_failures_handled(
+            fits or self.fits(index), self.outline.estimands, truths, self.outline.performance
+        )
 
     @cached_property
     def metrics(self) -> list[str]:
@@ -216,7 +222,7 @@ class Results:
             unreported,
         )
 
-    def _measures(self, index: int, treated: dict[Pair, Replicates]) -> Iterator[tuple[Any, ...]]:
+    def _measures(self, index: int, treated: dict[Pair, ReplicateFits]) -> Iterator[tuple[Any, ...]]:
         settings = self.outline.performance
         # A metric that does not apply to a method keeps its row, with n_used 0.
         names: dict[str, dict[str, None]] = {}

@@ -66,7 +66,7 @@ def rows_text(rows: Iterable[Any], limit: int = 5) -> str:
     """Such as `row 4` or `rows 4, 9, 11, 12, 20 and 31 more`."""
     rows = list(rows)
     more = f" and {len(rows) - limit:,} more" if len(rows) > limit else ""
-    return f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:limit]))}{more}"
+    return f"row{'s' if len(rows) > 1 else ''} {', '.join(map(str, rows[:limit]))}{more}"
 
 
 def numbers(table: pd.DataFrame, column: Hashable, advice: str = "") -> np.ndarray:

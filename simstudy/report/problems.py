@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.outline import levels_text
-from simstudy.performance.replicates import Replicates
+from simstudy.performance.replicates import ReplicateFits
 from simstudy.performance.results import Results
 from simstudy.report.markup import table_labels
 from simstudy.report.numbers import plain
@@ -33,11 +33,11 @@ def reasons(results: Results) -> Table | None:
     commonest = groups.sort_values("count", ascending=False, kind="stable").head(_LISTED)
     rows = [
         [labels.name(row["method"]), row["status"], f"{row['count']:,}", shorten(row["message"], 300)]
-        + [whereabouts(results, row["scenario"], row["replicate"], row["method"])]
+        + [where_to_find(results, row["scenario"], row["replicate"], row["method"])]
         for row in commonest.to_dict("records")
     ]
     header = ["Method", "Status", "Fits", "Message", "First case"]
-    note = f"These are the {_LISTED} commonest of {len(groups):,}." * (len(groups) > _LISTED)
+    note = f"These are the {_LISTED} commonest of {len(groups):,}." if (len(groups) > _LISTED) else ""
     return Table("Messages of failures and warnings.", header, rows, 2, note, texts=2)
 
 
@@ -59,15 +59,19 @@ def outliers(results: Results) -> Table | None:
         return None
     rows = [
         [labels.name(method), labels.name(estimand), labels.measure(name), plain(value), plain(median)]
-        + [whereabouts(results, index, row, method)]
+        + [where_to_find(results, index, row, method)]
         for _, index, estimand, method, name, row, value, median in sorted(worst)[:_LISTED]
     ]
-    note = "The furthest are shown, at most one for each method, quantity and scenario." * (total > len(rows))
+    note = (
+        "The furthest are shown, at most one for each method, quantity and scenario."
+        if (total > len(rows))
+        else ""
+    )
     header = ["Method", "Estimand", "Quantity", "Value", "Median", "Case"]
-    return Table(f"{total:,} outlier{'s' * (total > 1)}.", header, rows, 3, note, texts=1)
+    return Table(f"{total:,} outlier{'s' if total > 1 else ''}.", header, rows, 3, note, texts=1)
 
 
-def whereabouts(results: Results, index: int, row: int, method: str) -> str:
+def where_to_find(results: Results, index: int, row: int, method: str) -> str:
     """The command that replays a fit; without a stored study, its scenario and label."""
     scenario = results.outline.scenarios[index]
     levels = {name: scenario.levels[name] for name in varied_factors(results.outline)}
@@ -83,7 +87,7 @@ def whereabouts(results: Results, index: int, row: int, method: str) -> str:
         [
             "simstudy",
             "replay",
-            "./" * name.startswith("-") + name,
+            f"./{name}" if name.startswith("-") else name,
             *at,
             "--replicate",
             str(row),
@@ -93,7 +97,7 @@ def whereabouts(results: Results, index: int, row: int, method: str) -> str:
     )
 
 
-def _distances(replicates: Replicates) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def _distances(replicates: ReplicateFits) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     if replicates.summary == "metrics":
         quantities = {name: values for name, values in replicates.values.items() if values.ndim == 1}
     elif "true" in replicates.values:

@@ -108,7 +108,7 @@ class Table:
             lines += [*head, "\\endhead", "\\bottomrule", "\\endfoot", *body, "\\end{longtable}\\endgroup"]
         else:
             tabular = [f"\\begin{{tabular}}{{{columns}}}", *head, *body, "\\bottomrule", "\\end{tabular}%"]
-            lines = [f"% Needs \\usepackage{{booktabs{',graphicx' * wide}}}", "\\begin{table}[htbp]"]
+            lines = [f"% Needs \\usepackage{{booktabs{',graphicx' if wide else ''}}}", "\\begin{table}[htbp]"]
             lines += ["\\centering\\small", caption, "\\smallskip"]
             lines += ["\\resizebox{\\linewidth}{!}{%", *tabular, "}"] if wide else tabular
             lines += ["\\end{table}"]
@@ -121,7 +121,7 @@ class Table:
         def line(tag: str, cells: list[str], rule: str, gap: bool = False) -> str:
             def look(number: bool) -> str:
                 if not styled:
-                    return ' class="number"' * number
+                    return ' class="number"' if number else ""
                 side = "right;white-space:nowrap" if number else "left"
                 return (
                     f' style="{rule}padding:{8 if gap else 2}px 8px 2px;vertical-align:top;text-align:{side}"'
@@ -131,7 +131,8 @@ class Table:
                 f"<{tag}{look(number)}>{escape(plain_text(cell))}</{tag}>"
                 for cell, number in zip(cells, right, strict=True)
             )
-            return f"""<tr{' class="group"' * gap}>{"".join(parts)}</tr>"""
+            opening = '<tr class="group">' if gap else "<tr>"
+            return f"{opening}{''.join(parts)}</tr>"
 
         bottom = "border-bottom:1.5pt solid;"
         head = line("th", self.header, "border-top:1.5pt solid;border-bottom:0.75pt solid;")

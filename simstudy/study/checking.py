@@ -12,7 +12,7 @@ import pandas as pd
 from simstudy.core.fits import Fits
 from simstudy.core.outline import Outline
 from simstudy.core.usercode.file_versions import FileVersions
-from simstudy.engine.clusters import Where
+from simstudy.engine.clusters import WhereToRun
 from simstudy.engine.pool import Pool
 from simstudy.performance.notes import Notes
 from simstudy.performance.replicates import Pair
@@ -105,7 +105,7 @@ def check(study: Study | str | Path, *, workers: int | None = None, progress: bo
         `scenarios()` gives each one's truths and rates, `needs` the replicates needed, and `pilot` the
         pilot's results.
     """
-    compiled, where = compiled_from(study), Where(workers)
+    compiled, where = compiled_from(study), WhereToRun(workers)
     study = study_of(compiled)
     check_memory(compiled, where)
     inputs = FileVersions(None, study.folder)
@@ -113,7 +113,7 @@ def check(study: Study | str | Path, *, workers: int | None = None, progress: bo
     chosen = spread(list(range(len(plan.keys))))
     fits: list[dict[Pair, Fits]] = []
     scenarios, seconds = [], dict.fromkeys(["data", *plan.outline.methods], 0.0)
-    with Progress(progress) as display, Pool(where, plan.surroundings(), display.waiting) as pool:
+    with Progress(progress) as display, Pool(where, plan.run_context(), display.waiting) as pool:
         prepare_plan(plan, pool, None, inputs, display)
         display.stage("Pilot")
         try_methods(plan, pool, plan.outline.methods)

@@ -1,9 +1,9 @@
-"""A study as a flat list of scenarios, each with its source, goals and methods."""
+"""A study as a flat list of scenarios, each with its source, estimands and methods."""
 
 from dataclasses import dataclass
 
 from simstudy.core.outline import Level, Outline, ScenarioOutline
-from simstudy.core.protocols import Estimand, Goal, Method, Source, Truth
+from simstudy.core.protocols import Estimand, Method, PosedEstimand, Source, Truth
 from simstudy.core.spec import as_given, plain
 from simstudy.performance.replicates import Pair
 from simstudy.study.tables import StudyTables
@@ -14,7 +14,7 @@ class Scenario:
     levels: dict[str, Level]
     source: Source
     estimands: dict[str, Estimand]
-    goals: dict[str, Goal]
+    posed_estimands: dict[str, PosedEstimand]
     methods: dict[str, Method]
     pairs: list[Pair]
 
@@ -22,9 +22,9 @@ class Scenario:
         """By estimand, the methods that aim at something else."""
         found: dict[str, dict[str, Truth]] = {}
         for estimand, method in self.pairs:
-            goal = self.goals[estimand]
-            aim = self.methods[method].aim(goal)
-            if aim is not None and (departure := goal.departure(aim, self.source)):
+            posed = self.posed_estimands[estimand]
+            aim = self.methods[method].aim(posed)
+            if aim is not None and (departure := posed.departure(aim, self.source)):
                 found.setdefault(estimand, {})[method] = departure
         return found
 
@@ -49,7 +49,9 @@ class Compiled:
         return Outline(
             factors=self.factors,
             estimands={
-                name: goal.summary for scenario in self.scenarios for name, goal in scenario.goals.items()
+                name: posed.summary
+                for scenario in self.scenarios
+                for name, posed in scenario.posed_estimands.items()
             },
             methods=list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.methods)),
             scenarios=[

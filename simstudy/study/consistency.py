@@ -17,24 +17,29 @@ MOST_PARTS = 2000
 
 def check_consistency(compiled: Compiled) -> None:
     study, scenarios = compiled.study, compiled.scenarios
-    goals = {name: goal for scenario in scenarios for name, goal in scenario.goals.items()}
+    posed_estimands = {
+        name: posed for scenario in scenarios for name, posed in scenario.posed_estimands.items()
+    }
     methods = {name: method for scenario in scenarios for name, method in scenario.methods.items()}
     pairs = {pair for scenario in scenarios for pair in scenario.pairs}
-    estimands = dict.fromkeys([*study.estimands, *goals])
-    measures = dict.fromkeys(name for goal in goals.values() for name in _measures_of(goal))
+    estimands = dict.fromkeys([*study.estimands, *posed_estimands])
+    measures = dict.fromkeys(name for posed in posed_estimands.values() for name in _measures_of(posed))
 
     for name, method in methods.items():
-        reported = {key for goal, other in pairs if other == name for key in (goal, goal.partition("[")[0])}
+        reported = {
+            key for posed, other in pairs if other == name for key in (posed, posed.partition("[")[0])
+        }
         for estimand in method.estimands or ():
             _require(f"methods.{name}.estimands", "estimand", estimand, estimands)
             if estimand not in reported:
                 raise InputError(f"methods.{name}.estimands: {method.kind} cannot report {estimand!r}")
         if not reported:
             raise InputError(
-                f"methods.{name}: {method.kind} can report none of the estimands ({', '.join(goals)})"
+                f"methods.{name}: {method.kind} can report none of the estimands "
+                f"({', '.join(posed_estimands)})"
             )
-    for name in goals.keys() - {goal for goal, _ in pairs}:
-        raise InputError(f"estimands.{name}: none of the methods ({', '.join(methods)}) reports it")
+    if unreported := sorted(posed_estimands.keys() - {posed for posed, _ in pairs}):
+        raise InputError(f"estimands.{unreported[0]}: none of the methods ({', '.join(methods)}) reports it")
 
     settings = study.performance
     fallback = settings.fallback
@@ -51,13 +56,15 @@ def check_consistency(compiled: Compiled) -> None:
             _require("replicates.mcse", "estimand", key, estimands)
         for name in target if isinstance(target, dict) else [key]:
             _require("replicates.mcse", "measure", name, measures)
-    for name in compiled.factors.keys() & {name for goal in goals.values() for name in goal.measures}:
-        raise InputError(f"factors.{name}: a metric of the results has this name; choose another")
+    if clashing := sorted(
+        compiled.factors.keys() & {name for posed in posed_estimands.values() for name in posed.measures}
+    ):
+        raise InputError(f"factors.{clashing[0]}: a metric of the results has this name; choose another")
 
     labelled = names_in(compiled) if study.labels else {}
     for name in study.labels:
         _require("labels", "name", name, labelled)
-    _check_size(compiled, len(goals), len(methods), len(pairs))
+    _check_size(compiled, len(posed_estimands), len(methods), len(pairs))
 
 
 def names_in(compiled: Compiled) -> dict[str, None]:
@@ -66,17 +73,23 @@ def names_in(compiled: Compiled) -> dict[str, None]:
         *compiled.factors,
         *(f"{name}={level}" for name, found in compiled.factors.items() for level in found),
     ]
-    goals = {name: goal for scenario in compiled.scenarios for name, goal in scenario.goals.items()}
+    posed_estimands = {
+        name: posed for scenario in compiled.scenarios for name, posed in scenario.posed_estimands.items()
+    }
     methods = {name: None for scenario in compiled.scenarios for name in scenario.methods}
-    measures = [name for goal in goals.values() for name in _measures_of(goal)]
-    names += [f"{key}={value}" for name in (*goals, *methods) for key, value in split_name(name)[1].items()]
-    return dict.fromkeys([*names, *goals, *methods, *measures, *_words(as_given(compiled.study))])
+    measures = [name for posed in posed_estimands.values() for name in _measures_of(posed)]
+    names += [
+        f"{key}={value}"
+        for name in (*posed_estimands, *methods)
+        for key, value in split_name(name)[1].items()
+    ]
+    return dict.fromkeys([*names, *posed_estimands, *methods, *measures, *_words(as_given(compiled.study))])
 
 
-def _measures_of(goal: Any) -> list[str]:
-    if goal.summary == "estimate":
+def _measures_of(posed: Any) -> list[str]:
+    if posed.summary == "estimate":
         return list(ESTIMATE_MEASURES)
-    return [*(goal.measures if goal.summary == "metrics" else ["rejection"]), "failure_rate"]
+    return [*(posed.measures if posed.summary == "metrics" else ["rejection"]), "failure_rate"]
 
 
 def _require(key: str, what: str, name: str, allowed: Mapping[str, Any]) -> None:

@@ -16,7 +16,7 @@ MOST_SCENARIOS = 100_000
 
 
 @dataclass(frozen=True)
-class Design:
+class FactorialDesign:
     values: dict[str, dict[Level, Any]]  # by factor, what each level stands for
     scenarios: list[dict[str, Level]]
 
@@ -56,7 +56,7 @@ class Design:
 
 def design_of(
     factors: Mapping[str, Any], listed: Sequence[Mapping[str, Any]], excluded: Sequence[Mapping[str, Any]]
-) -> Design:
+) -> FactorialDesign:
     """The listed scenarios, if any, crossed with the other factors, less the excluded ones."""
     names = list(listed[0]) if listed else []
     for position, scenario in enumerate(listed, 1):
@@ -88,7 +88,7 @@ def design_of(
     scenarios = _without([{name: found[name] for name in values} for found in combinations], excluded, values)
     used = {name: {scenario[name] for scenario in scenarios} for name in values}
     kept = {name: {k: v for k, v in levels.items() if k in used[name]} for name, levels in values.items()}
-    return Design(kept, scenarios)
+    return FactorialDesign(kept, scenarios)
 
 
 def _without(

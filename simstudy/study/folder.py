@@ -16,7 +16,7 @@ from simstudy.engine.keys import Ingredients
 from simstudy.engine.store import FORMAT, Store
 from simstudy.performance.replicates import Pair
 from simstudy.report.displayed import DisplayedResults
-from simstudy.study.design import Design, design_of
+from simstudy.study.design import FactorialDesign, design_of
 from simstudy.study.migrations import migrated
 from simstudy.study.plan import Keys
 
@@ -80,7 +80,7 @@ class Manifest:
             store.add_note("run", "", stored)
             store.commit()
 
-    def design(self) -> Design:
+    def design(self) -> FactorialDesign:
         return design_of(*(self.outline.study.get(key, {}) for key in ("factors", "scenarios", "exclude")))
 
 
@@ -155,8 +155,9 @@ def open_results(folder: str | Path, *, partial: bool = False, earlier: int = 0)
                 "what there "
                 "is with ss.open_results(folder, partial=True)."
             )
-        for scenario, keys in zip(manifest.outline.scenarios, manifest.keys, strict=True) if partial else ():
-            scenario.replicates = read_fits(store, keys, scenario.replicates)[1]
+        if partial:
+            for scenario, keys in zip(manifest.outline.scenarios, manifest.keys, strict=True):
+                scenario.replicates = read_fits(store, keys, scenario.replicates)[1]
     return StoredResults(folder, manifest)
 
 

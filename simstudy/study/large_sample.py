@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from simstudy.core.usercode.file_versions import FileVersions
-from simstudy.engine.clusters import Where
+from simstudy.engine.clusters import WhereToRun
 from simstudy.engine.pool import Pool
 from simstudy.performance.datasets import facts_dataset
 from simstudy.performance.results import Results
@@ -50,7 +50,7 @@ def large_sample(
         plan = Plan(compiled, inputs)
         with (
             Progress(progress) as display,
-            Pool(Where(workers, client), plan.surroundings(), display.waiting) as pool,
+            Pool(WhereToRun(workers, client), plan.run_context(), display.waiting) as pool,
         ):
             prepare_plan(plan, pool, None, inputs, display)
         outline = plan.outline

@@ -8,7 +8,7 @@ from simstudy.core.errors import RunStopped
 from simstudy.core.fits import Status
 from simstudy.engine.job import Block, Cell
 from simstudy.engine.pool import Pool
-from simstudy.engine.series import Series
+from simstudy.engine.series import SampleSeries
 from simstudy.study.plan import Plan
 
 _FIRST_REPLICATES = 20
@@ -23,8 +23,8 @@ def spread(indexes: list[int], most: int = _MOST_SCENARIOS) -> list[int]:
 
 
 def blocks(
-    pool: Pool, work: Iterable[tuple[Series, Iterable[Cell], int]], budget: float
-) -> Iterator[tuple[Series, Block]]:
+    pool: Pool, work: Iterable[tuple[SampleSeries, Iterable[Cell], int]], budget: float
+) -> Iterator[tuple[SampleSeries, Block]]:
     """Runs the first replicates of some cells, and stores nothing."""
     requests = (
         series.request(cells=tuple(cells), stop=count, budget=budget) for series, cells, count in work
@@ -62,8 +62,9 @@ def try_methods(plan: Plan, pool: Pool, names: Iterable[str]) -> None:
     attempt(0, list(unproven), 1)
     for name in list(unproven):
         for count in (1, _FIRST_REPLICATES):
-            for index in spread(unproven[name]) if name in unproven else ():
-                attempt(index, [name] if name in unproven else [], count)
+            if name in unproven:
+                for index in spread(unproven[name]):
+                    attempt(index, [name] if name in unproven else [], count)
         if name in unproven:
             raise RunStopped(
                 f"{culprits[name]} failed on all of its first replicates, so the run "

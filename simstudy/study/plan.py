@@ -14,7 +14,8 @@ from simstudy.core.protocols import Part
 from simstudy.core.seeds import Streams, digest, identity
 from simstudy.core.spec import plain
 from simstudy.core.usercode.file_versions import FileVersions
-from simstudy.engine.job import OBSERVED, Cell, Job, Surroundings
+from simstudy.engine.heartbeat import MOST_POSITIONS
+from simstudy.engine.job import OBSERVED, Cell, Job, RunContext
 from simstudy.engine.keys import (
     OWN_CODE,
     Ingredients,
@@ -24,8 +25,7 @@ from simstudy.engine.keys import (
     owners_of,
     version_of,
 )
-from simstudy.engine.marks import MOST_POSITIONS
-from simstudy.engine.series import Series
+from simstudy.engine.series import SampleSeries
 from simstudy.performance.replicates import Pair
 from simstudy.study.compiled import Compiled, Scenario
 
@@ -65,7 +65,7 @@ class Plan:
         self._modules: dict[str, Any] = {}
         self.ingredients: dict[str, Ingredients] = {}
         self.with_code: set[str] = set()  # the keys of the parts that name code
-        self.series: dict[str, Series] = {}
+        self.series: dict[str, SampleSeries] = {}
         self.members: dict[str, list[int]] = {}  # the scenarios of each series
         self.keys = [self._add(index, scenario) for index, scenario in enumerate(compiled.scenarios)]
         versions = {name: v for found in self._known.values() for name, v in found["versions"].items()}
@@ -76,7 +76,7 @@ class Plan:
         for series in self.series.values():
             self.want(series)
 
-    def want(self, series: Series) -> None:
+    def want(self, series: SampleSeries) -> None:
         """Sets what the series needs from its scenarios' numbers of replicates."""
         for index in self.members[series.key]:
             count = self.outline.scenarios[index].replicates
@@ -90,9 +90,9 @@ class Plan:
             scenario.facts = series.facts
             scenario.truths = {name: series.truths[key] for name, key in keys.estimands.items()}
 
-    def surroundings(self) -> Surroundings:
+    def run_context(self) -> RunContext:
         files = {name: path.read_bytes() for name, path in self._files.items()}
-        return Surroundings(uuid4().hex, self._study.folder, files, self.versions)
+        return RunContext(uuid4().hex, self._study.folder, files, self.versions)
 
     def _add(self, index: int, scenario: Scenario) -> Keys:
         study = self._study
@@ -101,13 +101,13 @@ class Plan:
         if data not in self.series:
             streams = Streams(study.seed, "" if common else identity(scenario.source.stated()))
             job = Job(scenario.source, streams, {}, {}, self.compiled.estimand_names)
-            self.series[data] = Series(data, job, levels_text(scenario.levels), {"": study.timeout})
+            self.series[data] = SampleSeries(data, job, levels_text(scenario.levels), {"": study.timeout})
         series = self.series[data]
         self.members.setdefault(data, []).append(index)
         estimands, methods = {}, {}
-        for name, goal in scenario.goals.items():
-            estimands[name] = self._key(scenario.estimands[name], {"name": name, **goal.depends_on()})
-            series.job.goals.setdefault(estimands[name], goal)
+        for name, posed in scenario.posed_estimands.items():
+            estimands[name] = self._key(scenario.estimands[name], {"name": name, **posed.depends_on()})
+            series.job.posed_estimands.setdefault(estimands[name], posed)
         for name, method in scenario.methods.items():
             timeout = method.timeout or study.timeout
             key = self._key(method)
@@ -116,7 +116,7 @@ class Plan:
                 series.timeouts[key] = timeout
             methods[name] = key
             series.job.methods.setdefault(key, method)
-        if max(len(series.job.methods), len(series.job.goals)) > MOST_POSITIONS:
+        if max(len(series.job.methods), len(series.job.posed_estimands)) > MOST_POSITIONS:
             raise InputError(
                 f"more than {MOST_POSITIONS:,} methods or estimands would share the same data sets"
             )

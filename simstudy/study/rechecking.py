@@ -19,7 +19,7 @@ from simstudy.core.protocols import Part
 from simstudy.engine.job import OBSERVED, Block, Cell
 from simstudy.engine.keys import code_in
 from simstudy.engine.pool import Pool, Request
-from simstudy.engine.series import Series
+from simstudy.engine.series import SampleSeries
 from simstudy.engine.store import Store
 from simstudy.study.pilot import spread
 from simstudy.study.plan import Plan
@@ -33,7 +33,7 @@ _PROBE_SECONDS, _ALL_PROBES_SECONDS = 0.2, 1.0
 class Piece(NamedTuple):
     """A method or the generator, by its key in a series."""
 
-    series: Series
+    series: SampleSeries
     key: str
 
     @property
@@ -60,7 +60,7 @@ class Findings:
 class _Trial(NamedTuple):
     """Replicates of some pieces of one series, with what they are expected to give."""
 
-    series: Series
+    series: SampleSeries
     start: int
     stop: int
     expected: dict[Cell, Fits]
@@ -80,7 +80,7 @@ class Rechecker:
 
     def recheck(self, store: Store) -> None:
         """Computes again a few stored fits of each piece of the user's code."""
-        trials: dict[tuple[Series, int, int], dict[Cell, Fits]] = defaultdict(dict)
+        trials: dict[tuple[SampleSeries, int, int], dict[Cell, Fits]] = defaultdict(dict)
         for pieces in self._pieces.values():
             for piece, stored, count in _shared_out(store, pieces):
                 if chosen := _stretch(store, piece, stored, count):
@@ -112,14 +112,15 @@ class Rechecker:
 
     def _by_series(
         self, names: Collection[str], choose: Callable[[list[Piece]], list[Piece]]
-    ) -> dict[Series, list[Piece]]:
-        chosen: dict[Series, list[Piece]] = defaultdict(list)
+    ) -> dict[SampleSeries, list[Piece]]:
+        chosen: dict[SampleSeries, list[Piece]] = defaultdict(list)
         for name in dict.fromkeys(["", *names]):
-            for piece in choose(list(self._pieces[name])) if self._pieces.get(name) else ():
-                chosen[piece.series].append(piece)
+            if self._pieces.get(name):
+                for piece in choose(list(self._pieces[name])):
+                    chosen[piece.series].append(piece)
         return chosen
 
-    def _probe(self, series: Series, pieces: list[Piece], in_new_process: bool) -> None:
+    def _probe(self, series: SampleSeries, pieces: list[Piece], in_new_process: bool) -> None:
         cells = tuple(dict.fromkeys([OBSERVED, *(cell for piece in pieces for cell in piece.cells)]))
         order: dict[str, Any] = {"cells": cells, "stop": _PROBE_REPLICATES, "budget": _PROBE_SECONDS}
         requests = [series.request(**order, twice=True), series.request(**order, fresh=True)]
@@ -129,7 +130,7 @@ class Rechecker:
             stop = max(block.stop for block in blocks)
             self._diagnose(_Trial(series, 0, stop, first), is_stored=False)
 
-    def _is_news(self, series: Series, differing: set[tuple[Cell, str]]) -> bool:
+    def _is_news(self, series: SampleSeries, differing: set[tuple[Cell, str]]) -> bool:
         known = self.findings.stale.keys() | self.findings.unseeded.keys()
         names = {self._names.get(Piece(series, key)) for (_, key), _ in differing}
         return "" not in known and not names <= {None, *known}

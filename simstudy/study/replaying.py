@@ -15,7 +15,7 @@ from simstudy.core.outline import find_scenario
 from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.core.usercode.importing import uninstall
 from simstudy.engine.block import BlockRunner
-from simstudy.engine.job import Order
+from simstudy.engine.job import WorkOrder
 from simstudy.mechanisms import SOURCES
 from simstudy.performance.replicates import Pair
 from simstudy.performance.results import Results
@@ -72,13 +72,14 @@ def replay(
     index = find_scenario(compiled.factors, [scenario.levels for scenario in compiled.scenarios], at or {})
     plan = Plan(replace(compiled, scenarios=[compiled.scenarios[index]]), FileVersions(None, source.folder))
     keys = plan.keys[0]
-    for name in set(methods) - keys.methods.keys():
-        raise InputError(unknown("method", name, keys.methods))
+    if unknown_names := sorted(set(methods) - keys.methods.keys(), key=str):
+        raise InputError(unknown("method", unknown_names[0], keys.methods))
     fatal = {m for (_, m), fits in stored.items() if fits.status[replicate] in FATAL}
-    for name in fatal if not methods else ():
-        notes.append(
-            f"{name} crashed or timed out in the run, so it was left out; --method {name} runs it here."
-        )
+    if not methods:
+        for name in fatal:
+            notes.append(
+                f"{name} crashed or timed out in the run, so it was left out; --method {name} runs it here."
+            )
     cells = {
         pair: cell for pair, cell in keys.cells.items() if pair[1] in (methods or keys.methods.keys() - fatal)
     }
@@ -92,9 +93,11 @@ def replay(
                 on_sample(sample)
             for key in {method for _, method in cells.values()}:
                 job.methods[key].load()
-            order = Order(b"", tuple(set(cells.values())), replicate, replicate + 1)
+            order = WorkOrder(b"", tuple(set(cells.values())), replicate, replicate + 1)
             block = BlockRunner(job, population, order, lambda step: None).run()
-            truths = {name: job.goals[key].truth(population) for name, key in keys.estimands.items()}
+            truths = {
+                name: job.posed_estimands[key].truth(population) for name, key in keys.estimands.items()
+            }
     finally:
         uninstall()
 

@@ -30,8 +30,9 @@ def explain(
     reasons: Counter[str] = Counter()
     for key, gaps in missing.items():
         places: dict[Cell, tuple[int, Pair]] = {}
-        for index in plan.members[key] if gaps else ():
-            places = {cell: (index, pair) for pair, cell in plan.keys[index].cells.items()} | places
+        if gaps:
+            for index in plan.members[key]:
+                places = {cell: (index, pair) for pair, cell in plan.keys[index].cells.items()} | places
         for gap in gaps:
             for cell in places.keys() & gap.cells:
                 reason = history.reason(*places[cell], gap.start) if history else ""

@@ -12,10 +12,10 @@ from simstudy.core.fits import Status
 from simstudy.core.prose import in_words
 from simstudy.core.protocols import CHECKSUM
 from simstudy.core.usercode.file_versions import FileVersions
-from simstudy.engine.clusters import Where
+from simstudy.engine.clusters import WhereToRun
 from simstudy.engine.job import OBSERVED
 from simstudy.engine.pool import Pool
-from simstudy.engine.series import Gap, Series
+from simstudy.engine.series import Gap, SampleSeries
 from simstudy.engine.store import Store
 from simstudy.engine.sweep import Sweep, prepare
 from simstudy.report.progress import Progress
@@ -95,7 +95,7 @@ def run(
     0.200
     """
     compiled = compiled_from(study, replicates)
-    where = Where(workers, client, scheduler, cluster, jobs)
+    where = WhereToRun(workers, client, scheduler, cluster, jobs)
     check_memory(compiled, where)
     folder = Path(out) if out is not None else Path("outputs", compiled.study.name)
     with Store.writing(folder) as store, Progress(progress) as display:
@@ -109,7 +109,7 @@ def run(
     return results
 
 
-def check_memory(compiled: Compiled, where: Where) -> None:
+def check_memory(compiled: Compiled, where: WhereToRun) -> None:
     needed = max(scenario.source.sample_bytes() for scenario in compiled.scenarios)
     workers = where.local_workers
     available = psutil.virtual_memory().total if workers else _MOST_BYTES_ON_A_CLUSTER
@@ -139,10 +139,10 @@ class _Run:
         self._tried: set[str] = set()
         self._precise_enough: set[int] = set()
 
-    def compute(self, where: Where, retry: bool, study_file: str | None) -> Manifest:
+    def compute(self, where: WhereToRun, retry: bool, study_file: str | None) -> Manifest:
         store, display = self._store, self._display
         folders = [str(self._study.folder), os.path.relpath(self._study.folder, store.path.resolve().parent)]
-        with Pool(where, self._plan.surroundings(), display.waiting) as pool:
+        with Pool(where, self._plan.run_context(), display.waiting) as pool:
             plan = self._trusted_plan(pool)
             manifest = Manifest(plan.outline, plan.keys, plan.ingredients, folders, False, study_file)
             if isinstance(rule := self._study.replicates, Precision) and rule.has_pilot:
@@ -217,7 +217,7 @@ class _Run:
                     names.pop(name, None)
         return names
 
-    def _extend(self, series: Series) -> bool:
+    def _extend(self, series: SampleSeries) -> bool:
         """Adds a quarter to each scenario that misses a target, as it may if its pilot was unlucky."""
         rule, outline, extended = self._study.replicates, self._plan.outline, False
         if isinstance(rule, int):

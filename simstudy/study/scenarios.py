@@ -9,7 +9,7 @@ from typing import Any
 from simstudy.core.errors import InputError
 from simstudy.core.external import files_relative_to
 from simstudy.core.outline import Level, levels_text
-from simstudy.core.protocols import Estimand, Goal, Method, Setting, Source
+from simstudy.core.protocols import Estimand, Method, PosedEstimand, ScenarioContext, Source
 from simstudy.core.spec import as_given, mistakes_at
 from simstudy.estimands import ESTIMANDS
 from simstudy.mechanisms import SOURCES
@@ -17,7 +17,7 @@ from simstudy.methods import METHODS
 from simstudy.performance.replicates import reference_among
 from simstudy.study.compiled import Compiled, Scenario
 from simstudy.study.consistency import check_consistency
-from simstudy.study.design import Design, design_of
+from simstudy.study.design import FactorialDesign, design_of
 from simstudy.study.tables import StudyTables
 
 MOST_VARIANTS = 1000
@@ -31,7 +31,7 @@ def compile_study(study: StudyTables, strict: bool = True) -> Compiled:
         compiler.check_factors_used(design)
     with files_relative_to(study.folder):
         scenarios = [compiler.scenario(levels) for levels in design.scenarios]
-    names = frozenset(name for scenario in scenarios for name in scenario.goals)
+    names = frozenset(name for scenario in scenarios for name in scenario.posed_estimands)
     compiled = Compiled(study, design.factors, scenarios, names)
     if strict:
         check_consistency(compiled)
@@ -41,7 +41,9 @@ def compile_study(study: StudyTables, strict: bool = True) -> Compiled:
 class TableTemplate:
     """A table of the study, parsed once for each combination of the factors that it mentions."""
 
-    def __init__(self, key: str, table: Any, design: Design, parse: Callable[[Any, str], Any]) -> None:
+    def __init__(
+        self, key: str, table: Any, design: FactorialDesign, parse: Callable[[Any, str], Any]
+    ) -> None:
         self._key, self._table, self._design, self._parse = key, as_given(table), design, parse
         self.factors = design.factors_behind(self._table)
         self._parsed: dict[tuple[Any, ...], Any] = {}
@@ -62,7 +64,7 @@ class TableTemplate:
 
 
 class _Compiler:
-    def __init__(self, study: StudyTables, design: Design) -> None:
+    def __init__(self, study: StudyTables, design: FactorialDesign) -> None:
         self._study = study
         self._data = TableTemplate("data", study.data, design, SOURCES.parse)
         self._estimands = [
@@ -72,14 +74,15 @@ class _Compiler:
             TableTemplate(f"methods.{k}", v, design, parse_methods) for k, v in study.methods.items()
         ]
 
-    def check_factors_used(self, design: Design) -> None:
+    def check_factors_used(self, design: FactorialDesign) -> None:
         used = {name for table in (self._data, *self._estimands, *self._methods) for name in table.factors}
         # A misspelt reference leaves its factor unused too, but is better reported where it stands.
-        for name in design.values if used <= design.values.keys() else ():
-            if name not in used:
-                raise InputError(
-                    f'factors.{name}: nothing uses it. Write "${name}" where it belongs, or remove it.'
-                )
+        if used <= design.values.keys():
+            for name in design.values:
+                if name not in used:
+                    raise InputError(
+                        f'factors.{name}: nothing uses it. Write "${name}" where it belongs, or remove it.'
+                    )
 
     def _estimand(self, table: Any, key: str) -> Mapping[str, Estimand]:
         estimand = ESTIMANDS.parse(table, key)
@@ -92,22 +95,22 @@ class _Compiler:
         estimands = _joined("estimands", [_for_source(*item, source) for item in listed.items()])
         methods = _joined("methods", [table.at(levels) for table in self._methods])
 
-        def reporting(goal: Goal) -> list[str]:
-            return [name for name, method in methods.items() if _is_scored(method, goal)]
+        def reporting(posed: PosedEstimand) -> list[str]:
+            return [name for name, method in methods.items() if _is_scored(method, posed)]
 
-        def reference(goal: Goal) -> Method | None:
-            names = reporting(goal)
+        def reference(posed: PosedEstimand) -> Method | None:
+            names = reporting(posed)
             return methods[reference_among(names, self._study.performance.reference)] if names else None
 
-        setting, goals = Setting(source, self._study.performance.level, reference), {}
+        setting, posed_estimands = ScenarioContext(source, self._study.performance.level, reference), {}
         for name, method in methods.items():
             with mistakes_at(f"methods.{name}"):
                 method.check(source)
         for name, estimand in estimands.items():
             with mistakes_at(f"estimands.{name}" + (f" (where {levels_text(levels)})" if levels else "")):
-                goals[name] = estimand.pose(name, setting)
-        pairs = [(name, method) for name, goal in goals.items() for method in reporting(goal)]
-        return Scenario(levels, source, estimands, goals, methods, pairs)
+                posed_estimands[name] = estimand.pose(name, setting)
+        pairs = [(name, method) for name, posed in posed_estimands.items() for method in reporting(posed)]
+        return Scenario(levels, source, estimands, posed_estimands, methods, pairs)
 
 
 def _for_source(name: str, estimand: Estimand, source: Source) -> Mapping[str, Estimand]:
@@ -122,11 +125,11 @@ def measures_named(study: StudyTables) -> list[str]:
     return [*(study.performance.measures or ()), *named]
 
 
-def _is_scored(method: Method, goal: Goal) -> bool:
-    wanted = method.estimands is None or not {goal.name, goal.name.partition("[")[0]}.isdisjoint(
+def _is_scored(method: Method, posed: PosedEstimand) -> bool:
+    wanted = method.estimands is None or not {posed.name, posed.name.partition("[")[0]}.isdisjoint(
         method.estimands
     )
-    return wanted and method.reports(goal)
+    return wanted and method.reports(posed)
 
 
 def _joined(section: str, parts: list[Mapping[str, Any]]) -> dict[str, Any]:

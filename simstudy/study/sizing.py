@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from simstudy.engine.series import Series
+from simstudy.engine.series import SampleSeries
 from simstudy.engine.store import Store
-from simstudy.performance.replicates import Pair, Replicates, treat
+from simstudy.performance.replicates import Pair, ReplicateFits, with_failures_handled
 from simstudy.performance.results import reported
 from simstudy.study.folder import read_fits
 from simstudy.study.plan import Plan
@@ -20,7 +20,7 @@ class Sizing:
         self._members = {pilot.key: plan.members[key] for key, pilot in self.pilots.items()}
         self._sizes = [FEWEST] * len(plan.keys)
 
-    def extend(self, pilot: Series) -> bool:
+    def extend(self, pilot: SampleSeries) -> bool:
         """Sets the counts in the plan's outline. A pilot that asks for many grows, to ask for fewer."""
         extended = False
         for index in self._members[pilot.key]:
@@ -35,10 +35,10 @@ class Sizing:
 
 
 def stored_replicates(
-    store: Store, plan: Plan, index: int, series: Series, count: int
-) -> dict[Pair, Replicates]:
+    store: Store, plan: Plan, index: int, series: SampleSeries, count: int
+) -> dict[Pair, ReplicateFits]:
     """The first replicates of a scenario, in its own series or in its pilot."""
     fits, _ = read_fits(store, replace(plan.keys[index], data=series.key), count)
-    return treat(
+    return with_failures_handled(
         reported(fits), plan.outline.estimands, plan.outline.scenarios[index].truths, plan.outline.performance
     )

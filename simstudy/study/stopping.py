@@ -13,7 +13,7 @@ from pydantic import Field, PositiveFloat
 from simstudy.core.spec import Spec
 
 if TYPE_CHECKING:
-    from simstudy.performance.replicates import Pair, Replicates
+    from simstudy.performance.replicates import Pair, ReplicateFits
 
 MOST_REPLICATES = 10_000_000
 Count = Annotated[int, Field(ge=1, le=MOST_REPLICATES)]
@@ -51,7 +51,7 @@ class Precision(Spec):
     def rounded(self, count: float) -> int:
         return self.max if count >= self.max else min(max(FEWEST, 50 * ceil(count / 50)), self.max)
 
-    def count_from(self, pilot: "Mapping[Pair, Replicates]") -> int:
+    def count_from(self, pilot: "Mapping[Pair, ReplicateFits]") -> int:
         """Enough for every target, even if the pilot's variances are two standard errors too low."""
         size = max((len(found.failed) for found in pilot.values()), default=0)
         needs = [size * found.ratio**2 for found in self.shortfalls(pilot, cautious=True)]
@@ -65,7 +65,9 @@ class Precision(Spec):
         general = {name: target for name, target in self.mcse.items() if not isinstance(target, dict)}
         return general | (own if isinstance(own, dict) else {})
 
-    def shortfalls(self, treated: "Mapping[Pair, Replicates]", cautious: bool = False) -> Iterator[Shortfall]:
+    def shortfalls(
+        self, treated: "Mapping[Pair, ReplicateFits]", cautious: bool = False
+    ) -> Iterator[Shortfall]:
         """For each target that applies, the MCSE over the target; if `cautious`, its upper limit."""
         from simstudy.performance.measures import measure, measure_names, measured
 
@@ -81,7 +83,7 @@ class Precision(Spec):
                 if n:
                     yield Shortfall(estimand, name, mcse / target)
 
-    def is_met(self, treated: "Mapping[Pair, Replicates]") -> bool:
+    def is_met(self, treated: "Mapping[Pair, ReplicateFits]") -> bool:
         ratios = [found.ratio for found in self.shortfalls(treated)]
         return bool(ratios) and all(ratio <= 1 for ratio in ratios)
 

@@ -49,8 +49,8 @@ def as_categories(column: pd.Series, levels: list[Any] | None) -> Any:
 def select(table: pd.DataFrame, columns: list[Any]) -> pd.DataFrame:
     """These columns in this order."""
     found = table.columns.tolist()
-    for name in set(columns).difference(found):
-        raise InputError(f"the model needs a column that X lacks: {unknown('column', name, found)}")
+    if absent := sorted(set(columns).difference(found), key=str):
+        raise InputError(f"the model needs a column that X lacks: {unknown('column', absent[0], found)}")
     return table if found == columns else table[columns]
 
 

@@ -17,6 +17,8 @@ def check_horizon(horizon: Any) -> float:
 def only_at(horizon: float, times: Any) -> np.ndarray:
     """`times` as a vector, all of which must be the horizon."""
     times = check_times(times)
-    for time in times[np.abs(times - horizon) > 1e-12 * horizon]:
-        raise InputError(f"this model holds only at its horizon, {horizon:g}; fit another for time {time:g}")
+    if other_times := times[np.abs(times - horizon) > 1e-12 * horizon].tolist():
+        raise InputError(
+            f"this model holds only at its horizon, {horizon:g}; fit another for time {other_times[0]:g}"
+        )
     return times

@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose
 
 import simstudy as ss
 
+pytestmark = pytest.mark.slow
+
 ANALYSES = Path(__file__).parents[2] / "analyses"
 
 

@@ -8,6 +8,8 @@ import pytest
 
 import simstudy as ss
 
+pytestmark = pytest.mark.slow
+
 ANALYSES = Path(__file__).parents[2] / "analyses"
 
 

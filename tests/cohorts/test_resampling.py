@@ -14,10 +14,12 @@ import simstudy as ss
 from simstudy.cohorts import tables
 from simstudy.cohorts.models import Regression
 from simstudy.cohorts.patients import Patients
-from simstudy.cohorts.performance import unsteady
+from simstudy.cohorts.performance import noisy_corrections
 from simstudy.cohorts.trials import draw_folds
 from simstudy.core.seeds import Streams, identity
 from simstudy.models.nested import censors_competing
+
+pytestmark = pytest.mark.slow
 
 METRICS = ["auc", "brier", "ici"]
 
@@ -150,7 +152,7 @@ def test_a_correction_that_one_resample_dominates_is_pointed_out():
     keys = {"model": ["cox", "fine_gray"], "view": "real", "metric": "calibration_slope"}
     apparent = pd.DataFrame(keys | {"sample": "apparent", "se": 0.35})
     corrections = pd.DataFrame(keys | {"value": [0.3, 2.2], "optimism_mcse": [1.76, 0.09]})
-    assert unsteady(corrections, apparent) == {"calibration_slope": ["cox"]}
+    assert noisy_corrections(corrections, apparent) == {"calibration_slope": ["cox"]}
 
 
 def test_one_model_has_one_calibration_however_it_is_wrapped(quick, table):

@@ -1,6 +1,6 @@
 """Short ways to state mechanisms and to ask for truths."""
 
-from simstudy.core.protocols import Setting
+from simstudy.core.protocols import ScenarioContext
 from simstudy.estimands import ESTIMANDS
 from simstudy.mechanisms import SOURCES
 
@@ -29,7 +29,9 @@ def mechanism(covariates=None, failure=None, death=None, **data):
 
 
 def goal(source, kind, **keys):
-    return ESTIMANDS.parse({"kind": kind, **keys}, "it").pose("it", Setting(source, 0.95, lambda goal: None))
+    return ESTIMANDS.parse({"kind": kind, **keys}, "it").pose(
+        "it", ScenarioContext(source, 0.95, lambda goal: None)
+    )
 
 
 def truth(source, kind, **keys):

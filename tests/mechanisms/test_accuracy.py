@@ -7,6 +7,8 @@ from scipy import integrate, optimize, special, stats
 from simstudy.mechanisms.truths import Integrals, Truths
 from tests.mechanisms.build import AGE, NORMAL, binary, mechanism, truth
 
+pytestmark = pytest.mark.slow
+
 END = 10
 
 

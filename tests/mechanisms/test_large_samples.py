@@ -9,6 +9,8 @@ from scipy import special
 import simstudy as ss
 from tests.mechanisms.build import AGE, NORMAL, binary, mechanism, truth
 
+pytestmark = pytest.mark.slow
+
 N = 400_000
 Z = 4  # standard errors allowed
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import simstudy as ss
-from simstudy.core.protocols import Replicate, Setting
+from simstudy.core.protocols import Replicate, ScenarioContext
 from simstudy.core.seeds import Streams
 from simstudy.estimands.prediction import Prediction
 from simstudy.estimands.validation import Validation
@@ -38,7 +38,7 @@ class World:
         }
         self.source = SOURCES.parse(table | data, "data")
         self.population = self.source.population(self.source.prepare())
-        self.setting = Setting(self.source, 0.95, lambda goal: reference)
+        self.setting = ScenarioContext(self.source, 0.95, lambda goal: reference)
 
     def goal(self, estimand):
         return pickle.loads(pickle.dumps(estimand.pose("goal", self.setting)))

@@ -91,7 +91,7 @@ def test_an_internal_validation_sees_only_the_complete_cases():
 def test_no_scheme_depends_on_a_value_that_is_missing(scheme):
     estimand = {"kind": "validation", "scheme": scheme, "folds": 3, "resamples": 5, "test_n": 100}
     scenario = analysed(estimand, missing=0.4).compile().scenarios[0]
-    goal, population, found = scenario.goals["e"], scenario.source.population(), []
+    goal, population, found = scenario.posed_estimands["e"], scenario.source.population(), []
     for hidden in (0.0, 3.0):
         sample = population.draw(np.random.default_rng(1))
         sample.complete_X[np.isnan(sample.X)] += hidden

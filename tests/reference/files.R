@@ -1,4 +1,4 @@
-# Writes the files that tests/report/test_file_types.py reads. Run it from this folder, in a UTF-8 locale.
+# Writes the files that tests/reading/test_file_types.py reads. Run it from this folder, in a UTF-8 locale.
 patients <- data.frame(
   id = 1:4,
   years = c(0.5, NA, 2.25, 3),

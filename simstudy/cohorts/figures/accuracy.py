@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from simstudy.cohorts.figures.layout import Drawn, diagonal, label_axes, panels, title
 from simstudy.cohorts.results import Validation
-from simstudy.cohorts.trials import AVERAGED, Trial
+from simstudy.cohorts.trials import AVERAGED, EvaluationSet
 from simstudy.metrics.catalog import METRICS
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
@@ -21,7 +21,7 @@ _TREAT_ALL: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, 
 _BY_SUBGROUP = ("auc", "brier", "oe_ratio")
 
 
-def _parts(result: Validation, table: str, trial: Trial) -> list[tuple[str, str, pd.DataFrame]]:
+def _parts(result: Validation, table: str, trial: EvaluationSet) -> list[tuple[str, str, pd.DataFrame]]:
     """A trial's rows by model and view, with the net view first."""
     rows = result.rows(table, **trial.keys)
     found = [(*keys, part) for keys, part in rows.groupby(["model", "view"], sort=False)] if len(rows) else []
@@ -38,7 +38,7 @@ def _observed(ax: Axes, x: pd.Series, groups: pd.DataFrame) -> None:
 
 
 @style()
-def calibration(result: Validation, trial: Trial) -> Drawn | None:
+def calibration(result: Validation, trial: EvaluationSet) -> Drawn | None:
     if not (parts := _parts(result, "calibration_groups", trial)):
         return None
     figure, axes = panels(len(parts), 2.9 if len(parts) < 3 else 2.15, sharex=True, sharey=True)
@@ -66,7 +66,7 @@ def calibration(result: Validation, trial: Trial) -> Drawn | None:
 
 
 @style()
-def by_score(result: Validation, trial: Trial) -> Drawn | None:
+def by_score(result: Validation, trial: EvaluationSet) -> Drawn | None:
     if not (parts := _parts(result, "calibration_by_score", trial)):
         return None
     figure, axes = panels(len(parts), 2.3, sharey=True)
@@ -88,7 +88,7 @@ def by_score(result: Validation, trial: Trial) -> Drawn | None:
 
 
 @style()
-def decisions(result: Validation, trial: Trial) -> Drawn | None:
+def decisions(result: Validation, trial: EvaluationSet) -> Drawn | None:
     rocs = [part for part in _parts(result, "roc", trial) if part[1] == "real"]
     if not rocs or trial.sample == AVERAGED:
         return None

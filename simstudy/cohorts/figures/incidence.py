@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.description import censoring_curve, group_curves, round_times
-from simstudy.cohorts.figures.layout import Drawn, label_axes, p_phrase, panels, some, title
+from simstudy.cohorts.figures.layout import Drawn, label_axes, p_phrase, panels, thinned_positions, title
 from simstudy.cohorts.results import Validation
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
@@ -104,7 +104,7 @@ def mechanism_over_cohort(cohort: Cohort, times: np.ndarray, fitted: Mapping[int
 def _steps(ax: Axes, curve: Incidence, horizon: float, look: Look, band: bool = True) -> None:
     end = min(horizon, curve.times[-1])
     inside = curve.times[curve.times < end]
-    times = np.concatenate([[0], inside[some(inside, 1500)], [end]])
+    times = np.concatenate([[0], inside[thinned_positions(inside, 1500)], [end]])
     found = curve.at(times)
     ax.plot(times, found.value, drawstyle="steps-post", **look.line())
     if band:

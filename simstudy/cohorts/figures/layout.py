@@ -55,7 +55,7 @@ def diagonal(ax: Axes, top: float) -> None:
     ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
 
 
-def some(values: np.ndarray, most: int = _MOST_DOTS) -> np.ndarray:
+def thinned_positions(values: np.ndarray, most: int = _MOST_DOTS) -> np.ndarray:
     """The positions of at most `most` values, evenly spread over their order, with both ends."""
     return np.argsort(values, kind="stable")[evenly_spaced(len(values), most)]
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from simstudy.cohorts.figures.layout import DOTS, Drawn, diagonal, panels, some, title
+from simstudy.cohorts.figures.layout import DOTS, Drawn, diagonal, panels, thinned_positions, title
 from simstudy.cohorts.models import LABELS
 from simstudy.cohorts.results import Validation
-from simstudy.cohorts.trials import APPARENT, EXTERNAL, Trial
+from simstudy.cohorts.trials import APPARENT, EXTERNAL, EvaluationSet
 from simstudy.metrics.loess import loess
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.looks import method_looks, nth_look
@@ -15,7 +15,7 @@ _RESAMPLES_SHOWN = 40
 
 
 @style()
-def agreement(result: Validation, trial: Trial) -> Drawn | None:
+def agreement(result: Validation, trial: EvaluationSet) -> Drawn | None:
     if trial.sample not in (APPARENT, EXTERNAL):
         return None
     pairs = result.rows("agreement", cohort=trial.cohort)
@@ -24,7 +24,7 @@ def agreement(result: Validation, trial: Trial) -> Drawn | None:
     top = 1.03 * max(trial.predictions[name]["risk"].max() for name in {*pairs.model, *pairs.reference})
     for ax, pair in zip(axes, pairs.itertuples(), strict=True):
         x, y = (trial.predictions[name]["risk"] for name in (pair.reference, pair.model))
-        shown = some(x)
+        shown = thinned_positions(x)
         ax.fill_between([0, top], [0, 0.8 * top], [0, 1.2 * top], color="0.92", linewidth=0)
         diagonal(ax, top)
         ax.plot(x[shown], y[shown], color=nth_look(0).color, markersize=2, alpha=0.4, **DOTS)
@@ -51,7 +51,7 @@ def instability(result: Validation) -> Drawn | None:
     top = min(1.05 * max(max(table.upper.max(), table.prediction.max()) for table in tables.values()), 1)
     for above, below, (name, table) in zip(axes, axes[count:], tables.items(), strict=False):
         risk, color = table.prediction.to_numpy(), looks[name].color
-        few, shown = some(risk, 1000), some(risk)
+        few, shown = thinned_positions(risk, 1000), thinned_positions(risk)
         again = result.refits[name][:_RESAMPLES_SHOWN, few]
         above.plot(
             np.tile(risk[few], len(again)), again.ravel(), color="0.5", markersize=1.2, alpha=0.25, **DOTS

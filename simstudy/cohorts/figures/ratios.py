@@ -4,7 +4,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from simstudy.cohorts.figures.layout import DOTS, Drawn, label_axes, p_phrase, panels, some, title
+from simstudy.cohorts.figures.layout import (
+    DOTS,
+    Drawn,
+    label_axes,
+    p_phrase,
+    panels,
+    thinned_positions,
+    title,
+)
 from simstudy.cohorts.results import Validation
 from simstudy.metrics.loess import loess
 from simstudy.report.plots.labels import literal, wrap
@@ -65,7 +73,7 @@ def residuals(result: Validation, model: str) -> Drawn:
     fit, look = result.fitted[model], method_looks(result.models)[model]
     terms, times, scaled = fit.names[:_MOST_TERMS], fit.case_times, fit.scaled_schoenfeld()
     figure, axes = panels(len(terms), 1.7, sharex=True)
-    shown = some(times)
+    shown = thinned_positions(times)
     dense = shown[times[shown] <= np.quantile(times, 0.95)]
     tests = proportionality(fit, [[j] for j in range(len(terms))]) if np.ptp(times) else []
     for j, (ax, term) in enumerate(zip(axes, terms, strict=True)):
@@ -78,7 +86,7 @@ def residuals(result: Validation, model: str) -> Drawn:
     label_axes(figure, result.cohort.time_label, "Scaled residual")
     caption = (
         f"Scaled Schoenfeld residuals of {result.label(model)}"
-        + f", for the first {_MOST_TERMS} terms" * (len(fit.names) > _MOST_TERMS)
+        + (f", for the first {_MOST_TERMS} terms" if (len(fit.names) > _MOST_TERMS) else "")
         + ". Under proportional hazards the smooth (solid, over 95% of events) follows the "
         "coefficient (dashed)."
     )

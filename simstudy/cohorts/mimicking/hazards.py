@@ -15,7 +15,7 @@ from simstudy.survival.incidence import aalen_johansen
 from simstudy.survival.parametric import WeibullFit
 from simstudy.survival.risk_sets import RiskSets
 
-Table = dict[str, Any]
+HazardTable = dict[str, Any]
 
 SHAPES = (0.1, 20.0)
 _LEAST_FOR_SHAPE = 10  # events
@@ -38,7 +38,7 @@ class Hazards:
             )
         risks = {code: aalen_johansen(cohort.y, code).at(horizon).value for code in cohort.causes}
         shrink = min(1, _MOST_RISK / sum(risks.values()))
-        self.tables: dict[int, Table] = {
+        self.tables: dict[int, HazardTable] = {
             code: {
                 "name": cohort.cause_name(name).replace(" = ", " ").lstrip("$"),
                 "risk": rounded(risks[code] * shrink),
@@ -64,7 +64,7 @@ class Hazards:
             return self._weibull(cases, [])["shape"]
         return 1.0
 
-    def _fit(self, name: str, cases: np.ndarray) -> Table:
+    def _fit(self, name: str, cases: np.ndarray) -> HazardTable:
         X, terms = self._covariates.matrix, self._covariates.terms
         distinct = estimable(X, list(range(len(terms))))
         for columns in (distinct, estimable(X[cases], distinct)):
@@ -79,7 +79,7 @@ class Hazards:
             )
         return table
 
-    def _weibull(self, cases: np.ndarray, columns: list[int]) -> Table:
+    def _weibull(self, cases: np.ndarray, columns: list[int]) -> HazardTable:
         if cases.sum() <= len(columns):
             raise NotEstimable("more terms than events")
         X = self._covariates.matrix[:, columns]

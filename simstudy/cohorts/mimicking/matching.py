@@ -13,7 +13,7 @@ import numpy as np
 from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.description import censoring_curve
 from simstudy.cohorts.mimicking.covariates import rounded
-from simstudy.cohorts.mimicking.hazards import SHAPES, Hazards, Table
+from simstudy.cohorts.mimicking.hazards import SHAPES, Hazards, HazardTable
 from simstudy.cohorts.mimicking.pooling import LEAST_TO_HIDE
 from simstudy.core.estimate import Estimate
 from simstudy.mechanisms.causes import Hazard
@@ -21,7 +21,7 @@ from simstudy.mechanisms.facts import rates
 from simstudy.mechanisms.mechanism import Mechanism
 from simstudy.survival.incidence import aalen_johansen, kaplan_meier
 
-Tables = dict[int, Table]  # as `Hazards.tables`
+Tables = dict[int, HazardTable]  # as `Hazards.tables`
 
 GAP_WITHIN = 0.1  # of the cohort's gap between 1 - KM and the incidence
 _LEAST_GAP = 1e-4  # a difference that nobody would report
@@ -46,7 +46,7 @@ class Candidate:
 class Matcher:
     """`data` holds the rest of the mechanism: its size, horizon and covariates."""
 
-    def __init__(self, cohort: Cohort, hazards: Hazards, data: Table) -> None:
+    def __init__(self, cohort: Cohort, hazards: Hazards, data: HazardTable) -> None:
         self._hazards, self._size, horizon = hazards, len(cohort), data["horizon"]
         step = _step_of(cohort.time, horizon)
         self.visits_every = step if step and horizon / step <= _MOST_VISITS else None
@@ -137,7 +137,7 @@ class Matcher:
             candidate = self._candidate(tables)
         return candidate
 
-    def _in_pieces(self, candidate: Candidate, code: int, share: float) -> Table:
+    def _in_pieces(self, candidate: Candidate, code: int, share: float) -> HazardTable:
         table, strays, last = candidate.tables[code], self._strays(candidate, code), len(self.times) - 1
         ends = [0, *np.flatnonzero(np.isin(self.times, table.get("breaks", []))), last]  # among the times
         for start, stop in pairwise(list(ends)):
@@ -196,7 +196,7 @@ def _hazards(curve: np.ndarray, left: np.ndarray, least: float) -> np.ndarray:
     return -np.log1p(-np.minimum(np.maximum(np.diff(curve), least) / np.maximum(left, 1e-12), 0.9999))
 
 
-def _later(table: Table, amount: float) -> Table:
+def _later(table: HazardTable, amount: float) -> HazardTable:
     if "shape" in table:
         return table | {"shape": rounded(np.clip(table["shape"] * np.exp(amount), *SHAPES))}
     levels = np.array(table["hazards"])

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from simstudy.performance.measures import measured
-from simstudy.performance.replicates import Replicates
+from simstudy.performance.replicates import ReplicateFits
 from simstudy.report.numbers import evenly_spaced
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.marks import Z, of_estimand
-from simstudy.report.plots.panels import Shape, facets, remark
+from simstudy.report.plots.panels import GridShape, facets, remark
 from simstudy.report.plots.selection import At, Methods, select_fits
 from simstudy.report.plots.theme import Width, style
 from simstudy.report.plots.ticks import few_ticks
@@ -67,7 +67,7 @@ def zip_plot(
     matplotlib.figure.Figure
     """
     view = select_fits(results, "estimate", estimand, methods, at)
-    grid = facets(view, [], Shape(aspect=0.95), ax, width, row, col)
+    grid = facets(view, [], GridShape(aspect=0.95), ax, width, row, col)
     settings = results.outline.performance
     ranked = [_ranked(view.replicates(cell)) for _, (cell,) in grid.panels]
     frame = _frame(np.concatenate([np.r_[lower, upper] for _, lower, upper, _ in ranked]))
@@ -90,7 +90,7 @@ def zip_plot(
     return grid.finish(across, "Centile of |z|", entries)
 
 
-def _ranked(found: Replicates) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _ranked(found: ReplicateFits) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Centiles, limits less the truth, and misses.
 
     The rank is that of the error over the arm of the interval that points to the truth. For Wald intervals

@@ -14,7 +14,7 @@ from simstudy.report.plots import marks
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import key
 from simstudy.report.plots.panels import Grid, Panel, borrowed, given_axes, remark
-from simstudy.report.plots.selection import METHOD, At, Cell, Methods, View, listed, select, values
+from simstudy.report.plots.selection import METHOD, At, Methods, View, ViewCell, listed, select, values
 from simstudy.report.plots.theme import GREY, GRID, REFERENCE, Width, inches, new_figure, style
 
 if TYPE_CHECKING:
@@ -99,9 +99,9 @@ def nested_loop(
     return grid.figure
 
 
-def _method(ax: Axes, view: View, found: list[Cell | None], place: int) -> None:
+def _method(ax: Axes, view: View, found: list[ViewCell | None], place: int) -> None:
     name = view.dims[METHOD][place]
-    absent = Cell({}, 0, "", name, np.nan, np.nan, 0, np.nan)
+    absent = ViewCell({}, 0, "", name, np.nan, np.nan, 0, np.nan)
     cells, look = [cell or absent for cell in found], view.looks[name]
     edges, heights = np.arange(len(cells) + 1), values(cells)
     if np.isnan(heights).all():

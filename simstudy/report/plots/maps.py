@@ -16,8 +16,8 @@ from simstudy.core.errors import InputError
 from simstudy.report.plots import marks
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import Entry, key
-from simstudy.report.plots.panels import Grid, Shape, facets
-from simstudy.report.plots.selection import METHOD, At, Cell, Methods, View, is_numeric, select, values
+from simstudy.report.plots.panels import Grid, GridShape, facets
+from simstudy.report.plots.selection import METHOD, At, Methods, View, ViewCell, is_numeric, select, values
 from simstudy.report.plots.theme import Width, style
 from simstudy.report.plots.ticks import category_ticks, level_ticks
 
@@ -98,7 +98,7 @@ def heat_map(
     rows = (
         None if is_numeric(sides[1]) else len(sides[1]) * (0.14 + 0.11 * max(t.count("\n") for t in texts[1]))
     )
-    shape = Shape(aspect=0.95, height=rows and max(rows, 1.2), margin=1.1 + 0.06 * longest, columns=5)
+    shape = GridShape(aspect=0.95, height=rows and max(rows, 1.2), margin=1.1 + 0.06 * longest, columns=5)
     grid = facets(view, [x, y], shape, ax, width, row, col)
     scale = _colours(grid.view)
     surfaces, gaps = [], False
@@ -210,7 +210,7 @@ def _ticks(grid: Grid, sides: list[list[Any]], texts: list[list[str]]) -> None:
         grid.figure.set_figheight(grid.figure.get_figheight() + extra)
 
 
-def _surface(given: "xr.DataArray", cell: Cell, sides: dict[str, list[Any]]) -> Surface:
+def _surface(given: "xr.DataArray", cell: ViewCell, sides: dict[str, list[Any]]) -> Surface:
     """The panel's part of `given`, placed on the tiles by linear interpolation between their levels."""
     if not hasattr(given, "dims") or hasattr(given, "data_vars") or not set(sides) <= set(given.coords):
         raise InputError(

@@ -9,11 +9,11 @@ import numpy as np
 from simstudy.core.protocols import Truth
 from simstudy.performance.measures import ESTIMATE_MEASURES
 from simstudy.performance.notes import Notes
-from simstudy.performance.replicates import Replicates
+from simstudy.performance.replicates import ReplicateFits
 from simstudy.report.plots.labels import Labels
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.looks import Look
-from simstudy.report.plots.selection import METHOD, Cell, View, values
+from simstudy.report.plots.selection import METHOD, View, ViewCell, values
 
 Z = NormalDist().inv_cdf(0.975)
 TRUTH = Look("black", "_", "-")
@@ -28,7 +28,7 @@ _IDEAL = {
 }
 
 
-def limits(view: View, cells: Sequence[Cell]) -> tuple[np.ndarray, np.ndarray]:
+def limits(view: View, cells: Sequence[ViewCell]) -> tuple[np.ndarray, np.ndarray]:
     """95% Monte Carlo intervals. Those of a share stay within 0 and 1."""
     value, margin = values(cells), Z * values(cells, "mcse")
     share = view.measure in ESTIMATE_MEASURES and ESTIMATE_MEASURES[view.measure].is_share
@@ -81,7 +81,7 @@ def series_look(view: View, name: str) -> Look:
     return view.looks.get(name) or view.looks[next(c.method for c in view.cells if c.at[METHOD] == name)]
 
 
-def _null_holds(view: View, cell: Cell) -> bool | None:
+def _null_holds(view: View, cell: ViewCell) -> bool | None:
     """The null that the cell's method tests."""
     results, place = view.results, (cell.scenario, cell.estimand, cell.method)
     if rate := Notes(results.outline, results.summaries.usage).rate_at(place):
@@ -95,7 +95,7 @@ def _null_holds(view: View, cell: Cell) -> bool | None:
     return abs(cell.truth - (float(truth.scale == "ratio") if tested is None else tested)) <= truth.error
 
 
-def quantity(found: Replicates, of: str) -> np.ndarray:
+def quantity(found: ReplicateFits, of: str) -> np.ndarray:
     return found.se if of == "se" else found.field(of)
 
 

@@ -67,8 +67,8 @@ def mechanism(
     matplotlib.figure.Figure
     """
     kinds = listed(curves)
-    for kind in [kind for kind in kinds or [None] if kind not in _CURVES]:
-        raise InputError(unknown("curve", kind, _CURVES))
+    if unknown_names := [kind for kind in kinds or [None] if kind not in _CURVES]:
+        raise InputError(unknown("curve", unknown_names[0], _CURVES))
     if until is not None and not 0 < until < np.inf:
         raise InputError(f"until: found {until!r}; allowed: a positive time")
     if not isinstance(source, HasMechanism):
@@ -91,7 +91,9 @@ def mechanism(
         figure = new_figure(total, len(rows) * min(2.3 if len(rows) == 1 else 1.9, 8 / len(rows)) + 0.3)
         axes = list(figure.subplots(len(rows), len(kinds), sharex=True, squeeze=False).flat)
     else:
-        axes = given_axes(ax, len(rows) * len(kinds), "one for each curve" + " of each cause" * bool(by))
+        axes = given_axes(
+            ax, len(rows) * len(kinds), "one for each curve" + (" of each cause" if (by) else "")
+        )
         figure = axes[0].figure.figure  # type: ignore[assignment]
     # Shades of one scale, since the distinct colours mean methods.
     shades = colormaps["viridis"](np.linspace(0, 0.68, len(series)))
@@ -120,8 +122,8 @@ def _scenarios(outline: Outline, by: str | None, at: At) -> list[dict[str, Level
     if by is not None and by not in outline.factors:
         raise InputError(unknown("factor", by, outline.factors))
     wanted = wanted_levels(outline.factors, at)
-    for name in [name for name, levels in wanted.items() if name != by and len(levels) > 1]:
-        raise InputError(f"at: {name} has several levels; choose one, or pass by={name!r}")
+    if varied := [name for name, levels in wanted.items() if name != by and len(levels) > 1]:
+        raise InputError(f"at: {varied[0]} has several levels; choose one, or pass by={varied[0]!r}")
     fitting = [one.levels for one in outline.scenarios if all(one.levels[k] in wanted[k] for k in wanted)]
     if not fitting:
         raise InputError(f"the design has no scenario at {dict(at or {})}")

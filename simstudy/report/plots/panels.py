@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from simstudy.core.errors import InputError
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import Entry, legend
-from simstudy.report.plots.selection import METHOD, Cell, View, values
+from simstudy.report.plots.selection import METHOD, View, ViewCell, values
 from simstudy.report.plots.theme import GREY, Width, inches, new_figure
 
 _PAGE, _LINE = 8.0, 0.135  # inches: the height for panels, and of a line of text
@@ -22,10 +22,10 @@ _PAGE, _LINE = 8.0, 0.135  # inches: the height for panels, and of a line of tex
 
 class Panel(NamedTuple):
     ax: Axes
-    cells: list[Cell]
+    cells: list[ViewCell]
 
 
-class Shape(NamedTuple):
+class GridShape(NamedTuple):
     """What a kind of figure needs of its panels."""
 
     aspect: float = 0.8  # height over width
@@ -91,7 +91,7 @@ class Grid:
 def facets(
     view: View,
     shown: Sequence[str | None],
-    shape: Shape,
+    shape: GridShape,
     ax: Any,
     width: Width,
     row: str | None = None,
@@ -147,7 +147,7 @@ def given_axes(ax: Any, count: int, why: str) -> list[Axes]:
         raise InputError(f"ax: found {ax!r}; allowed: matplotlib axes, or an array of them")
     if len(axes) != count:
         raise InputError(
-            f"ax: found {len(axes)} axes, but the figure needs {count}" + f", {why}" * (count > 1)
+            f"ax: found {len(axes)} axes, but the figure needs {count}" + (f", {why}" if (count > 1) else "")
         )
     return axes
 
@@ -168,11 +168,13 @@ def row_remark(ax: Axes, y: float) -> None:
     )
 
 
-def method_rows(view: View, row: float = 0.2) -> tuple[Shape, list[str]]:
+def method_rows(view: View, row: float = 0.2) -> tuple[GridShape, list[str]]:
     """The panels, and the labels, of a figure that gives each method a row."""
     names = [wrap(view.labels.name(name), 1.4, 7) for name in view.dims[METHOD]]
     longest = max(len(line) for name in names for line in name.split("\n"))
-    return Shape(height=max(0.75, rows_height(names, row)), margin=0.3 + 0.058 * longest, columns=4), names
+    return GridShape(
+        height=max(0.75, rows_height(names, row)), margin=0.3 + 0.058 * longest, columns=4
+    ), names
 
 
 def rows_height(names: list[str], row: float) -> float:
@@ -180,19 +182,19 @@ def rows_height(names: list[str], row: float) -> float:
     return len(names) * max(row, *(0.05 + 0.058 * (_lines(a) + _lines(b)) for a, b in pairwise(names)), 0)
 
 
-def method_lines(view: View) -> Shape:
+def method_lines(view: View) -> GridShape:
     """The panels of a figure that gives each method a line. More lines need larger panels."""
-    return Shape() if len(view.dims[METHOD]) <= 4 else Shape(aspect=1, columns=4, most=12)
+    return GridShape() if len(view.dims[METHOD]) <= 4 else GridShape(aspect=1, columns=4, most=12)
 
 
-def _crossed(view: View, across: list[str], down: list[str], shape: Shape) -> bool:
+def _crossed(view: View, across: list[str], down: list[str], shape: GridShape) -> bool:
     """Whether a table of panels fits the page and is over half full."""
     columns, rows = len(view.groups(across)), len(view.groups(down))
     return columns <= shape.columns and rows <= 8 and 2 * len(view.groups(across + down)) > rows * columns
 
 
 def _directions(
-    view: View, dims: list[str], shape: Shape, row: str | None, col: str | None
+    view: View, dims: list[str], shape: GridShape, row: str | None, col: str | None
 ) -> tuple[list[str], list[str]]:
     """The dimensions that run across the columns, and down the rows."""
     rest = [dim for dim in dims if dim not in (row, col)]
@@ -214,9 +216,9 @@ def _directions(
 def _drawn(
     view: View,
     shown: Sequence[str | None],
-    shape: Shape,
+    shape: GridShape,
     width: Width,
-    slots: list[list[Cell]],
+    slots: list[list[ViewCell]],
     columns: int,
     titles: list[str],
     sides: list[str],

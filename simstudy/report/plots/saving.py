@@ -44,8 +44,8 @@ def render(figure: Figure, kind: str, dpi: float = 300) -> bytes:
 @style()
 def render_all(figure: Figure, resolutions: Mapping[str, float]) -> list[bytes]:
     """A file of each kind at its dpi. They share the first one's layout, which costs more than drawing."""
-    for kind in resolutions.keys() - _NO_DATE.keys():
-        raise InputError(unknown("figure file type", kind, _NO_DATE))
+    if unknown_names := sorted(resolutions.keys() - _NO_DATE.keys()):
+        raise InputError(unknown("figure file type", unknown_names[0], _NO_DATE))
     places = [(ax, ax.get_position(original=True), ax.get_in_layout()) for ax in figure.axes]
     engine, files = figure.get_layout_engine(), []
     try:

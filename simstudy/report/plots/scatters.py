@@ -12,15 +12,15 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.performance.replicates import reference_among
 from simstudy.report.plots import marks
 from simstudy.report.plots.legends import Entry, key
-from simstudy.report.plots.panels import Grid, Shape, facets, remark
-from simstudy.report.plots.selection import METHOD, At, Cell, Methods, View, select_fits
+from simstudy.report.plots.panels import Grid, GridShape, facets, remark
+from simstudy.report.plots.selection import METHOD, At, Methods, View, ViewCell, select_fits
 from simstudy.report.plots.theme import REFERENCE, Width, style
 from simstudy.report.plots.ticks import few_ticks
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
 
-_SHAPE = Shape(aspect=0.95, columns=4, sharex=False, sharey=False)
+_SHAPE = GridShape(aspect=0.95, columns=4, sharex=False, sharey=False)
 _SOLID: dict[str, Any] = {"color": "black", "linewidth": 0.7, "zorder": 3}
 _DASHED: dict[str, Any] = _SOLID | {"linestyle": (0, (4, 2))}
 
@@ -193,8 +193,9 @@ def bland_altman(
             mean = differences.mean()
             panel.axhline(0, **REFERENCE)
             panel.axhline(mean, gid="mean", **_SOLID)
-            for sign in (-1, 1) if len(differences) > 1 else ():
-                panel.axhline(mean + sign * marks.Z * differences.std(ddof=1), gid="limit", **_DASHED)
+            if len(differences) > 1:
+                for sign in (-1, 1):
+                    panel.axhline(mean + sign * marks.Z * differences.std(ddof=1), gid="limit", **_DASHED)
     _same_scales(grid)
     grid.shown = [METHOD]
     entries: list[Entry] = [("Mean difference", key(**_SOLID)), ("95% limits of agreement", key(**_DASHED))]
@@ -229,7 +230,7 @@ def _compared_name(grid: Grid) -> str:
     return grid.view.labels.name(names[0]) if len(names) == 1 else "each method"
 
 
-def _pairs(grid: Grid, of: str, reference: str) -> Iterator[tuple[Axes, Cell, np.ndarray, np.ndarray]]:
+def _pairs(grid: Grid, of: str, reference: str) -> Iterator[tuple[Axes, ViewCell, np.ndarray, np.ndarray]]:
     """On the replicates that both methods completed."""
     for panel, (cell,) in grid.panels:
         ours, theirs = (
@@ -239,7 +240,7 @@ def _pairs(grid: Grid, of: str, reference: str) -> Iterator[tuple[Axes, Cell, np
         yield panel, cell, ours[both], theirs[both]
 
 
-def _points(ax: Axes, grid: Grid, cell: Cell, x: np.ndarray, y: np.ndarray) -> bool:
+def _points(ax: Axes, grid: Grid, cell: ViewCell, x: np.ndarray, y: np.ndarray) -> bool:
     """Draws every point, and tells whether there is any."""
     both = np.isfinite(x) & np.isfinite(y)
     if both.any():

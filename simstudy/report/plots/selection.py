@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.names import split_name
 from simstudy.core.outline import find_scenario
-from simstudy.performance.replicates import Pair, Replicates
+from simstudy.performance.replicates import Pair, ReplicateFits
 from simstudy.report.plots.labels import Labels
 from simstudy.report.plots.looks import Look, method_looks
 
@@ -22,7 +22,7 @@ Methods = str | Sequence[str] | None
 At = Mapping[str, Any] | None
 
 
-class Cell(NamedTuple):
+class ViewCell(NamedTuple):
     at: dict[str, Any]  # its level on each dimension: the factors, the method, and such as an estimand's time
     scenario: int
     estimand: str
@@ -38,9 +38,9 @@ class View:
     results: "Results"
     estimand: str  # as the user names it: `risk` may stand for `risk[time=1]` and `risk[time=5]`
     measure: str
-    cells: list[Cell]
+    cells: list[ViewCell]
     order: dict[str, list[Any]]  # every level of each dimension, chosen or not
-    _loaded: dict[int, dict[Pair, Replicates]] = field(default_factory=dict)
+    _loaded: dict[int, dict[Pair, ReplicateFits]] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> Labels:
@@ -81,9 +81,11 @@ class View:
             raise InputError(f"the design has no scenario at {dict(at or {})}")
         return replace(self, cells=cells)
 
-    def groups(self, dims: Sequence[str], cells: Iterable[Cell] | None = None) -> dict[tuple, list[Cell]]:
+    def groups(
+        self, dims: Sequence[str], cells: Iterable[ViewCell] | None = None
+    ) -> dict[tuple, list[ViewCell]]:
         """The cells by their levels on `dims`, in order, the first of `dims` changing slowest."""
-        found: dict[tuple, list[Cell]] = {}
+        found: dict[tuple, list[ViewCell]] = {}
         for cell in self.cells if cells is None else cells:
             found.setdefault(tuple(cell.at[dim] for dim in dims), []).append(cell)
         places = sorted(
@@ -111,7 +113,7 @@ class View:
             for dim, level in zip(dims, levels, strict=True)
         )
 
-    def replicates(self, cell: Cell) -> Replicates:
+    def replicates(self, cell: ViewCell) -> ReplicateFits:
         if cell.scenario not in self._loaded:
             found = self.results.replicates(cell.scenario)
             self._loaded[cell.scenario] = {pair: found[pair] for pair in found if pair[0] in self._estimands}
@@ -156,7 +158,7 @@ def select(
     taken = [*factors, *of_estimand[family[0]]]
     of_method = {name: _along_setting(name, along, taken) for name in names if name in reporting}
     cells = [
-        Cell(outline.scenarios[i].levels | of_estimand[e] | of_method[m] | parts[part], i, e, m, *numbers)
+        ViewCell(outline.scenarios[i].levels | of_estimand[e] | of_method[m] | parts[part], i, e, m, *numbers)
         for i, e, m, part, *numbers in rows[rows["method"].isin(names)].itertuples(index=False, name=None)
     ]
     for extra in (*of_estimand.values(), *parts.values(), *of_method.values()):
@@ -218,7 +220,7 @@ def listed(given: Any) -> list[Any]:
     return list(given) if np.ndim(given) else [given]
 
 
-def values(cells: Iterable[Cell], name: str = "value") -> np.ndarray:
+def values(cells: Iterable[ViewCell], name: str = "value") -> np.ndarray:
     """A field of the cells, with NaN for what cannot be drawn."""
     return finite_or_nan(np.array([getattr(cell, name) for cell in cells], float))
 

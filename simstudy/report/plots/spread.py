@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from simstudy.performance.measures import measured
-from simstudy.performance.replicates import Replicates
+from simstudy.performance.replicates import ReplicateFits
 from simstudy.report.numbers import evenly_spaced
 from simstudy.report.plots import marks
 from simstudy.report.plots.legends import Entry, key
@@ -178,14 +178,16 @@ def mcse_against_replicates(
         panel.autoscale_view()
     for panel, _ in grid.panels:
         panel.set_ylim(bottom=0)
-    entries = marks.method_entries(grid.view) + [("Target", key(**REFERENCE))] * (target is not None)
+    entries = marks.method_entries(grid.view) + (
+        [("Target", key(**REFERENCE))] if (target is not None) else []
+    )
     return grid.finish("Replicates", f"MCSE: {marks.measure_label(grid.view)}", entries)
 
 
-def _first(found: Replicates, count: int) -> Replicates:
+def _first(found: ReplicateFits, count: int) -> ReplicateFits:
     """The reference method is its own reference, so only one step is followed."""
 
-    def cut(whole: Replicates, reference: Replicates | None) -> Replicates:
+    def cut(whole: ReplicateFits, reference: ReplicateFits | None) -> ReplicateFits:
         values = {name: column[:count] for name, column in whole.values.items()}
         return replace(whole, values=values, failed=whole.failed[:count], reference=reference)
 

@@ -77,8 +77,8 @@ def measures(
 def _view(results: "Results", label: str, row: Mapping[str, Any], x: str, at: At) -> View:
     if not isinstance(row, Mapping):
         raise InputError(f"rows[{label!r}]: found {row!r}; allowed: a dict such as {{'measure': 'bias'}}")
-    for name in set(row) - set(_KEYS):
-        raise InputError(f"rows[{label!r}]: {unknown('key', name, _KEYS)}")
+    if unknown_names := sorted(set(row) - set(_KEYS), key=str):
+        raise InputError(f"rows[{label!r}]: {unknown('key', unknown_names[0], _KEYS)}")
     if x not in results.outline.factors:
         raise InputError(unknown("factor", x, results.outline.factors))
     return select(results, row.get("measure", "bias"), row.get("estimand"), row.get("methods"), at)

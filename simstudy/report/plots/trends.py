@@ -16,9 +16,9 @@ from simstudy.report.plots.selection import (
     DECILE,
     METHOD,
     At,
-    Cell,
     Methods,
     View,
+    ViewCell,
     is_numeric,
     select,
     values,
@@ -146,7 +146,7 @@ def _x_axis(grid: Grid, x: str, levels: list[Any], joined: bool, log: bool | Non
 
 
 def _series(
-    ax: Axes, view: View, found: dict[Any, Cell], places: dict[Any, Any], joined: bool, shift: float
+    ax: Axes, view: View, found: dict[Any, ViewCell], places: dict[Any, Any], joined: bool, shift: float
 ) -> None:
     cells = [found[level] for level in places if level in found]
     x = np.array([places[level] for level in places if level in found], float)
@@ -171,7 +171,7 @@ def _series(
         ax.update_datalim(np.c_[x, truths])
 
 
-def _level_line(ax: Axes, view: View, cell: Cell) -> None:
+def _level_line(ax: Axes, view: View, cell: ViewCell) -> None:
     """A method that does not have the setting on x."""
     if np.isfinite(cell.value):
         look = view.looks[cell.method]

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.core.errors import InputError, NotEstimable, unknown
 from simstudy.survival.terms.arithmetic import Term, apply, number
-from simstudy.survival.terms.blocks import Block
+from simstudy.survival.terms.blocks import ColumnBlock
 from simstudy.survival.terms.syntax import Node, literal
 
 Basis = Callable[[np.ndarray], np.ndarray]
@@ -54,12 +54,12 @@ def is_stated(call: Node) -> bool:
     return call.value in ("ns", "bs") and {"knots", "lower_bound", "upper_bound"} <= settings.keys()
 
 
-def basis_block(call: Node, term: Term, values: np.ndarray | None) -> Block:
+def basis_block(call: Node, term: Term, values: np.ndarray | None) -> ColumnBlock:
     """`values` are those of `term` in the rows to learn from, or None if the basis `is_stated`."""
     settings = settings_of(call)
     if settings.get("raw"):
         powers = range(1, settings.get("degree", 1) + 1)
-        return Block.of(
+        return ColumnBlock.of(
             {f"{call.text}[{k}]": term if k == 1 else apply(np.power, term, number(k)) for k in powers}
         )
     try:
@@ -73,7 +73,7 @@ def basis_block(call: Node, term: Term, values: np.ndarray | None) -> Block:
     except (TypeError, ValueError) as error:
         raise InputError(f"{call.text}: {str(error).splitlines()[0]}") from None
     shape = (call.value, term.form, repr(sorted(settings.items())))
-    return Block(
+    return ColumnBlock(
         tuple(f"{call.text}[{k}]" for k in labels),
         tuple((*shape, k) for k in labels),
         lambda X: basis(term.evaluate(X)),

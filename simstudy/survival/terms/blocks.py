@@ -11,7 +11,7 @@ from simstudy.survival.terms.arithmetic import Form, Term, form_of
 
 
 @dataclass(frozen=True)
-class Block:
+class ColumnBlock:
     """`evaluate` gives the shape (rows, names). The other fields are as in `Term`."""
 
     names: tuple[str, ...]
@@ -22,7 +22,7 @@ class Block:
     is_linear: bool = False
 
     @classmethod
-    def of(cls, terms: Mapping[str, Term]) -> "Block":
+    def of(cls, terms: Mapping[str, Term]) -> "ColumnBlock":
         """From terms by their names."""
         found = list(terms.values())
 
@@ -47,13 +47,13 @@ class Block:
         j = self.names.index(name)
         return Term(lambda X: self.evaluate(X)[:, j], self.forms[j], self.columns, self.kinks, self.is_linear)
 
-    def times(self, other: "Block") -> "Block":
+    def times(self, other: "ColumnBlock") -> "ColumnBlock":
         """Each of these columns times each of the other's. These vary fastest, as in R."""
 
         def evaluate(X: np.ndarray) -> np.ndarray:
             return (other.evaluate(X)[:, :, None] * self.evaluate(X)[:, None, :]).reshape(len(X), -1)
 
-        return Block(
+        return ColumnBlock(
             tuple(f"{ours}:{theirs}" for theirs, ours in product(other.names, self.names)),
             tuple(form_of(np.multiply, [*pair]) for pair in product(other.forms, self.forms)),
             evaluate,

@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.core.errors import InputError, NotEstimable, unknown
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.arithmetic import Term, apply, column, fold, number
-from simstudy.survival.terms.blocks import Block
+from simstudy.survival.terms.blocks import ColumnBlock
 from simstudy.survival.terms.syntax import Node, is_contrast, literal
 
 CATEGORY_FUNCTIONS = ("C", "factor", "as.factor", "relevel")
@@ -28,10 +28,10 @@ class Category:
     contrast: str | None = None  # default: each level against the reference
     check: Callable[[np.ndarray], None] = lambda X: None
 
-    def every_level(self) -> Block:
+    def every_level(self) -> ColumnBlock:
         return self._block(list(self.indicators))
 
-    def contrasts(self) -> Block:
+    def contrasts(self) -> ColumnBlock:
         labels, reference = list(self.indicators), self.chosen or self.first
         if len(labels) < 2:
             raise NotEstimable(f"{self.name} has only the level {labels[0]}")
@@ -44,8 +44,8 @@ class Category:
         # Its coefficients are not those of the usual indicators.
         return replace(block, forms=tuple((self.contrast, reference, form) for form in block.forms))
 
-    def _block(self, labels: list[str]) -> Block:
-        block = Block.of({f"{self.name}[{label}]": self.indicators[label] for label in labels})
+    def _block(self, labels: list[str]) -> ColumnBlock:
+        block = ColumnBlock.of({f"{self.name}[{label}]": self.indicators[label] for label in labels})
 
         def evaluate(X: np.ndarray) -> np.ndarray:
             self.check(X)
@@ -53,7 +53,7 @@ class Category:
 
         return replace(block, evaluate=evaluate)
 
-    def _by_formulaic(self, name: str) -> Block:
+    def _by_formulaic(self, name: str) -> ColumnBlock:
         from formulaic.transforms.contrasts import ContrastsRegistry
 
         levels = self.every_level()

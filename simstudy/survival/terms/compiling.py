@@ -10,7 +10,7 @@ from simstudy.survival.covariates import require_finite
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.arithmetic import Term, apply, column, fold, number
 from simstudy.survival.terms.bases import BASES, basis_block, is_stated
-from simstudy.survival.terms.blocks import Block
+from simstudy.survival.terms.blocks import ColumnBlock
 from simstudy.survival.terms.categories import (
     CATEGORY_FUNCTIONS,
     Category,
@@ -94,13 +94,13 @@ class Compiler:
     columns: Columns
     X: np.ndarray | None = None
 
-    def block(self, node: Node) -> Block:
+    def block(self, node: Node) -> ColumnBlock:
         """The columns of anything but a category."""
         if node.kind == "call" and node.value in BASES:
             stated = is_stated(node)
             inner = self.term(node.parts[0])
             return basis_block(node, inner, None if stated else self._values(inner, node))
-        return Block.of({node.text: self.term(node)})
+        return ColumnBlock.of({node.text: self.term(node)})
 
     def check(self, node: Node) -> None:
         """Finds the mistakes that show without a sample, by taking what it would learn as settled."""

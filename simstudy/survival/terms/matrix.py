@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.survival.covariates import require_finite
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.arithmetic import Form, form_of
-from simstudy.survival.terms.blocks import Block
+from simstudy.survival.terms.blocks import ColumnBlock
 from simstudy.survival.terms.compiling import Compiler, is_category, learns
 from simstudy.survival.terms.expanding import Product, product_text, products_of
 from simstudy.survival.terms.syntax import Node
@@ -33,7 +33,7 @@ class ModelMatrix:
 
     def __init__(self, formula: str, columns: Columns, X: np.ndarray | None = None) -> None:
         self.formula, self.columns = formula, columns
-        self.blocks: list[Block] = []
+        self.blocks: list[ColumnBlock] = []
         self.terms: dict[str, list[int]] = {}
         self.names: tuple[str, ...] = ()
         with mistakes_in(formula), np.errstate(all="ignore"):
@@ -159,19 +159,19 @@ def _merged(codings: list[Coding]) -> list[Coding]:
 
 
 @lru_cache(maxsize=4096)
-def _fixed(factors: Product, coding: tuple[tuple[Node, bool], ...], columns: Columns) -> Block | None:
+def _fixed(factors: Product, coding: tuple[tuple[Node, bool], ...], columns: Columns) -> ColumnBlock | None:
     return None if any(learns(node, columns) for node in factors) else _built(factors, coding, columns, None)
 
 
 def _built(
     factors: Product, coding: tuple[tuple[Node, bool], ...], columns: Columns, X: np.ndarray | None
-) -> Block:
+) -> ColumnBlock:
     compiler, every_level = Compiler(columns, X), dict(coding)
 
-    def block(node: Node) -> Block:
+    def block(node: Node) -> ColumnBlock:
         if node not in every_level:
             return compiler.block(node)
         category = compiler.category(node)
         return category.every_level() if every_level[node] else category.contrasts()
 
-    return reduce(Block.times, map(block, factors))
+    return reduce(ColumnBlock.times, map(block, factors))

@@ -9,6 +9,8 @@ import xarray as xr
 import simstudy as ss
 from simstudy.engine import keys
 
+pytestmark = pytest.mark.slow
+
 NOISY = """
 import numpy as np
 

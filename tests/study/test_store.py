@@ -16,6 +16,8 @@ import simstudy as ss
 from simstudy.engine.series import Gap, gaps
 from simstudy.engine.store import Row
 
+pytestmark = pytest.mark.slow
+
 RUN = ("run", "study.toml", "--out", "out", "--no-report", "--workers", 2)
 GATED = """
 import os, time

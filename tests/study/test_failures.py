@@ -6,6 +6,8 @@ import pytest
 import simstudy as ss
 from simstudy.core.errors import RunStopped
 
+pytestmark = pytest.mark.slow
+
 FRAGILE = """
 import contextlib, ctypes, os, signal, sys, time, warnings
 import simstudy as ss

@@ -17,7 +17,7 @@ class Numba(IntEnum):
     COMPILING = 2
 
 
-class Marks:
+class Heartbeat:
     def __init__(self, path: str) -> None:
         with open(path, "r+b") as file:
             self._slots = memoryview(mmap.mmap(file.fileno(), SIZE)).cast("q")

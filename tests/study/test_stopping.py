@@ -4,8 +4,10 @@ import pytest
 import simstudy as ss
 from simstudy.core.outline import Performance
 from simstudy.core.protocols import Truth
-from simstudy.performance.replicates import Replicates
+from simstudy.performance.replicates import ReplicateFits
 from simstudy.study.stopping import Precision
+
+pytestmark = pytest.mark.slow
 
 
 def counts(results):
@@ -52,7 +54,9 @@ def test_a_pilot_seldom_asks_for_too_few(coverage):
 
     def drawn(count):
         values = {"estimate": 9.0 * (rng.random(count) > coverage), "se": np.ones(count)}
-        found = Replicates(values, np.zeros(count), "estimate", Truth(0), Performance(), np.ones(count, bool))
+        found = ReplicateFits(
+            values, np.zeros(count), "estimate", Truth(0), Performance(), np.ones(count, bool)
+        )
         return {("e", "m"): found}
 
     assert np.mean([rule.is_met(drawn(rule.count_from(drawn(200)))) for _ in range(1000)]) > 0.95

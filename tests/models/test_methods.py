@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import simstudy as ss
 from simstudy.core.external import files_relative_to
-from simstudy.core.protocols import Goal
+from simstudy.core.protocols import PosedEstimand
 from simstudy.engine.keys import ingredients_of
 from simstudy.mechanisms.mechanism import Mechanism
 from simstudy.methods import METHODS
@@ -95,7 +95,7 @@ def ready(table, source=None):
 
 def predictions(method, sample, seed, *questions):
     fit = method.fit(sample, np.random.default_rng(seed))
-    answers = [fit.answer(Goal("p", PredictionQuestion(cause, time))) for cause, time in questions]
+    answers = [fit.answer(PosedEstimand("p", PredictionQuestion(cause, time))) for cause, time in questions]
     return answers[-1].risk(sample, np.array([questions[-1][1]]))[:, 0]
 
 
@@ -126,7 +126,7 @@ def test_boosting_libraries(path, sample):
     risks = [predictions(method, sample, seed, (1, 5.0)) for seed in (1, 1, 2)]
     assert np.array_equal(risks[0], risks[1]) and not np.array_equal(risks[0], risks[2])
     fit = method.fit(sample, np.random.default_rng(0))
-    assert fit.answer(Goal("p", PredictionQuestion(1, 5.0))).model.classifiers_[0].n_jobs == 1
+    assert fit.answer(PosedEstimand("p", PredictionQuestion(1, 5.0))).model.classifiers_[0].n_jobs == 1
     ready({"kind": "ipcw", "classifier": path}, mechanism(missing=0.1))
     with pytest.raises(ss.InputError, match="Did you mean 'learning_rate'"):
         ready({"kind": "ipcw", "classifier": path, "params": {"learnig_rate": 0.1}})
@@ -136,7 +136,9 @@ def test_a_ranking_model_in_the_registry_workflow(sample):
     pytest.importorskip("sksurv")
     workflow = {"select": "elastic_net", "tune": {"alpha": [0.1, 1]}, "folds": 2}
     method = ready({"kind": "model", "model": "sksurv.svm.FastSurvivalSVM", "workflow": workflow})
-    predictor = method.fit(sample, np.random.default_rng(0)).answer(Goal("p", PredictionQuestion(1, 5.0)))
+    predictor = method.fit(sample, np.random.default_rng(0)).answer(
+        PosedEstimand("p", PredictionQuestion(1, 5.0))
+    )
     assert not predictor.gives_risks
     assert np.corrcoef(predictor.ranking(sample), sample.X[:, 0])[0, 1] > 0.8
     with pytest.raises(ss.InputError, match="only ranks"):
@@ -158,7 +160,7 @@ def test_a_ranking_model_in_the_registry_workflow(sample):
     ],
 )
 def test_lifelines_answers_as_our_own_methods_do(sample, fitter, kind, question, fields):
-    goal, method = Goal("g", question), ready({"kind": "model", "model": f"lifelines.{fitter}"})
+    goal, method = PosedEstimand("g", question), ready({"kind": "model", "model": f"lifelines.{fitter}"})
     assert method.reports(goal) and not ready(
         {"kind": "model", "model": "lifelines.WeibullAFTFitter"}
     ).reports(goal)
@@ -170,13 +172,13 @@ def test_lifelines_answers_as_our_own_methods_do(sample, fitter, kind, question,
 
 
 def test_a_formula_for_lifelines_decides_its_coefficients(sample):
-    goal = Goal("g", CoefficientQuestion(1, "frail:age", COLUMNS, ModelTerms(formula="frail:age")))
+    goal = PosedEstimand("g", CoefficientQuestion(1, "frail:age", COLUMNS, ModelTerms(formula="frail:age")))
     theirs = ready(
         {"kind": "model", "model": "lifelines.CoxPHFitter", "fit_params": {"formula": "age * frail"}}
     )
     ours = ready({"kind": "cox", "formula": "age * frail"}).fit(sample, None).answer(goal)
     assert theirs.reports(goal) and not theirs.reports(
-        Goal("g", CoefficientQuestion(1, "stage[II]", COLUMNS))
+        PosedEstimand("g", CoefficientQuestion(1, "stage[II]", COLUMNS))
     )
     assert theirs.fit(sample, np.random.default_rng(0)).answer(goal).value == pytest.approx(
         ours.value, abs=1e-4
@@ -186,9 +188,9 @@ def test_a_formula_for_lifelines_decides_its_coefficients(sample):
 def test_the_gee_gives_coefficients_and_risks_at_covariates(sample):
     model = ss.PseudoValue(5).fit(sample.X, ss.outcome(sample.time, sample.event))
     fit = ready({"kind": "pseudo_value"}).fit(sample, np.random.default_rng(0))
-    coefficient = fit.answer(Goal("b", CoefficientQuestion(1, "frail", COLUMNS)))
+    coefficient = fit.answer(PosedEstimand("b", CoefficientQuestion(1, "frail", COLUMNS)))
     assert (coefficient.value, coefficient.se) == (model.coef_[1], model.se_[1])
-    risk = fit.answer(Goal("r", RiskQuestion(1, 5.0, 0.95, at=(0, 0, 0, 0))))
+    risk = fit.answer(PosedEstimand("r", RiskQuestion(1, 5.0, 0.95, at=(0, 0, 0, 0))))
     limits = model.intercept_ + np.array([-1, 0, 1]) * 1.959964 * model.intercept_se_
     assert [risk.lower, risk.value, risk.upper] == pytest.approx(-np.expm1(-np.exp(limits)))
 

@@ -18,6 +18,8 @@ from simstudy.core.seeds import Streams
 from simstudy.engine import own_code
 from simstudy.engine.keys import ingredients_of
 
+pytestmark = pytest.mark.slow
+
 
 def values(results, method):
     return results.estimates.estimate.sel({"method": method}).values
@@ -328,7 +330,7 @@ def test_keys_hold_every_function_that_a_fit_runs():
         return {name for name in names if "<" not in name}
 
     def fit(estimand, method):
-        goal, population = scenario.goals[estimand], scenario.source.population()
+        goal, population = scenario.posed_estimands[estimand], scenario.source.population()
         replicate = Replicate(0, population.draw(np.random.default_rng(1)), population, Streams(1, ""))
         goal.truth(population), population.facts()
         goal.record(replicate.fit(scenario.methods[method]), goal.target(replicate))

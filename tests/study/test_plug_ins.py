@@ -19,7 +19,7 @@ class Constant(ss.Source):
     value: float
     def population(self, prepared): return Same(self.value)
 
-class Itself(ss.Goal):
+class Itself(ss.PosedEstimand):
     def truth(self, population): return ss.Truth(population.value)
 
 class Value(ss.Estimand):

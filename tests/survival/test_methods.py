@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose as close
 
 import simstudy as ss
 from simstudy import methods
-from simstudy.core.protocols import Goal
+from simstudy.core.protocols import PosedEstimand
 from simstudy.models.regression import Exponential, Weibull
 from simstudy.survival import questions as q
 from simstudy.survival.sample import Columns, Sample
@@ -33,7 +33,7 @@ def sample(draw):
 
 
 def ask(method, sample, question):
-    goal = Goal("goal", question)
+    goal = PosedEstimand("goal", question)
     assert method.reports(goal)
     return method.fit(sample, None).answer(goal)
 
@@ -55,7 +55,7 @@ def y_of(sample):
 )
 def test_what_is_reported(method, expected):
     questions = [RISK, AT, PREDICTION, DSA, STAGE, AGE, None]
-    assert [question for question in questions if method.reports(Goal("goal", question))] == expected
+    assert [question for question in questions if method.reports(PosedEstimand("goal", question))] == expected
 
 
 def test_risks_subgroups_and_time_lost(sample):
@@ -139,7 +139,7 @@ def test_a_failure_is_kept(sample):
     fit, errors = methods.Cox().fit(sample, None), []
     for question in (replace(DSA, cause=3), replace(PREDICTION, cause=3)):
         with pytest.raises(ss.NotEstimable) as caught:
-            fit.answer(Goal("goal", question))
+            fit.answer(PosedEstimand("goal", question))
         errors.append(caught.value)
     assert errors[0] is errors[1]
 

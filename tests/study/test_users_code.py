@@ -11,6 +11,8 @@ import pytest
 import simstudy as ss
 from simstudy.core.errors import RunStopped
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import functools, random, sys
 import numpy as np

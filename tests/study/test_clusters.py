@@ -14,7 +14,9 @@ import pytest
 
 import simstudy as ss
 from simstudy.core.errors import RunStopped
-from simstudy.engine.clusters import Where
+from simstudy.engine.clusters import WhereToRun
+
+pytestmark = pytest.mark.slow
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -121,7 +123,7 @@ def test_a_worker_with_another_simstudy_is_refused(project, cluster, file, edit)
 
 
 def test_a_local_cluster_listens_on_loopback_alone():
-    with Where(workers=1).connect():
+    with WhereToRun(workers=1).connect():
         addresses = {found.laddr.ip for found in psutil.Process().net_connections() if found.laddr}
     assert addresses == {"127.0.0.1"}
 
@@ -166,4 +168,4 @@ def test_a_batch_cluster_runs_over_tls_and_leaves_no_keys(project):
 )
 def test_impossible_places_are_refused(options):
     with pytest.raises(ss.InputError):
-        Where(**options)
+        WhereToRun(**options)
