@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import simstudy
+from simstudy.cli.interrupting import resumable
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.files import write_new_file
 
@@ -36,7 +37,7 @@ def run(
     ] = False,
 ) -> None:
     """Compute what the results folder lacks, print the headline table and write the results."""
-    try:
+    with resumable():
         results = simstudy.run(
             study,
             out,
@@ -48,9 +49,6 @@ def run(
             report=report,
             retry=retry,
         )
-    except KeyboardInterrupt:
-        typer.echo("Interrupted. Finished work is kept, and the same command goes on.", err=True)
-        raise typer.Exit(130) from None
     from simstudy.report.terminal import print_headline
 
     print_headline(results)

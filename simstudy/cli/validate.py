@@ -7,6 +7,7 @@ import typer
 
 from simstudy.cli import file_options as shared
 from simstudy.cli.file_options import Several, option
+from simstudy.cli.interrupting import resumable
 from simstudy.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def validate(
 
     folders = _folders(horizon, out, tied=bool(risk or external_horizon or split_horizon))
     for one, folder in folders.items():
-        try:
+        with resumable():
             result = validation.validate(
                 cohort,
                 formula=formula,
@@ -109,9 +110,6 @@ def validate(
                 report=report,
                 **shared.outcome_options(context),
             )
-        except KeyboardInterrupt:
-            typer.echo("Interrupted. Finished work is kept, and the same command goes on.", err=True)
-            raise typer.Exit(130) from None
         _print(result, report)
 
 

@@ -119,7 +119,7 @@ def censoring_curve(cohort: Cohort, horizon: float) -> Incidence:
 def groupings(cohort: Cohort, named: Sequence[str]) -> dict[str, pd.Categorical]:
     """The groups that were asked for, or else those of each covariate with a few values."""
     found = {name: cohort.groups[name].array for name in named}
-    if not (named):
+    if not named:
         for name, values in cohort.covariates.items():
             if (levels := few_levels(values)) and len(levels) <= FEW_VALUES:
                 labels = [f"{name} = {level_text(level)}" for level in levels]

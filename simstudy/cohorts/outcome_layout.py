@@ -1,9 +1,10 @@
 """How a table states its outcome."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError, unknown
 from simstudy.reading import DateOrder
 
@@ -34,7 +35,7 @@ class OutcomeLayout:
         if unknown_names := sorted(options.keys() - set(known)):
             raise InputError(unknown("option", unknown_names[0], known))
         given = {name: value for name, value in options.items() if value is not None or name == "censored"}
-        given.update({name: _several(given[name]) for name in _SEVERAL if name in given})
+        given.update({name: tuple(as_list(given[name])) for name in _SEVERAL if name in given})
         return cls(**given)
 
     def __post_init__(self) -> None:
@@ -74,7 +75,3 @@ class OutcomeLayout:
     def time_name(self) -> str:
         """The unit, or else the column's name, which often gives it."""
         return self.unit or (str(self.time[0]) if len(self.time) == 1 else "time")
-
-
-def _several(given: Any) -> tuple[Any, ...]:
-    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)

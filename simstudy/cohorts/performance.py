@@ -38,7 +38,7 @@ def performance(
             for metric in (name for name in task.metrics if suits(prediction, name)):
                 found = asdict(scores.estimate(metric))
                 how = {
-                    "interval": ("formula" if (found["se"] >= 0) else ""),
+                    "interval": ("formula" if found["se"] >= 0 else ""),
                     "note": scores.reasons.get(metric, ""),
                 }
                 variant = {"variant": _variant(metric, scores)}

@@ -63,12 +63,12 @@ def _crossed(
 
 def _metric_label(result: Validation, metric: str) -> str:
     return METRICS[metric].label + (
-        f" at {result.settings['threshold']:g}" if (metric == "net_benefit") else ""
+        f" at {result.settings['threshold']:g}" if metric == "net_benefit" else ""
     )
 
 
 def _column(result: Validation, row: Any) -> str:
-    return result.label(row.model) + (" (net risk)" if (row.view == "net") else "")
+    return result.label(row.model) + (" (net risk)" if row.view == "net" else "")
 
 
 def _views(rows: pd.DataFrame) -> Iterable[Any]:
@@ -110,7 +110,7 @@ def description(result: Validation) -> Table | None:
                 plain(value, 3) for value in (row.mean, row.sd, row.q1, row.median, row.q3)
             )
             return f"{mean} ({sd}); {median} [{q1} to {q3}]"
-        return f"{row.count:,.0f}" + (f" ({row.share:.1%})" if (not np.isnan(row.share)) else "")
+        return f"{row.count:,.0f}" + (f" ({row.share:.1%})" if not np.isnan(row.share) else "")
 
     cells = (
         ((row.variable, row.level), row.cohort, text(row))
@@ -231,7 +231,7 @@ def differences(result: Validation, trial: EvaluationSet) -> Table | None:
     cells = (((METRICS[row.metric].label,), result.label(row.model), _metric(row, 1)) for row in rows)
     note = (
         "The intervals take the models as fixed, though they were fitted to these patients."
-        if (trial.sample == APPARENT)
+        if trial.sample == APPARENT
         else ""
     )
     return _crossed(
@@ -278,7 +278,7 @@ def points(result: Validation) -> Table | None:
     rows = result.rows("nomogram_points").itertuples()
     cells = (
         (
-            (row.variable + (f" ({row.given})" if (row.given) else ""), row.value),
+            (row.variable + (f" ({row.given})" if row.given else ""), row.value),
             result.label(row.model),
             f"{row.points:z.1f}",
         )

@@ -17,6 +17,7 @@ from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.cohorts.privacy import notice_file, table_file
 from simstudy.cohorts.resampling import Engine
 from simstudy.cohorts.results import Validation
+from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer
 from simstudy.engine.clusters import WhereToRun
@@ -143,7 +144,7 @@ def validate(
     with opened(folder) as store, Progress(progress) as display:
         check_ours(
             store,
-            ["performance.csv", *map(table_file, result.tables), *(["report.html"] if (report) else [])],
+            ["performance.csv", *map(table_file, result.tables), *(["report.html"] if report else [])],
         )
         claim(store, identity)
         with Engine(store, seed, where, display) as engine:
@@ -160,7 +161,7 @@ def validate(
 
 
 def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    return list(dict.fromkeys(as_list(names)))
 
 
 def _check_options(
@@ -207,8 +208,7 @@ def _externals(
         named = False
     else:
         named = True
-    horizons = [horizons] if isinstance(horizons, Real) else list(horizons)
-    sheets = [sheets] if isinstance(sheets, str) else list(sheets)
+    horizons, sheets = as_list(horizons), as_list(sheets)
     for what, given in {"horizons": horizons, "sheets": sheets}.items():
         if len(given) not in (0, len(external)):
             raise InputError(

@@ -74,7 +74,7 @@ class BlockRunner:
             cell: _Column(cell == OBSERVED or job.posed_estimands[cell[0]].summary == "metrics")
             for cell in order.cells
         }
-        wanted = {posed for posed, _ in order.cells}
+        wanted = {key for key, _ in order.cells}
         self._posed_estimands = [
             (g, key, posed) for g, (key, posed) in enumerate(job.posed_estimands.items()) if key in wanted
         ]

@@ -33,8 +33,8 @@ def ingredients_of(part: Part) -> Ingredients:
     libraries.update(*(_with_numerical_base(name.partition(".")[0]) for name in used - ours))
     contents = {"its class": name}
     for external in externals:
-        for name, state in external.fingerprint().items():
-            contents[name] = contents.get(name, "") + state
+        for what, state in external.fingerprint().items():
+            contents[what] = contents.get(what, "") + state
     versions = {name: version_of(name) for name in sorted(libraries)} | {OWN_CODE: own_code}
     return {"settings": part.stated(), "contents": contents, "versions": versions}
 

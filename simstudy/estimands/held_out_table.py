@@ -44,7 +44,7 @@ class HeldOut(AtTimes):
     def test_phrase(self) -> str:
         changes = ", ".join(_settings(plain(self.population)))
         return f"test sample of {self.test_n:,} subjects" + (
-            f" from a population with {changes}" if (changes) else ""
+            f" from a population with {changes}" if changes else ""
         )
 
 

@@ -1,11 +1,12 @@
 """Which columns of a table of estimates hold what."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import pandas as pd
 
 from simstudy import reading
+from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError
 from simstudy.performance.summaries import ESTIMATE_FIELDS
 
@@ -18,9 +19,7 @@ _OPTIONS = {"lci": "lower", "uci": "upper", "true": "truth"}
 
 
 def listed(given: Any) -> list[Any]:
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [] if given is None else as_list(given)
 
 
 class FitColumns:
@@ -76,7 +75,7 @@ class FitColumns:
             if (columns is self.results or role in ("method", "by")) and len(set(columns)) < len(columns):
                 raise InputError(f"{option} names a column twice: {columns}")
             if role in NUMBERS and len(columns) not in (width, 1 if role in ("true", "df") else width):
-                named = " Give each estimand's as NAME=VALUE." if (role == "true") else ""
+                named = " Give each estimand's as NAME=VALUE." if role == "true" else ""
                 raise InputError(
                     f"found {len(columns)} {option} for {width} {'column' if width == 1 else 'columns'} of "
                     f"results; give one for each, in the same order.{named}"

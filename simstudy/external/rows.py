@@ -74,7 +74,7 @@ class FitRows:
         for members in groups:
             rows, places = scenario.rows[members], scenario.places[members]
             estimand, method = self.estimands[rows[0]], self.methods[rows[0]]
-            found = Fits(np.full(size, Status.NOT_ESTIMABLE, np.int8))
+            found = Fits.blank(size, Status.NOT_ESTIMABLE)
             found.status[places] = status = self.status[rows]
             good = status == Status.OK
             filled, read = places[good], rows[good]

@@ -112,10 +112,10 @@ class _Equations:
 
     def _newton(self, nodes: Nodes, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Damped steps, keeping a Jacobian while it works. Gives the best levels and their rates."""
-        posed = self._link(self.targets)
+        wanted = self._link(self.targets)
         achieved, grid = self._achieved(nodes, levels)
         for _ in range(60):
-            gap = self._link(achieved) - posed
+            gap = self._link(achieved) - wanted
             if np.abs(gap).max() < nodes.tolerance / 1000:
                 break
             fresh = self.jacobian is None
@@ -126,7 +126,7 @@ class _Equations:
             step *= 3 / max(np.abs(step).max(), 3)
             for _ in range(12 if fresh else 1):
                 trial, trial_grid = self._achieved(nodes, levels + step)
-                shrinkage = np.linalg.norm(self._link(trial) - posed) / np.linalg.norm(gap)
+                shrinkage = np.linalg.norm(self._link(trial) - wanted) / np.linalg.norm(gap)
                 if shrinkage < 1:
                     # Broyden's update, which spares a third of the passes over many nodes.
                     surprise = self._link(trial) - self._link(achieved) - self.jacobian @ step

@@ -56,11 +56,9 @@ class Workflow(WorkflowSettings):
 
     def describe(self) -> str:
         steps = ["imputation", "scaling"]
-        steps += [f"a filter on variance inflation factors above {self.vif:g}"] if (self.vif) else []
+        steps += [f"a filter on variance inflation factors above {self.vif:g}"] if self.vif else []
         steps += (
-            ["selection by " + " or ".join(_SELECTIONS[name] for name in self.select)]
-            if (self.select)
-            else []
+            ["selection by " + " or ".join(_SELECTIONS[name] for name in self.select)] if self.select else []
         )
         tuning = f", tuned over {phrase(self.tune)} by {self.metric} in {self.folds}-fold cross-validation"
         aimed = self.tune or "elastic_net" in self.select

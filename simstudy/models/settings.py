@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import Spec
 from simstudy.metrics.catalog import check_names
@@ -111,7 +112,7 @@ def in_order(grid: Mapping[str, Sequence[Any]], text: Callable[[Any], str] = rep
 def columns_named(wanted: Sequence[str], columns: Sequence[str], strict: bool = True) -> list[bool]:
     """Which columns have these names. A categorical variable stands for its indicators `name[level]`."""
     variables = [column.partition("[")[0] for column in columns]
-    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+    wanted = as_list(wanted)
     if strict:
         for name in wanted:
             if name not in columns and name not in variables:

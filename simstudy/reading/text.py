@@ -139,7 +139,7 @@ class _Body:
             f"row {self._header_row + row.number} has {row.actual_columns} cells where the header has "
             f"{self._width}: {row.text[:80]!r}. Every row needs a cell for each column, and a value that "
             f"holds {self._delimiter!r} needs double quotes around it."
-        ) + (" R's write.table needs row.names = FALSE." if (row_names) else "")
+        ) + (" R's write.table needs row.names = FALSE." if row_names else "")
 
     def refuse_swallowed_rows(self, header: list[str], columns: list[Column], rows: np.ndarray) -> None:
         """In any column, used or not, since rows would be lost."""

@@ -41,7 +41,7 @@ class Ademp:
             fewest, most = min(self._counts), max(self._counts)
             extent = f"{fewest:,} to {most:,}" if most > fewest else f"{fewest:,}"
             replicates = f" with {extent} replicate{'s' if most > 1 else ''}"
-            replicates += " each" if (count > 1) else ""
+            replicates += " each" if count > 1 else ""
         if count == 1:
             return f"There was one scenario{replicates}.{self._stopping_rule()}"
         factors = in_words(f"{self.labels.name(name)} ({self._levels(name)})" for name in varied)
@@ -103,7 +103,7 @@ class Ademp:
         targets = []
         for key, target in _leaves(self._stopping["mcse"]):
             estimand, _, measure = key.rpartition(".")
-            of = f" of {self.labels.name(estimand)}" if (estimand) else ""
+            of = f" of {self.labels.name(estimand)}" if estimand else ""
             targets.append(f"{plain(target)} for {in_sentence(self.labels.measure(measure))}{of}")
         return (
             f" Each scenario's number of replicates, at most {self._stopping['max']:,}, was set by a "
@@ -132,9 +132,7 @@ class Ademp:
         named = self.outline.performance.reference
         reference = "the first method that reported the estimand"
         if named:
-            otherwise = (
-                f", or where it did not apply, {reference}" if (len(self.outline.estimands) > 1) else ""
-            )
+            otherwise = f", or where it did not apply, {reference}" if len(self.outline.estimands) > 1 else ""
             reference = self.labels.name(named) + otherwise
         return f"Comparisons between methods were paired by replicate; the reference was {reference}."
 
@@ -156,7 +154,7 @@ class Ademp:
         settings = self.outline.performance
         pairs = settings.fallback if isinstance(settings.fallback, dict) else {"": settings.fallback or ""}
         stand_ins = in_words(
-            self.labels.name(other) + (f" for {self.labels.name(method)}" if (method) else "")
+            self.labels.name(other) + (f" for {self.labels.name(method)}" if method else "")
             for method, other in pairs.items()
         )
         treated = {
@@ -166,7 +164,7 @@ class Ademp:
             "fallback": f"A fit that failed was replaced by that of another method ({stand_ins}), or "
             "else left out",
         }[settings.failures]
-        redrawn = " Data were never drawn again after a failure." if (self.outline.study) else ""
+        redrawn = " Data were never drawn again after a failure." if self.outline.study else ""
         return f"{treated}, and each method's failure rate is reported.{redrawn}"
 
     def _levels(self, factor: str) -> str:

@@ -15,8 +15,8 @@ _ROWS_SHOWN, _TABLES_SHOWN = 30, 6
 
 def study_html(outline: Outline) -> str:
     study = Ademp(outline, has_run=False)
-    rows = ([["Aim", "", study.aim]] if (study.aim) else []) + [["Design", "", study.design()]]
-    rows += [["Data", "", " ".join(study.data())]] if (study.data()) else []
+    rows = ([["Aim", "", study.aim]] if study.aim else []) + [["Design", "", study.design()]]
+    rows += [["Data", "", " ".join(study.data())]] if study.data() else []
     for sort in ("estimands", "methods"):
         rows += [[sort.capitalize(), *item] for item in study.parts(sort)]
     rows += [["Performance", "", " ".join(study.performance())]]

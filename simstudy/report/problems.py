@@ -37,7 +37,7 @@ def reasons(results: Results) -> Table | None:
         for row in commonest.to_dict("records")
     ]
     header = ["Method", "Status", "Fits", "Message", "First case"]
-    note = f"These are the {_LISTED} commonest of {len(groups):,}." if (len(groups) > _LISTED) else ""
+    note = f"These are the {_LISTED} commonest of {len(groups):,}." if len(groups) > _LISTED else ""
     return Table("Messages of failures and warnings.", header, rows, 2, note, texts=2)
 
 
@@ -64,7 +64,7 @@ def outliers(results: Results) -> Table | None:
     ]
     note = (
         "The furthest are shown, at most one for each method, quantity and scenario."
-        if (total > len(rows))
+        if total > len(rows)
         else ""
     )
     header = ["Method", "Estimand", "Quantity", "Value", "Median", "Case"]

@@ -42,7 +42,7 @@ def truths(outline: Outline) -> Table | None:
         found = [scenario.truths.get(name, Truth()) for scenario in outline.scenarios]
         notes = {truth.note for truth in found} - {"size", "power"}
         shared = notes.pop() if len(notes) == 1 else ""
-        columns[labels.name(name) + (f" ({shared})" if (shared) else "")] = [
+        columns[labels.name(name) + (f" ({shared})" if shared else "")] = [
             _truth(truth, shared) for truth in found
         ]
     table = _by_scenario(outline, "True values.", "Estimand", columns)
@@ -112,7 +112,7 @@ def _truth(truth: Truth, shared_note: str) -> str:
         return f"null is {'true' if truth.note == 'size' else 'false'}"
     noted = truth.note not in ("", shared_note) and not isnan(truth.value)
     return plain(0 if abs(truth.value) <= truth.error else truth.value) + (
-        f" ({truth.note})" if (noted) else ""
+        f" ({truth.note})" if noted else ""
     )
 
 

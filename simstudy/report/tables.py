@@ -129,7 +129,7 @@ def failures(results: Results) -> Table:
             [labels.level(name, outline.scenarios[row["_scenario"]].levels[name]) for name in factors]
             + [labels.name(row["estimand"]), labels.name(row["method"])]
             + [str(row[name]) for name in ("fits", *(statuses or ["failed"]))]
-            + ([with_mcse(share, (share * (1 - share) / row["fits"]) ** 0.5)] if (statuses) else [])
+            + ([with_mcse(share, (share * (1 - share) / row["fits"]) ** 0.5)] if statuses else [])
         )
     counted = [*map(str.capitalize, statuses), labels.measure("failure_rate")] if statuses else ["Failed"]
     header = [*map(labels.name, factors), "Estimand", "Method", "Fits", *counted]

@@ -36,6 +36,12 @@ class Compiled:
     scenarios: list[Scenario]
     estimand_names: frozenset[str]  # of all scenarios, even once some are left out
 
+    def posed_estimands(self) -> dict[str, PosedEstimand]:
+        """By name, each as the last scenario that has it poses it."""
+        return {
+            name: posed for scenario in self.scenarios for name, posed in scenario.posed_estimands.items()
+        }
+
     def outline(self) -> Outline:
         """Without truths and facts, which workers compute."""
         study, backwards = self.study, self.scenarios[::-1]  # so that each name keeps its first meaning
@@ -48,11 +54,7 @@ class Compiled:
         count = study.replicates if isinstance(study.replicates, int) else study.replicates.max
         return Outline(
             factors=self.factors,
-            estimands={
-                name: posed.summary
-                for scenario in self.scenarios
-                for name, posed in scenario.posed_estimands.items()
-            },
+            estimands={name: posed.summary for name, posed in self.posed_estimands().items()},
             methods=list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.methods)),
             scenarios=[
                 ScenarioOutline(scenario.levels, count, aims=scenario.aims()) for scenario in self.scenarios

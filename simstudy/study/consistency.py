@@ -17,9 +17,7 @@ MOST_PARTS = 2000
 
 def check_consistency(compiled: Compiled) -> None:
     study, scenarios = compiled.study, compiled.scenarios
-    posed_estimands = {
-        name: posed for scenario in scenarios for name, posed in scenario.posed_estimands.items()
-    }
+    posed_estimands = compiled.posed_estimands()
     methods = {name: method for scenario in scenarios for name, method in scenario.methods.items()}
     pairs = {pair for scenario in scenarios for pair in scenario.pairs}
     estimands = dict.fromkeys([*study.estimands, *posed_estimands])
@@ -27,7 +25,10 @@ def check_consistency(compiled: Compiled) -> None:
 
     for name, method in methods.items():
         reported = {
-            key for posed, other in pairs if other == name for key in (posed, posed.partition("[")[0])
+            key
+            for estimand, other in pairs
+            if other == name
+            for key in (estimand, estimand.partition("[")[0])
         }
         for estimand in method.estimands or ():
             _require(f"methods.{name}.estimands", "estimand", estimand, estimands)
@@ -38,7 +39,7 @@ def check_consistency(compiled: Compiled) -> None:
                 f"methods.{name}: {method.kind} can report none of the estimands "
                 f"({', '.join(posed_estimands)})"
             )
-    if unreported := sorted(posed_estimands.keys() - {posed for posed, _ in pairs}):
+    if unreported := sorted(posed_estimands.keys() - {estimand for estimand, _ in pairs}):
         raise InputError(f"estimands.{unreported[0]}: none of the methods ({', '.join(methods)}) reports it")
 
     settings = study.performance
@@ -73,9 +74,7 @@ def names_in(compiled: Compiled) -> dict[str, None]:
         *compiled.factors,
         *(f"{name}={level}" for name, found in compiled.factors.items() for level in found),
     ]
-    posed_estimands = {
-        name: posed for scenario in compiled.scenarios for name, posed in scenario.posed_estimands.items()
-    }
+    posed_estimands = compiled.posed_estimands()
     methods = {name: None for scenario in compiled.scenarios for name in scenario.methods}
     measures = [name for posed in posed_estimands.values() for name in _measures_of(posed)]
     names += [

@@ -54,6 +54,11 @@ class FactorialDesign:
         return value
 
 
+def recorded_design(study: Mapping[str, Any]) -> FactorialDesign:
+    """Of a study's tables as the record of a run holds them."""
+    return design_of(*(study.get(key, {}) for key in ("factors", "scenarios", "exclude")))
+
+
 def design_of(
     factors: Mapping[str, Any], listed: Sequence[Mapping[str, Any]], excluded: Sequence[Mapping[str, Any]]
 ) -> FactorialDesign:

@@ -16,7 +16,7 @@ from simstudy.engine.keys import Ingredients
 from simstudy.engine.store import FORMAT, Store
 from simstudy.performance.replicates import Pair
 from simstudy.report.displayed import DisplayedResults
-from simstudy.study.design import FactorialDesign, design_of
+from simstudy.study.design import FactorialDesign, recorded_design
 from simstudy.study.migrations import migrated
 from simstudy.study.plan import Keys
 
@@ -81,7 +81,7 @@ class Manifest:
             store.commit()
 
     def design(self) -> FactorialDesign:
-        return design_of(*(self.outline.study.get(key, {}) for key in ("factors", "scenarios", "exclude")))
+        return recorded_design(self.outline.study)
 
 
 def _each(function: Callable[[Any], Any], table: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from simstudy.core.names import split_name
-from simstudy.study.design import design_of
+from simstudy.study.design import recorded_design
 
 
 def migrated(run: dict[str, Any]) -> dict[str, Any]:
@@ -13,7 +13,7 @@ def migrated(run: dict[str, Any]) -> dict[str, Any]:
 def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:
     """Its MCSEs were Morris's unless it said otherwise, and its truths had no scale."""
     outline, study = run["outline"], run["outline"]["study"]
-    design = design_of(*(study.get(key, {}) for key in ("factors", "scenarios", "exclude")))
+    design = recorded_design(study)
     tables = study["estimands"]
     for scenario in outline["scenarios"]:
         scenario["aims"] = {}

@@ -79,7 +79,7 @@ def nomogram(result: Validation, model: str) -> Drawn:
 
 def _rulers(axis: Axis) -> Iterator[_Ruler]:
     """One, or for a curve that turns, one for each stretch along which it rises or falls."""
-    name = axis.variable + (f"\n({axis.condition})" if (axis.given) else "")
+    name = axis.variable + (f"\n({axis.condition})" if axis.given else "")
     if not axis.continuous:
         yield _Ruler(name, list(axis.points), list(map(level_text, axis.values)), is_scale=False)
         return
@@ -87,7 +87,7 @@ def _rulers(axis: Axis) -> Iterator[_Ruler]:
     for start, end in pairwise([0, *turns, len(axis.values) - 1]):
         labels = {k: f"{axis.values[k]:.5g}" for k in range(start, end + 1)}
         inner = sorted(range(start + 1, end), key=lambda k: (len(labels[k].replace(".", "").strip("-0")), k))
-        span = f" {labels[start]} to {labels[end]}" if (len(turns)) else ""
+        span = f" {labels[start]} to {labels[end]}" if len(turns) else ""
         order = [start, end, *inner]
         yield _Ruler(name + span, list(axis.points[order]), [labels[k] for k in order])
 

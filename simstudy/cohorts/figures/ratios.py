@@ -86,7 +86,7 @@ def residuals(result: Validation, model: str) -> Drawn:
     label_axes(figure, result.cohort.time_label, "Scaled residual")
     caption = (
         f"Scaled Schoenfeld residuals of {result.label(model)}"
-        + (f", for the first {_MOST_TERMS} terms" if (len(fit.names) > _MOST_TERMS) else "")
+        + (f", for the first {_MOST_TERMS} terms" if len(fit.names) > _MOST_TERMS else "")
         + ". Under proportional hazards the smooth (solid, over 95% of events) follows the "
         "coefficient (dashed)."
     )

@@ -8,7 +8,7 @@ import pandas as pd
 from simstudy.cohorts.cohort import Cohort, is_coded
 from simstudy.cohorts.description import level_text
 from simstudy.core.errors import InputError
-from simstudy.survival.terms.expanding import products_of
+from simstudy.survival.terms.expanding import product_text, products_of
 
 LEAST_TO_HIDE = 5  # patients who share a value
 _OTHER = "other"
@@ -38,7 +38,7 @@ def pooled(cohort: Cohort, horizon: float) -> Cohort:
         kept = [
             term for term in products_of(formula) if all({*factor.names} <= {*covariates} for factor in term)
         ]
-        formula = " + ".join(":".join(factor.text for factor in term) for term in kept) or "1"
+        formula = " + ".join(map(product_text, kept)) or "1"
     event, causes = _pooled_causes(cohort, horizon, notes)
     return replace(cohort, formula=formula, covariates=covariates, event=event, causes=causes, notes=notes)
 

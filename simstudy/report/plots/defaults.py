@@ -94,7 +94,7 @@ def _measures(results: "Results") -> Iterator[tuple[str, str, str | None]]:
 
 def _overview(view: View, x: str | None = None) -> Captioned:
     results, labels = view.results, table_labels(view.results.outline.labels)
-    stem = f"{view.measure}-{view.estimand}" + ("-by-decile" if (x == DECILE) else "")
+    stem = f"{view.measure}-{view.estimand}" + ("-by-decile" if x == DECILE else "")
     x = x or best_x(view)
     settings = len(view.groups(view.varying(METHOD)))
     # Listed scenarios may leave each line a single point.
@@ -108,7 +108,7 @@ def _overview(view: View, x: str | None = None) -> Captioned:
     figure = measure(results, view.measure, x, estimand=view.estimand, at=view.held(x))
     against = "the decile of true risk" if stem.endswith("-by-decile") else labels.name(x)
     panels = " and ".join(map(labels.name, view.varying(x, METHOD)))
-    caption = f"{what} against {against}" + (f", by {panels}" if (panels) else "") + _held(view, labels)
+    caption = f"{what} against {against}" + (f", by {panels}" if panels else "") + _held(view, labels)
     return (
         stem,
         f"{caption}. Bars, where wider than the markers, are {_INTERVALS}.{_ideal(view)}{_notes(view)}",

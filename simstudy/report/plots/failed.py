@@ -133,7 +133,7 @@ def _bars(view: View, counts: dict[tuple[int, str, str], tuple[int, ...]]) -> li
             if any(found[1:]):
                 which = f" for {', '.join(map(view.labels.name, estimands))}" if len(kinds) > 1 else ""
                 bars[method].append(
-                    (view.labels.name(method) + which + (f": {levels}" if (levels) else ""), found)
+                    (view.labels.name(method) + which + (f": {levels}" if levels else ""), found)
                 )
     turns = zip_longest(*(sorted(found, key=_share_ok) for found in bars.values()))
     return [bar for turn in turns for bar in sorted(filter(None, turn), key=_share_ok)]

@@ -91,9 +91,7 @@ def mechanism(
         figure = new_figure(total, len(rows) * min(2.3 if len(rows) == 1 else 1.9, 8 / len(rows)) + 0.3)
         axes = list(figure.subplots(len(rows), len(kinds), sharex=True, squeeze=False).flat)
     else:
-        axes = given_axes(
-            ax, len(rows) * len(kinds), "one for each curve" + (" of each cause" if (by) else "")
-        )
+        axes = given_axes(ax, len(rows) * len(kinds), "one for each curve" + (" of each cause" if by else ""))
         figure = axes[0].figure.figure  # type: ignore[assignment]
     # Shades of one scale, since the distinct colours mean methods.
     shades = colormaps["viridis"](np.linspace(0, 0.68, len(series)))

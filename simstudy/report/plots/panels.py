@@ -147,7 +147,7 @@ def given_axes(ax: Any, count: int, why: str) -> list[Axes]:
         raise InputError(f"ax: found {ax!r}; allowed: matplotlib axes, or an array of them")
     if len(axes) != count:
         raise InputError(
-            f"ax: found {len(axes)} axes, but the figure needs {count}" + (f", {why}" if (count > 1) else "")
+            f"ax: found {len(axes)} axes, but the figure needs {count}" + (f", {why}" if count > 1 else "")
         )
     return axes
 

@@ -178,9 +178,7 @@ def mcse_against_replicates(
         panel.autoscale_view()
     for panel, _ in grid.panels:
         panel.set_ylim(bottom=0)
-    entries = marks.method_entries(grid.view) + (
-        [("Target", key(**REFERENCE))] if (target is not None) else []
-    )
+    entries = marks.method_entries(grid.view) + ([("Target", key(**REFERENCE))] if target is not None else [])
     return grid.finish("Replicates", f"MCSE: {marks.measure_label(grid.view)}", entries)
 
 
