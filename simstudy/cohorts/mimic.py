@@ -117,7 +117,7 @@ def mimic(
         best = matcher.match()
         notes += _cautions(found, covariates, matcher, best)
         text = _text(found, covariates, matcher, best, data)
-        Study.from_tables(tomllib.loads(text), folder, "study")  # so that what is written runs
+        Study.from_tables(tomllib.loads(text), folder, "study").compile()  # so that what is written runs
         figure = mechanism_over_cohort(found, times, matcher.curves(best, times))
     files = {
         out: text.encode(),
