@@ -8,11 +8,12 @@ from time import perf_counter
 from harness import HORIZON, Cohort, cohort, heading, r_peer, show
 
 import simstudy as ss
-from simstudy.cohorts.models import LABELS, Regression
-from simstudy.cohorts.patients import Patients
-from simstudy.cohorts.resampling import Engine, Refitting, Work
+from simstudy.cohorts.candidates import Candidate
+from simstudy.cohorts.resampling import Engine, Work
+from simstudy.cohorts.tasks import Refitting, WholeCohort
 from simstudy.engine.clusters import WhereToRun
 from simstudy.engine.store import Store
+from simstudy.evaluation.subjects import Subjects
 from simstudy.report.progress import Progress
 
 RESAMPLES = 500
@@ -39,11 +40,12 @@ out$resample <- seconds(function() {{
 """
 
 
-def resampling(data: Cohort, models: dict[str, Regression], metrics: Sequence[str]) -> float:
+def resampling(data: Cohort, models: dict[str, Candidate], metrics: Sequence[str]) -> float:
     """On one worker, from an empty store: starting the worker and storing every prediction are included."""
     names = tuple(f"x{j}" for j in range(data["X"].shape[1]))
-    patients = Patients(data["time"], data["event"], data["X"], names, 1, HORIZON)
-    work = Work("patients", patients, Refitting(metrics=tuple(metrics), threshold=0.2), models, RESAMPLES)
+    sample = ss.Sample(ss.Outcome(data["time"], data["event"]), data["X"], ss.Columns(names), HORIZON)
+    source = WholeCohort.of("patients", Subjects(sample, 1, HORIZON, threshold=0.2))
+    work = Work(source, Refitting(metrics=tuple(metrics)), models, RESAMPLES)
     start = perf_counter()
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -69,8 +71,11 @@ def command(data: Cohort) -> float:
 
 if __name__ == "__main__":
     data = cohort(4000, seed=1)
-    two = {"cox": Regression(name="cox"), "fine_gray": Regression(name="fine_gray")}
-    three = {name: Regression(name=name, net=name == "cox") for name in LABELS}
+    two = {"cox": Candidate(method=ss.methods.Cox()), "fine_gray": Candidate(method=ss.methods.FineGray())}
+    three = two | {
+        "cox": Candidate(method=ss.methods.Cox(), net=True, proportional=True),
+        "cause_specific_cox": Candidate(method=ss.methods.CauseSpecificCox()),
+    }
     resampling(cohort(200), three, ss.metrics.METRICS)  # compiles
     heading(f"{RESAMPLES} bootstrap resamples, n = 4,000, 10 terms")
     peer = {"mets, survival, riskRegression": RESAMPLES * r_peer(R, data)["resample"]}

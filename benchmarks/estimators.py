@@ -10,7 +10,7 @@ import simstudy as ss
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.fine_gray import FineGrayFit
 from simstudy.survival.incidence import Incidence
-from simstudy.survival.risk_sets import RiskSets
+from simstudy.survival.outcome import Outcome
 
 # Keys are "work/peer". A peer whose time is quadratic sits out the largest size.
 PYTHON_PEERS = """
@@ -58,9 +58,9 @@ def works(data: Cohort) -> dict[str, Callable[[], Any]]:
 
 
 def one_replicate(data: Cohort) -> list[Any]:
-    sets = RiskSets(data["time"], data["event"])
-    risks = [Incidence(sets, 1, net).at(HORIZON) for net in (True, False)]
-    return [*risks, CoxFit(sets, data["X"]).se, FineGrayFit(sets, data["X"]).se]
+    outcome = Outcome(data["time"], data["event"])
+    risks = [Incidence(outcome, 1, net).at(HORIZON) for net in (True, False)]
+    return [*risks, CoxFit(outcome, data["X"]).se, FineGrayFit(outcome, data["X"]).se]
 
 
 def works_at_scale(data: Cohort) -> dict[str, Callable[[], Any]]:

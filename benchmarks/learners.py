@@ -85,7 +85,7 @@ def runner_overhead(replicates: int = 60) -> None:
     population, rng, bare = data.population(data.prepare()), np.random.default_rng(), 0.0
     for _ in range(replicates):
         sample, new = population.draw(rng), population.draw(rng, 2000).X
-        weights = ipcw_weights(sample.sets, HORIZON)
+        weights = ipcw_weights(sample.outcome, HORIZON)
         rows = weights > 0
         X, cases, start = sample.X[rows], sample.event[rows] == 1, perf_counter()
         RandomForestClassifier(**params).fit(X, cases, weights[rows]).predict_proba(new)

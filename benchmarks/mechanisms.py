@@ -11,7 +11,6 @@ from harness import SIZES, heading, np, seconds, show
 import simstudy as ss
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.fine_gray import FineGrayFit
-from simstudy.survival.risk_sets import RiskSets
 from simstudy.survival.sample import Sample
 
 Mechanism = ss.mechanisms.Mechanism
@@ -52,9 +51,9 @@ def resampled(count: int) -> Mechanism:
 
 
 def fit_both(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    sets, names = RiskSets(sample.time, sample.event), sample.names
+    outcome, names = sample.outcome, sample.names
     X = sample.X if sample.complete_X is None else sample.complete_X
-    return CoxFit(sets, X, 1, "efron", names).se, FineGrayFit(sets, X, 1, None, names).se
+    return CoxFit(outcome, X, 1, "efron", names).se, FineGrayFit(outcome, X, 1, None, names).se
 
 
 THREE = several(3, "normal")

@@ -4,6 +4,7 @@ from simstudy import estimands as estimands
 from simstudy import mechanisms as mechanisms
 from simstudy import methods as methods
 from simstudy import metrics as metrics
+from simstudy.adapters.adapting import adapt as adapt
 from simstudy.cohorts.loading import read_outcome as read_outcome
 from simstudy.cohorts.mimic import mimic as mimic
 from simstudy.cohorts.validation import validate as validate
@@ -18,10 +19,10 @@ from simstudy.core.protocols import Source as Source
 from simstudy.core.protocols import Truth as Truth
 from simstudy.external.summarizing import summarize as summarize
 from simstudy.methods.base import SurvivalMethod as SurvivalMethod
+from simstudy.metrics.catalog import Metric as Metric
 from simstudy.metrics.scoring import compare as compare
 from simstudy.metrics.scoring import score as score
 from simstudy.models import workflow as workflow
-from simstudy.models.adapters import adapt as adapt
 from simstudy.models.forest import Forest as Forest
 from simstudy.models.forest import Tree as Tree
 from simstudy.models.ipcw import IPCW as IPCW
@@ -32,6 +33,7 @@ from simstudy.models.regression import Exponential as Exponential
 from simstudy.models.regression import FineGray as FineGray
 from simstudy.models.regression import Weibull as Weibull
 from simstudy.models.scorers import scorer as scorer
+from simstudy.performance.measures import Measure as Measure
 from simstudy.performance.results import Results as Results
 from simstudy.reading.files import read_table as read_table
 from simstudy.report import plots as plots
@@ -48,9 +50,20 @@ from simstudy.survival.group_tests import gray_test as gray_test
 from simstudy.survival.group_tests import logrank_test as logrank_test
 from simstudy.survival.incidence import aalen_johansen as aalen_johansen
 from simstudy.survival.incidence import kaplan_meier as kaplan_meier
+from simstudy.survival.outcome import Outcome as Outcome
 from simstudy.survival.outcome import outcome as outcome
 from simstudy.survival.pseudo import pseudo_values as pseudo_values
+from simstudy.survival.questions import CoefficientQuestion as CoefficientQuestion
+from simstudy.survival.questions import PredictionQuestion as PredictionQuestion
+from simstudy.survival.questions import RiskQuestion as RiskQuestion
+from simstudy.survival.questions import TestQuestion as TestQuestion
+from simstudy.survival.risk_model import Capabilities as Capabilities
+from simstudy.survival.risk_model import Predictor as Predictor
+from simstudy.survival.risk_model import RiskModel as RiskModel
+from simstudy.survival.sample import Columns as Columns
+from simstudy.survival.sample import Sample as Sample
+from simstudy.survival.sample import SurvivalSource as SurvivalSource
 from simstudy.survival.withheld import keeping_patients as keeping_patients
 
 __version__: str
-__all__ = ['CauseSpecificCox', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Method', 'NotConverged', 'NotEstimable', 'PosedEstimand', 'PseudoValue', 'Results', 'Source', 'Study', 'SurvivalMethod', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'summarize', 'tables', 'validate', 'workflow', 'write_report']
+__all__ = ['Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'summarize', 'tables', 'validate', 'workflow', 'write_report']

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,9 @@ from simstudy.cohorts.events import event_key
 from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.reading import folded
+from simstudy.survival.checks import check_horizon
 from simstudy.survival.formula import Design
-from simstudy.survival.horizon import check_horizon
-from simstudy.survival.outcome import outcome
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.terms.categories import CATEGORY_FUNCTIONS
 from simstudy.survival.terms.expanding import products_of
 from simstudy.survival.terms.syntax import Node
@@ -41,8 +41,7 @@ class Cohort:
     name: str
     layout: Layout
     formula: str
-    time: np.ndarray
-    event: np.ndarray
+    outcome: Outcome
     causes: dict[int, str]  # by event code, with the cause of interest first
     covariates: pd.DataFrame
     scores: pd.DataFrame
@@ -51,7 +50,15 @@ class Cohort:
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return len(self.time)
+        return len(self.outcome)
+
+    @property
+    def time(self) -> np.ndarray:
+        return self.outcome.time
+
+    @property
+    def event(self) -> np.ndarray:
+        return self.outcome.event
 
     @property
     def cause(self) -> int:
@@ -63,7 +70,7 @@ class Cohort:
 
     @cached_property
     def y(self) -> np.ndarray:
-        return outcome(self.time, self.event)
+        return self.outcome.to_array()
 
     @property
     def time_label(self) -> str:
@@ -74,6 +81,11 @@ class Cohort:
         """A word as it is, and a code with its column."""
         is_word = any(isinstance(event_key(part), str) for part in cause.split(" or "))
         return cause if is_word else f"{self.layout.outcome.event[0]} = {cause}"
+
+    @property
+    def event_name(self) -> str:
+        """Of the cause of interest."""
+        return self.cause_name(self.causes[self.cause])
 
     def design(self) -> Design:
         with self._by_row():
@@ -97,12 +109,11 @@ class Cohort:
         return horizon
 
     def cases(self, horizon: float, code: int) -> np.ndarray:
-        return (self.event == code) & (self.time <= horizon)
+        return self.outcome.cases(code, horizon)
 
     def require_cases(self, horizon: float) -> None:
         if not self.cases(horizon, self.cause).any():
-            name = self.cause_name(self.causes[self.cause])
-            raise InputError(f"nobody has {name} by the horizon {horizon:g}; choose a later one")
+            raise InputError(f"nobody has {self.event_name} by the horizon {horizon:g}; choose a later one")
 
     @contextmanager
     def _by_row(self) -> Iterator[None]:
@@ -112,6 +123,13 @@ class Cohort:
         except (InputError, NotEstimable) as error:
             text = re.sub(r"(?:at )?position (\d+)", lambda at: f"in row {self.rows[int(at[1])]}", str(error))
             raise InputError(f"{self.name}: {text}") from None
+
+
+class AtHorizon(NamedTuple):
+    """A cohort with the time by which its risks are predicted."""
+
+    cohort: Cohort
+    horizon: float
 
 
 def is_coded(name: str, formula: str) -> bool:

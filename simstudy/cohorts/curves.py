@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from simstudy.cohorts.description import round_step
-from simstudy.cohorts.models import Model
+from simstudy.cohorts.evaluation_sets import APPARENT, EXTERNAL, EvaluationSet, Views
 from simstudy.cohorts.nomogram import Nomogram
-from simstudy.cohorts.patients import COMPETING, Prediction, score_of
-from simstudy.cohorts.trials import APPARENT, EXTERNAL, EvaluationSet
 from simstudy.core.errors import NotConverged, NotEstimable
+from simstudy.evaluation.predictions import Predictions
 from simstudy.metrics import curves
+from simstudy.metrics.observed import Competing
 from simstudy.report.numbers import evenly_spaced
-from simstudy.survival.outcome import outcome
 
 NAMES = ("calibration_groups", "calibration_curves", "calibration_by_score", "roc", "decision_curves")
 _MOST_POINTS = 400  # of a curve
@@ -24,29 +23,29 @@ _MOST_SCORES = 12
 
 
 def curve_tables(
-    trials: Sequence[EvaluationSet], models: Mapping[str, Model], nomograms: Mapping[str, Nomogram]
+    sets: Sequence[EvaluationSet], views: Views, nomograms: Mapping[str, Nomogram]
 ) -> dict[str, pd.DataFrame]:
     """A curve that is not estimable is left out, and a point that is not is NaN."""
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "not estimable")
-        for trial in trials:
-            for keys, prediction in trial.judged(models):
+        for judged_on in sets:
+            for keys, prediction in judged_on.judged(views):
                 nomogram = nomograms.get(keys["model"])
                 with suppress(NotEstimable, NotConverged):
-                    for name, table in _curves(trial, prediction, keys["view"], nomogram):
+                    for name, table in _curves(judged_on, prediction, keys["view"], nomogram):
                         parts[name].append(table.assign(**keys)[[*keys, *table]])
     return {name: pd.concat(parts[name], ignore_index=True) for name in NAMES if name in parts}
 
 
 def _curves(
-    trial: EvaluationSet, prediction: Prediction, view: str, nomogram: Nomogram | None
+    judged_on: EvaluationSet, prediction: Predictions, view: str, nomogram: Nomogram | None
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    patients = trial.patients
-    risk, competing = score_of(prediction), COMPETING[view]
-    against = outcome(patients.time, patients.event), patients.horizon, patients.cause
-    if trial.sample in (APPARENT, EXTERNAL) and (nomogram or "ranking" in prediction):
-        score = nomogram.total_of(patients.X) if nomogram else risk
+    subjects, risk = judged_on.subjects, prediction.risk
+    competing: Competing = "censor" if view == "net" else "account"
+    against = subjects.sample.y, subjects.horizon, subjects.cause
+    if judged_on.sample in (APPARENT, EXTERNAL) and (nomogram or prediction.only_ranks):
+        score = nomogram.total_of(subjects.sample.X) if nomogram else risk
         bins = _bins(score)
         shown = risk if nomogram else np.zeros(len(risk))
         table = curves.calibration_groups(shown, *against, groups=bins, competing=competing)
@@ -55,8 +54,8 @@ def _curves(
             "calibration_by_score",
             table.drop(columns="median").assign(predicted=table.predicted if nomogram else np.nan),
         )
-    if "risk" in prediction:
-        count = int(np.clip(min(len(risk) // 100, patients.observed().cases.sum() // 10), 3, 10))
+    if not prediction.only_ranks:
+        count = int(np.clip(min(len(risk) // 100, subjects.observed().cases.sum() // 10), 3, 10))
         groups = curves.calibration_groups(risk, *against, groups=count, competing=competing)
         yield "calibration_groups", groups.reset_index()
         top = min(max(np.quantile(risk, 0.99), 0.01), 0.99)

@@ -1,18 +1,17 @@
 """What the cohorts show before any model: who is in them, their risks, and differences between groups."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import floor, log10
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simstudy.cohorts.cohort import Cohort, is_coded
+from simstudy.cohorts.cohort import AtHorizon, Cohort, is_coded
 from simstudy.core.errors import NotEstimable
 from simstudy.survival.group_tests import gray_test, logrank_test
 from simstudy.survival.incidence import Incidence, aalen_johansen, kaplan_meier
-from simstudy.survival.outcome import outcome
 
 FEW_VALUES = 6  # a number column with no more is described, and compared, by its values
 _ESTIMATE = ("value", "se", "lower", "upper")
@@ -34,12 +33,12 @@ def round_times(horizon: float) -> np.ndarray:
     return np.append(np.arange(0, horizon - step / 2, step).round(12), horizon)
 
 
-def description(cohorts: Sequence[tuple[Cohort, float]]) -> pd.DataFrame:
+def description(cohorts: Sequence[AtHorizon]) -> pd.DataFrame:
     """A row has a `count` with its `share`, or the mean, SD and quartiles of a number."""
     rows = [
         {"cohort": cohort.name} | row
         for cohort, horizon in cohorts
-        for row in _describe(cohort, horizon, cohorts[0][0])
+        for row in _describe(cohort, horizon, cohorts[0].cohort)
     ]
     columns = ["cohort", "variable", "level", "count", "share", "mean", "sd", "q1", "median", "q3"]
     return pd.DataFrame(rows, columns=columns).fillna({"level": ""})
@@ -91,7 +90,7 @@ def level_text(level: Any) -> str:
     return f"{level:.10g}" if isinstance(level, float) else str(level)
 
 
-def incidence(cohorts: Sequence[tuple[Cohort, float]]) -> pd.DataFrame:
+def incidence(cohorts: Sequence[AtHorizon]) -> pd.DataFrame:
     """1 - KM and Aalen-Johansen at a few times, with the excess of the first relative to the second."""
     parts = []
     for cohort, horizon in cohorts:
@@ -113,7 +112,8 @@ def censoring_curve(cohort: Cohort, horizon: float) -> Incidence:
     lost = (cohort.event == 0) & (cohort.time < horizon)
     # Events leave before the censorings that they tie with.
     early = (cohort.event > 0) & (cohort.time < horizon)
-    return kaplan_meier(outcome(np.where(early, np.nextafter(cohort.time, 0), cohort.time), lost))
+    time = np.where(early, np.nextafter(cohort.time, 0), cohort.time)
+    return Incidence(replace(cohort.outcome, time=time, event=lost.astype(np.int64)), 1, net=True)
 
 
 def groupings(cohort: Cohort, named: Sequence[str]) -> dict[str, pd.Categorical]:

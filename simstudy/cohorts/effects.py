@@ -6,47 +6,40 @@ import numpy as np
 import pandas as pd
 
 from simstudy.cohorts.cohort import Cohort
-from simstudy.cohorts.patients import Patients
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.diagnostics import proportionality
 from simstudy.survival.fine_gray import FineGrayFit
 from simstudy.survival.formula import Design
-from simstudy.survival.normal import critical_value
 
 _MOST_INFLUENTIAL = 10
 
 ByCause = dict[tuple[str, str], CoxFit]  # by the names of the cause and the model
 
 
-def regressions(cohort: Cohort, patients: Patients, notes: list[str]) -> ByCause:
-    """Cox and Fine-Gray for every cause."""
-    fits = {}
+def regressions(cohort: Cohort, design: Design) -> tuple[ByCause, list[str]]:
+    """Cox and Fine-Gray for every cause, and notes on those that cannot be fitted."""
+    fits, notes = {}, []
     for code, cause in cohort.causes.items():
         for model, kind in {"cox": CoxFit, "fine_gray": FineGrayFit}.items():
             try:
-                fits[cause, model] = kind(patients.observed().sets, patients.X, code, names=patients.names)
+                fits[cause, model] = kind(cohort.outcome, design.matrix, code, names=design.names)
             except (NotEstimable, NotConverged) as error:
                 notes.append(f"No ratios are given for {cause}: {error}.")
-    return fits
+    return fits, notes
 
 
 def ratios(fits: ByCause) -> pd.DataFrame:
     """The hazard ratios of Cox and the subdistribution hazard ratios of Fine-Gray."""
-    rows, z = [], critical_value(0.95)
-    for (cause, model), fit in fits.items():
-        for j, term in enumerate(fit.names):
-            found = fit.coefficient(j)
-            with np.errstate(over="ignore"):  # a covariate in tiny units
-                limits = np.exp(found.value + z * found.se * np.array([0, -1, 1]))
-            rows.append((cause, model, term, found.value, found.se, *limits, found.p_value))
-    columns = ["cause", "model", "term", "coef", "se", "ratio", "lower", "upper", "p_value"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.concat(
+        {key: fit.summary() for key, fit in fits.items()}, names=["cause", "model"]
+    ).reset_index()
 
 
-def proportionality_tests(fits: ByCause, design: Design, notes: list[str]) -> pd.DataFrame:
+def proportionality_tests(fits: ByCause, design: Design) -> tuple[pd.DataFrame, list[str]]:
+    """With notes on the models that cannot be tested."""
     terms = [*design.terms.items(), ("overall", range(len(design.names)))]
-    rows = []
+    rows, notes = [], []
     for (cause, model), fit in fits.items():
         try:
             tests = proportionality(fit, [columns for _, columns in terms])
@@ -57,7 +50,7 @@ def proportionality_tests(fits: ByCause, design: Design, notes: list[str]) -> pd
             {"cause": cause, "model": model, "term": term} | asdict(test)
             for (term, _), test in zip(terms, tests, strict=True)
         ]
-    return pd.DataFrame(rows, columns=["cause", "model", "term", "statistic", "df", "p_value"])
+    return pd.DataFrame(rows, columns=["cause", "model", "term", "statistic", "df", "p_value"]), notes
 
 
 def schoenfeld(fits: dict[str, CoxFit]) -> pd.DataFrame:

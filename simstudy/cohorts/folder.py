@@ -1,16 +1,15 @@
 """Where a validation is written. By default it never replaces that of another cohort."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
+from simstudy.cohorts.analysis import Analysis
 from simstudy.cohorts.privacy import PRIVATE, is_private
-from simstudy.cohorts.results import Validation
 from simstudy.core.errors import InputError
 from simstudy.core.seeds import digest
 from simstudy.engine.keys import code_identity
@@ -19,11 +18,17 @@ from simstudy.reading import Data
 from simstudy.study.outputs import move_ours
 
 
-def tables_digest(result: Validation) -> str:
-    return digest([int(pd.util.hash_pandas_object(table).sum()) for table in result.tables.values()])
+def tables_digest(tables: Mapping[str, pd.DataFrame]) -> str:
+    return digest([int(pd.util.hash_pandas_object(table).sum()) for table in tables.values()])
 
 
-def identity_of(data: Data, sheet: str | None, described: Validation, options: list[Any]) -> str:
+def identity_of(
+    data: Data,
+    sheet: str | None,
+    analysis: Analysis,
+    described: Mapping[str, pd.DataFrame],
+    subgroups: list[str],
+) -> str:
     """A file stands for one analysis, as a study file does. For a DataFrame, all that is asked of it counts.
 
     The number of resamples does not, as more add to those that are stored.
@@ -32,8 +37,10 @@ def identity_of(data: Data, sheet: str | None, described: Validation, options: l
         path = Path(data).resolve()
         name = os.path.relpath(path) if path.anchor == Path.cwd().anchor else path
         return f"file {name}" + (f", sheet {sheet}" if sheet else "")
-    models = {name: code_identity(model) for name, model in described.models.items()}
-    return digest([tables_digest(described), models, repr([described.settings | {"bootstrap": 0}, options])])
+    models = {name: code_identity(fitted.candidate) for name, fitted in analysis.models.by_name.items()}
+    settings = vars(analysis.settings) | {"bootstrap": 0, "metrics": list(analysis.settings.metrics)}
+    asked = settings, analysis.development.subjects.threshold, list(analysis.views), subgroups
+    return digest([tables_digest(described), models, repr(asked)])
 
 
 def default_folder(name: str, identity: str) -> Path:

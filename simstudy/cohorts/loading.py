@@ -17,6 +17,7 @@ from simstudy.cohorts.outcomes import Absent, absent_lines, bounded, outcomes_of
 from simstudy.core.errors import InputError, unknown
 from simstudy.reading import Data, folded, rows_text
 from simstudy.reading.cells import as_number
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.terms.matrix import names_in
 
 _MOST_GROUPS = 20
@@ -115,8 +116,7 @@ class _Reader:
             name,
             layout,
             self._formula,
-            outcomes.time[kept],
-            event,
+            Outcome(outcomes.time[kept], event),
             causes,
             frame(covariates),
             frame(scores),

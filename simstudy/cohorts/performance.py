@@ -1,130 +1,115 @@
 """Tables of how well the models predict, how far they agree, and how stable they are."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from itertools import combinations
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simstudy.cohorts.models import Fixed, Model
-from simstudy.cohorts.patients import HeldArrays, score_of, suits
-from simstudy.cohorts.resampling import Engine, Rescoring, Task, Work
-from simstudy.cohorts.trials import APPARENT, AVERAGED, EXTERNAL, EvaluationSet
+from simstudy.cohorts.evaluation_sets import APPARENT, AVERAGED, EXTERNAL, EvaluationSet, Views
+from simstudy.cohorts.resampling import Engine, Work
+from simstudy.cohorts.settings import Settings
+from simstudy.cohorts.tasks import Fixed, Judged, Refitting, Rescoring, WholeCohort
+from simstudy.core.estimate import Estimate
 from simstudy.core.fits import Fits
-from simstudy.metrics.catalog import METRICS
+from simstudy.evaluation.steps import LEAST_FOR_INTERVALS, corrected, optimism, with_resampled_interval
+from simstudy.metrics.catalog import METRICS, POISSON_METRICS, Metric
 from simstudy.metrics.formulas import p20
-from simstudy.metrics.resampling import optimism
 from simstudy.metrics.scores import Scores
-from simstudy.survival.normal import critical_value
 
 KEYS = ["cohort", "sample", "model", "view"]
 _COMPARED = ("harrell_c", "uno_c", "auc", "brier", "ipa")
-_LEAST_FOR_PERCENTILES = 20
+_LEVEL = 0.95
+
+
+@dataclass
+class _Row:
+    keys: dict[str, Any]
+    metric: Metric
+    estimate: Estimate
+    interval: str  # how it was found
+    note: str
+    variant: str
+
+    def cells(self) -> dict[str, Any]:
+        texts = {
+            "metric": self.metric.name,
+            "interval": self.interval,
+            "note": self.note,
+            "variant": self.variant,
+        }
+        return self.keys | asdict(self.estimate) | texts
 
 
 def performance(
-    trials: Sequence[EvaluationSet], models: Mapping[str, Model], task: Task, engine: Engine, bootstrap: int
+    sets: Sequence[EvaluationSet], views: Views, settings: Settings, engine: Engine
 ) -> pd.DataFrame:
     """Every metric with its interval: by formula where there is one, else from the bootstrap."""
-    rows, works, waiting = [], [], []
-    for trial in trials:
-        own, patients = [], trial.patients
-        held = {name: _plain(prediction) for name, prediction in trial.predictions.items()}
-        for keys, prediction in trial.judged(models):
-            scores = patients.scores(prediction, keys["view"], task.threshold)
-            size = {"horizon": patients.horizon, "n": len(patients), "cases": scores.observed.cases.sum()}
-            for metric in (name for name in task.metrics if suits(prediction, name)):
-                found = asdict(scores.estimate(metric))
-                how = {
-                    "interval": ("formula" if found["se"] >= 0 else ""),
-                    "note": scores.reasons.get(metric, ""),
-                }
-                variant = {"variant": _variant(metric, scores)}
-                own.append(keys | size | {"metric": metric} | found | how | variant)
-                if METRICS[metric].is_distance and not how["note"]:
-                    held[keys["model"]][f"{keys['view']} curve"] = scores.smoothed
+    rows, waiting = [], []
+    for found in sets:
+        own, judged = _by_formula(found, views, settings.metrics.values())
         rows += own
-        lacking = [row for row in own if not row["interval"] and not row["note"]]
-        if lacking and bootstrap >= _LEAST_FOR_PERCENTILES:
-            metrics = tuple(dict.fromkeys(row["metric"] for row in lacking))
-            fixed = {
-                name: Fixed(net=models[name].net, prediction=HeldArrays("predictions", **prediction))
-                for name, prediction in held.items()
-            }
-            works.append(
-                Work(
-                    "patients",
-                    patients,
-                    Rescoring(metrics=metrics, threshold=task.threshold),
-                    fixed,
-                    bootstrap,
-                )
-            )
-            waiting.append(lacking)
-    for work, lacking, records in zip(works, waiting, engine.run("Intervals", works), strict=True):
+        lacking = [row for row in own if not row.interval and not row.note]
+        if lacking and settings.bootstrap >= LEAST_FOR_INTERVALS:
+            task = Rescoring(metrics=tuple({row.metric.name: row.metric for row in lacking}.values()))
+            fixed = {name: Fixed.of(_needed(one, task), tuple(views[name])) for name, one in judged.items()}
+            work = Work(WholeCohort.of("patients", found.subjects), task, fixed, settings.bootstrap)
+            waiting.append((work, task, lacking))
+    records = engine.run("Intervals", [work for work, _, _ in waiting])
+    for (_, task, lacking), by_model in zip(waiting, records, strict=True):
         for row in lacking:
-            row |= _resampled_interval(row, records[row["model"]], work.task.metrics.index(row["metric"]))
+            resamples = task.rescored(by_model[row.keys["model"]], row.keys["view"], row.metric.name)
+            row.estimate = with_resampled_interval(row.estimate, resamples, row.metric, _LEVEL)
+            row.interval = "bootstrap" if row.estimate.se >= 0 else ""
     columns = [*KEYS, "horizon", "n", "cases", "metric", "value", "se", "lower", "upper", "interval", "note"]
-    return pd.DataFrame(rows, columns=[*columns, "variant"])
+    return pd.DataFrame([row.cells() for row in rows], columns=[*columns, "variant"])
 
 
-def _variant(metric: str, scores: Scores) -> str:
-    if metric not in ("calibration_intercept", "calibration_slope"):
+def _by_formula(
+    found: EvaluationSet, views: Views, metrics: Collection[Metric]
+) -> tuple[list[_Row], dict[str, Judged]]:
+    rows, subjects = [], found.subjects
+    judged = {name: Judged(predictions, {}) for name, predictions in found.predictions.items()}
+    for keys, predictions in found.judged(views):
+        scores = subjects.scores(predictions, net=keys["view"] == "net")
+        size = {"horizon": subjects.horizon, "n": len(subjects), "cases": scores.observed.cases.sum()}
+        for metric in metrics:
+            if predictions.gives(metric.needs):
+                estimate = scores.estimate(metric, _LEVEL)
+                interval, note = "formula" if estimate.se >= 0 else "", scores.reasons.get(metric.name, "")
+                rows.append(_Row(keys | size, metric, estimate, interval, note, _variant(metric, scores)))
+                if metric.is_distance and not note:
+                    judged[keys["model"]].curves[keys["view"]] = scores.smoothed
+    return rows, judged
+
+
+def _variant(metric: Metric, scores: Scores) -> str:
+    if metric.name not in POISSON_METRICS:
         return ""
     return "pseudo-values" if scores.expected is None else "Poisson"
 
 
-def _resampled_interval(row: Mapping[str, Any], fits: Fits, position: int) -> dict[str, Any]:
-    """Percentiles, except for a distance, which noise can only lengthen when it is near 0.
-
-    By the triangle inequality, a distance errs by at most the distance of the fitted curve from the true one.
-    """
-    draws, value, metric = _column(fits, row["view"], position), row["value"], METRICS[row["metric"]]
-    usable = np.isfinite(draws)
-    if 2 * usable.sum() < len(draws):
-        return {}
-    if metric.is_distance:
-        margin = np.quantile(_column(fits, f"{row['view']} moved", position)[usable], 0.95)
-        lower, upper = np.clip([value - margin, value + margin], *metric.limits)
-    else:
-        lower, upper = np.quantile(draws[usable], [0.025, 0.975])
-    se = draws[usable].std(ddof=1)
-    return {"se": se, "lower": min(lower, value), "upper": max(upper, value), "interval": "bootstrap"}
+def _needed(judged: Judged, task: Rescoring) -> Judged:
+    """Risk curves are large, and are sent to the workers only for a metric of them."""
+    if any(metric.needs == "curves" for metric in task.chosen):
+        return judged
+    return judged._replace(predictions=replace(judged.predictions, curves=None))
 
 
-def _plain(prediction: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """No metric that is bootstrapped needs the curves."""
-    return {name: values for name, values in prediction.items() if name != "curves"}
-
-
-def _column(fits: Fits, name: str, position: int) -> np.ndarray:
-    return fits.values[name][:, position] if name in fits.values else np.full(len(fits), np.nan)
-
-
-def corrected(table: pd.DataFrame, records: Mapping[str, Fits], metrics: Sequence[str]) -> pd.DataFrame:
-    """Harrell's correction of the apparent rows of `table`. Their intervals move with them (Noma 2021)."""
-    rows = []
+def corrections(table: pd.DataFrame, records: Mapping[str, Fits], task: Refitting) -> pd.DataFrame:
+    """Harrell's correction of the apparent rows of `table`."""
+    rows, metrics = [], {metric.name: metric for metric in task.chosen}
     for row in table[(table["sample"] == APPARENT) & table.model.isin(list(records))].itertuples():
-        own, original = (
-            _column(records[row.model], f"{row.view} {where}", metrics.index(row.metric))
-            for where in ("resample", "original")
-        )
-        excess, gaps = float(optimism(own, original)), pd.Series(own - original)
-        values = np.clip(np.array([row.value, row.lower, row.upper]) - excess, *METRICS[row.metric].limits)
+        excesses = task.excesses(records[row.model], row.view, row.metric)
+        mean, spread = optimism(excesses), pd.Series(excesses)
+        found = corrected(Estimate(row.value, lower=row.lower, upper=row.upper), mean, metrics[row.metric])
         rows.append(
-            (
-                row.model,
-                row.view,
-                row.metric,
-                row.value,
-                excess,
-                gaps.sem(),
-                *values,
-                gaps.count(),
-                row.variant,
-            )
+            {"model": row.model, "view": row.view, "metric": row.metric, "apparent": row.value}
+            | {"optimism": mean, "optimism_mcse": spread.sem(), "resamples": spread.count()}
+            | asdict(found)
+            | {"variant": row.variant}
         )
     columns = ["model", "view", "metric", "apparent", "optimism", "optimism_mcse", "value", "lower", "upper"]
     return pd.DataFrame(rows, columns=[*columns, "resamples", "variant"])
@@ -139,67 +124,47 @@ def noisy_corrections(corrections: pd.DataFrame, table: pd.DataFrame) -> dict[st
     return {str(metric): list(own.model.unique()) for metric, own in rows.groupby("metric", sort=False)}
 
 
-def differences(trials: Sequence[EvaluationSet], reference: str, task: Task) -> pd.DataFrame:
+def differences(sets: Sequence[EvaluationSet], reference: str, metrics: Collection[str]) -> pd.DataFrame:
     """Each model less the reference on the same patients, against the real-world risk."""
-    rows, z = [], critical_value(0.95)
-    for trial in (trial for trial in trials if reference in trial.predictions and trial.sample != AVERAGED):
-        scores = {
-            name: trial.patients.scores(found, "real", task.threshold)
-            for name, found in trial.predictions.items()
-        }
-        for metric in (name for name in _COMPARED if name in task.metrics):
-            base = scores[reference].attempt(metric)
-            for name in (
-                name for name in scores if name != reference and suits(trial.predictions[name], metric)
-            ):
-                if (found := scores[name].attempt(metric)).influence and base.influence:
-                    value, se = found.value - base.value, np.linalg.norm(found.influence() - base.influence())
-                    rows.append(
-                        (
-                            *trial.keys.values(),
-                            name,
-                            reference,
-                            metric,
-                            value,
-                            se,
-                            value - z * se,
-                            value + z * se,
-                        )
-                    )
+    rows = []
+    for found in sets:
+        if reference not in found.predictions or found.sample == AVERAGED:
+            continue
+        scores = {name: found.subjects.scores(own) for name, own in found.predictions.items()}
+        base = scores.pop(reference)
+        for metric, name in product([metric for metric in _COMPARED if metric in metrics], scores):
+            if found.predictions[name].gives(METRICS[metric].needs):
+                difference = scores[name].minus(base, metric, _LEVEL)
+                if not np.isnan(difference.se):
+                    keys = {"model": name, "reference": reference, "metric": metric}
+                    rows.append(found.keys | keys | difference._asdict())
     return pd.DataFrame(
         rows, columns=["cohort", "sample", "model", "reference", "metric", "value", "se", "lower", "upper"]
     )
 
 
-def agreement(trials: Sequence[EvaluationSet]) -> pd.DataFrame:
+def agreement(sets: Sequence[EvaluationSet]) -> pd.DataFrame:
     """For each pair of models, P20 and the differences of the later one's risks from the earlier one's."""
     rows = []
-    for trial in (trial for trial in trials if trial.sample in (APPARENT, EXTERNAL)):
-        risks = {name: score_of(found) for name, found in trial.predictions.items() if "risk" in found}
+    for found in sets:
+        if found.sample not in (APPARENT, EXTERNAL):
+            continue
+        risks = {name: own.risk for name, own in found.predictions.items() if not own.only_ranks}
         for reference, name in combinations(risks, 2):
-            gap = risks[name] - risks[reference]
-            rows.append(
-                (
-                    trial.cohort,
-                    name,
-                    reference,
-                    p20(risks[name], risks[reference]),
-                    gap.mean(),
-                    np.abs(gap).max(),
-                )
-            )
+            share, gap = p20(risks[name], risks[reference]), risks[name] - risks[reference]
+            rows.append((found.cohort, name, reference, share, gap.mean(), np.abs(gap).max()))
     return pd.DataFrame(
         rows, columns=["cohort", "model", "reference", "p20", "mean_difference", "largest_difference"]
     )
 
 
-def predictions(trial: EvaluationSet, rows: pd.Index, refits: Mapping[str, np.ndarray]) -> pd.DataFrame:
+def predictions(judged_on: EvaluationSet, rows: pd.Index, refits: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """By model and row: the prediction, and the mean, 95% range and MAPE of its bootstrap versions."""
     parts = []
-    for name, prediction in trial.predictions.items():
-        risk = score_of(prediction)
+    for name, prediction in judged_on.predictions.items():
+        risk = prediction.risk
         part = pd.DataFrame(
-            {"cohort": trial.cohort, "model": name, "row": rows.astype(str), "prediction": risk}
+            {"cohort": judged_on.cohort, "model": name, "row": rows.astype(str), "prediction": risk}
         )
         if name in refits:
             lower, upper = np.quantile(refits[name], [0.025, 0.975], axis=0)

@@ -31,7 +31,7 @@ def _page(result: Validation, pictures: dict[str, Picture], is_full: bool) -> Wr
         pictures=pictures,
         is_full=is_full,
         private=PRIVATE,
-        trials=list(zip(suffixes(result), result.trials, strict=True)),
+        evaluation_sets=list(zip(suffixes(result), result.evaluation_sets, strict=True)),
         version=simstudy.__version__,
     )
     return writer_of(page.encode())

@@ -1,153 +1,34 @@
-"""Resampling as small studies: a cohort is the source, and what is scored is the estimand."""
+"""Runs the tasks of a validation on the study engine, and says what became of their fits."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 
-from simstudy.cohorts.models import Model
-from simstudy.cohorts.patients import HeldArrays, Patients, suits, take
-from simstudy.core.fits import Fits
-from simstudy.core.protocols import Estimand, PosedEstimand, Record, Replicate, ScenarioContext, Source
+from simstudy.cohorts.tasks import Task, WholeCohort
+from simstudy.core.fits import Fits, Status
+from simstudy.core.protocols import Method
 from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.clusters import WhereToRun
 from simstudy.engine.pool import Pool
 from simstudy.engine.store import Store
 from simstudy.engine.sweep import Sweep, prepare
-from simstudy.metrics.catalog import METRICS
-from simstudy.metrics.resampling import bootstrap_rows
+from simstudy.evaluation.steps import are_most
 from simstudy.report.progress import Progress
 from simstudy.study.folder import read_fits
 from simstudy.study.plan import Plan
 from simstudy.study.spec import Study
-from simstudy.study.verifying import drop_stale, probe, recall_unseeded
-
-
-@dataclass(frozen=True)
-class _Population:
-    patients: Patients
-
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
-        return self.patients.order[bootstrap_rows(len(self.patients), rng)]
-
-    def facts(self) -> dict[str, float]:
-        return {}
-
-
-class Resampler(Source):
-    """A sample is the rows of one bootstrap resample."""
-
-    is_own_kind: ClassVar[bool] = True
-
-    patients: HeldArrays
-
-    def population(self, prepared: Mapping[str, Any]) -> _Population:
-        return _Population(Patients(**self.patients.contents))
-
-    def describe(self) -> str:
-        return "The patients are drawn with replacement."
-
-
-class Task(Estimand):
-    """What is recorded of each model in each replicate."""
-
-    is_own_kind: ClassVar[bool] = True
-
-    metrics: tuple[str, ...]
-    threshold: float
-
-    def pose(self, name: str, setting: ScenarioContext) -> PosedEstimand:
-        return _Posed(name, self)
-
-    def describe(self) -> str:
-        return type(self).__name__
-
-    def rows(self, replicate: Replicate) -> np.ndarray:
-        return replicate.sample
-
-    def record(self, fit: Any, whole: Patients, rows: np.ndarray, drawn: Patients) -> Record:
-        raise NotImplementedError
-
-    @property
-    def curves(self) -> bool:
-        return "integrated_brier" in self.metrics
-
-
-class Refitting(Task):
-    """Each model is built again on the resample, and scored on it and on the original patients."""
-
-    def record(self, fit: Any, whole: Patients, rows: np.ndarray, drawn: Patients) -> Record:
-        prediction = fit.answer(drawn).predict(whole, self.curves)
-        own, record = take(prediction, rows), {"risk": prediction["risk"]} if "risk" in prediction else {}
-        for view in fit.method.views:
-            record[f"{view} resample"] = drawn.values(own, view, self.threshold, self.metrics)
-            record[f"{view} original"] = whole.values(prediction, view, self.threshold, self.metrics)
-        return record
-
-
-class Rescoring(Task):
-    """Fixed predictions are scored on the resample, for intervals.
-
-    For a distance, it also records how far the calibration curve has moved from that of all the patients.
-    """
-
-    def record(self, fit: Any, whole: Patients, rows: np.ndarray, drawn: Patients) -> Record:
-        own, record = take(fit.method.prediction.contents, rows), {}
-        for view in fit.method.views:
-            scores, curve = drawn.scores(own, view, self.threshold), own.get(f"{view} curve")
-            record[view] = [
-                scores.attempt(name).value if suits(own, name) else np.nan for name in self.metrics
-            ]
-            record[f"{view} moved"] = [
-                scores.distance_to(curve, name)
-                if curve is not None and METRICS[name].is_distance and np.isfinite(value)
-                else np.nan
-                for name, value in zip(self.metrics, record[view], strict=True)
-            ]
-        return record
-
-
-class HoldingOut(Task):
-    """Replicate k trains without the patients whose `fold` is k, and predicts for them."""
-
-    folds: HeldArrays
-
-    def rows(self, replicate: Replicate) -> np.ndarray:
-        return np.flatnonzero(self.folds.contents["fold"] != replicate.number)
-
-    def record(self, fit: Any, whole: Patients, rows: np.ndarray, drawn: Patients) -> Record:
-        tests = np.setdiff1d(np.arange(len(whole)), rows)
-        prediction = fit.answer(drawn).predict(whole.take(tests), self.curves)
-        # A record has one length in every replicate.
-        longest = np.bincount(self.folds.contents["fold"].clip(min=-1) + 1)[1:].max()
-        return take(prediction, np.arange(longest) % len(tests))
-
-
-class _Posed(PosedEstimand):
-    summary = "metrics"
-
-    def __init__(self, name: str, task: Task) -> None:
-        super().__init__(name)
-        self._task = task
-
-    def target(self, replicate: Replicate) -> tuple[Patients, np.ndarray, Patients]:
-        whole, rows = replicate.population.patients, self._task.rows(replicate)
-        return whole, rows, whole.take(rows)
-
-    def record(self, fit: Any, target: Any) -> Record:
-        return self._task.record(fit, *target)
+from simstudy.study.verifying import probe, recall_unseeded, without_stale
 
 
 @dataclass(frozen=True)
 class Work:
-    """`name` chooses the random streams."""
-
-    name: str
-    patients: Patients
+    source: WholeCohort
     task: Task
-    models: Mapping[str, Model]
+    models: Mapping[str, Method]
     count: int
 
 
@@ -177,8 +58,7 @@ class Engine:
         if self._pool is None:
             self._pool = self._stack.enter_context(Pool(self._where, plans[0].run_context(), display.waiting))
         display.stage(stage)
-        if self._drop_stale(plans, inputs, self._pool):
-            plans = [Plan(plan.compiled, inputs) for plan in plans]
+        plans = without_stale(plans, self._pool, store, inputs, display.say)
         everything = [series for plan in plans for series in plan.series.values()]
         sweep = Sweep(store, inputs, lambda _: False, retry=False)
         for series in list(prepare(everything, self._pool, store, inputs)):
@@ -198,17 +78,36 @@ class Engine:
             for work, plan in zip(works, plans, strict=True)
         ]
 
-    def _drop_stale(self, plans: list[Plan], inputs: FileVersions, pool: Pool) -> bool:
-        found = [
-            drop_stale(plan, pool, self._store, inputs, self._display.say) for plan in plans if plan.with_code
-        ]
-        return any(found)
-
     def _study(self, work: Work) -> Study:
         return Study(
             seed=self._seed,
             replicates=max(work.count, 1),
-            data=Resampler(patients=HeldArrays.of(work.name, work.patients)),
+            data=work.source,
             estimands={"task": work.task},
             methods=work.models,
         )
+
+
+def fates(scheme: str, records: Mapping[str, Fits]) -> Iterator[tuple[str, str, str, int, int, str]]:
+    """Rows of scheme, model, status, count, the number of fits in all, and message."""
+    for name, fits in records.items():
+        counts = Counter(
+            (status, (fits.messages if status else fits.warnings).get(row, "").removeprefix("UserWarning: "))
+            for row, status in enumerate(fits.status.tolist())
+        )
+        for (status, message), count in sorted(counts.items()):
+            yield scheme, name, Status(status).label, count, len(fits), message
+
+
+def failure_notes(scheme: str, records: Mapping[str, Fits]) -> Iterator[str]:
+    """Sentences on the fits that failed or gave a warning."""
+    for name, fits in records.items():
+        if failed := np.count_nonzero(fits.status):
+            usable = scheme == "bootstrap" and are_most(fits.status == Status.OK)
+            outcome = "which are left out" if usable else "so it has no such results"
+            reason = next(iter(fits.messages.values()))
+            yield f"{name} failed in {failed:,} of {len(fits):,} {scheme} fits, {outcome}: {reason}."
+    if warned := {name: fits for name, fits in records.items() if fits.warnings}:
+        counts = ", ".join(f"{name} {len(fits.warnings):,} of {len(fits):,}" for name, fits in warned.items())
+        first = next(text for fits in warned.values() for text in fits.warnings.values())
+        yield f"Some {scheme} fits gave a warning ({counts}), such as: {first.removeprefix('UserWarning: ')}."

@@ -1,19 +1,20 @@
 """What `validate` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simstudy.cohorts.cohort import Cohort
-from simstudy.cohorts.models import LABELS, Model
+from simstudy.cohorts.candidates import LABELS
+from simstudy.cohorts.cohort import AtHorizon, Cohort
+from simstudy.cohorts.evaluation_sets import APPARENT, AVERAGED, EXTERNAL, EvaluationSet, Partition, Views
 from simstudy.cohorts.nomogram import Nomogram
-from simstudy.cohorts.trials import APPARENT, AVERAGED, CROSS_VALIDATED, EXTERNAL, SPLIT, EvaluationSet
+from simstudy.cohorts.settings import Settings
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Validation:
     """What `validate` found.
 
@@ -32,43 +33,53 @@ class Validation:
     """
 
     folder: Path
-    cohorts: list[tuple[Cohort, float]]  # with their horizons; the first is the development cohort
-    settings: dict[str, Any]
-    models: dict[str, Model] = field(default_factory=dict)
-    fitted: dict[str, Any] = field(default_factory=dict)
-    nomograms: dict[str, Nomogram] = field(default_factory=dict)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    trials: list[EvaluationSet] = field(default_factory=list)  # without the subgroups
-    groupings: dict[str, pd.Categorical] = field(default_factory=dict)
-    refits: dict[str, np.ndarray] = field(default_factory=dict)  # risks, by resample and patient
+    cohorts: list[AtHorizon]  # the first is the development cohort
+    settings: Settings
+    threshold: float | None
+    views: Views
+    partitions: dict[str, Partition]
+    fitted: dict[str, Any]
+    nomograms: dict[str, Nomogram]
+    tables: dict[str, pd.DataFrame]
+    notes: list[str]
+    evaluation_sets: list[EvaluationSet]  # without the subgroups
+    groupings: dict[str, pd.Categorical]
+    refits: dict[str, np.ndarray]  # risks, by resample and patient
 
     def __repr__(self) -> str:
         return f"<Validation in {self.folder}, with the tables {', '.join(self.tables)}>"
 
     @property
     def cohort(self) -> Cohort:
-        return self.cohorts[0][0]
+        """The one that the models were fitted to."""
+        return self.cohorts[0].cohort
 
     @property
     def horizon(self) -> float:
-        return self.cohorts[0][1]
+        """Of that cohort."""
+        return self.cohorts[0].horizon
+
+    @property
+    def models(self) -> list[str]:
+        """The names of the models and comparators."""
+        return list(self.views)
 
     @property
     def event_name(self) -> str:
-        return self.cohort.cause_name(self.cohort.causes[self.cohort.cause])
+        """Of the cause of interest."""
+        return self.cohort.event_name
 
     def label(self, model: str) -> str:
+        """A model's name as the report shows it."""
         return LABELS.get(model, model)
 
-    def title(self, trial: EvaluationSet) -> str:
+    def title(self, judged_on: EvaluationSet) -> str:
+        """Of a set of patients on which the models are judged."""
         return {
             APPARENT: "Development cohort, apparent",
             AVERAGED: "Development cohort, bootstrap-averaged predictions",
-            CROSS_VALIDATED: f"{self.settings['folds']}-fold cross-validation",
-            SPLIT: f"Held-out patients ({self.settings['split']})",
-            EXTERNAL: f"External cohort {trial.cohort}",
-        }[trial.sample]
+            EXTERNAL: f"External cohort {judged_on.cohort}",
+        }.get(judged_on.sample) or self.partitions[judged_on.sample].title
 
     def rows(self, table: str, **keys: Any) -> pd.DataFrame:
         """The rows of a table that have these values; none if there is no such table."""
@@ -78,5 +89,6 @@ class Validation:
         return found
 
     def subgroup_rows(self) -> pd.DataFrame:
+        """The rows of `performance` that are about subgroups."""
         table = self.tables["performance"]
-        return table[~table["sample"].isin([trial.sample for trial in self.trials])]
+        return table[~table["sample"].isin([judged_on.sample for judged_on in self.evaluation_sets])]

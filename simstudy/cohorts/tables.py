@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simstudy.cohorts.evaluation_sets import APPARENT, CROSS_VALIDATED, EXTERNAL, SPLIT, EvaluationSet
 from simstudy.cohorts.events import POOLED
 from simstudy.cohorts.results import Validation
-from simstudy.cohorts.trials import APPARENT, CROSS_VALIDATED, EXTERNAL, SPLIT, EvaluationSet
 from simstudy.core.prose import in_words
-from simstudy.metrics.catalog import METRICS
 from simstudy.report.numbers import MISSING, plain
 from simstudy.report.table import Table
 
@@ -62,9 +61,7 @@ def _crossed(
 
 
 def _metric_label(result: Validation, metric: str) -> str:
-    return METRICS[metric].label + (
-        f" at {result.settings['threshold']:g}" if metric == "net_benefit" else ""
-    )
+    return result.settings.label(metric) + (f" at {result.threshold:g}" if metric == "net_benefit" else "")
 
 
 def _column(result: Validation, row: Any) -> str:
@@ -199,39 +196,42 @@ def influential(result: Validation) -> Table:
     return Table(caption, ["Model", "Row", "Term", "Change"], rows, 3)
 
 
-def performance(result: Validation, trial: EvaluationSet) -> Table | None:
-    rows = result.rows("performance", **trial.keys)
+def performance(result: Validation, judged_on: EvaluationSet) -> Table | None:
+    rows = result.rows("performance", **judged_on.keys)
     cells = (
         ((_metric_label(result, row.metric),), _column(result, row), _metric(row)) for row in _views(rows)
     )
-    observed = trial.patients.observed()
+    observed = judged_on.subjects.observed()
     size = f"{len(observed):,} patients, {observed.cases.sum():,} events by time {observed.horizon:g}"
     reasons = "".join(f" Not estimable: {reason}." for reason in rows.note.unique() if reason)
     return _crossed(
-        f"{result.title(trial)} ({size}), with 95% intervals.", ["Metric"], cells, _view_note(rows) + reasons
+        f"{result.title(judged_on)} ({size}), with 95% intervals.",
+        ["Metric"],
+        cells,
+        _view_note(rows) + reasons,
     )
 
 
 def optimism(result: Validation) -> Table | None:
     rows = result.tables["optimism"]
-    if not result.settings["bootstrap"]:
+    if not result.settings.bootstrap:
         return None
     cells = (
         ((_metric_label(result, row.metric),), _column(result, row), _metric(row))
         for row in _views(rows.dropna(subset="apparent"))
     )
     caption = (
-        f"Corrected for optimism by {result.settings['bootstrap']:,} bootstrap resamples, with 95% intervals."
+        f"Corrected for optimism by {result.settings.bootstrap:,} bootstrap resamples, with 95% intervals."
     )
     return _crossed(caption, ["Metric"], cells, _view_note(rows))
 
 
-def differences(result: Validation, trial: EvaluationSet) -> Table | None:
-    rows = result.rows("differences", **trial.keys).itertuples()
-    cells = (((METRICS[row.metric].label,), result.label(row.model), _metric(row, 1)) for row in rows)
+def differences(result: Validation, judged_on: EvaluationSet) -> Table | None:
+    rows = result.rows("differences", **judged_on.keys).itertuples()
+    cells = (((result.settings.label(row.metric),), result.label(row.model), _metric(row, 1)) for row in rows)
     note = (
         "The intervals take the models as fixed, though they were fitted to these patients."
-        if trial.sample == APPARENT
+        if judged_on.sample == APPARENT
         else ""
     )
     return _crossed(
@@ -248,7 +248,7 @@ def subgroups(result: Validation) -> Table | None:
     places = {sample: place for place, sample in enumerate(rows["sample"].unique())}
     cells = (
         (
-            (f"{row.sample} ({row.cases:,}/{row.n:,})", METRICS[row.metric].label),
+            (f"{row.sample} ({row.cases:,}/{row.n:,})", result.settings.label(row.metric)),
             _column(result, row),
             _metric(row),
         )

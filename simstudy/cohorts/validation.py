@@ -2,32 +2,35 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from simstudy.cohorts.analysis import Analysis
-from simstudy.cohorts.cohort import Cohort, Layout
+from simstudy.adapters.fitted import unwrapped
+from simstudy.cohorts.analysis import Analysis, Described, Judgement, describe, judge, whole_cohorts
+from simstudy.cohorts.candidates import LABELS, fit_models
+from simstudy.cohorts.cohort import AtHorizon, Cohort, Layout
+from simstudy.cohorts.development import Development
+from simstudy.cohorts.evaluation_sets import partitions
 from simstudy.cohorts.folder import claim, default_folder, identity_of, opened, tables_digest
 from simstudy.cohorts.loading import read_cohort
-from simstudy.cohorts.models import LABELS
 from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.cohorts.privacy import notice_file, table_file
 from simstudy.cohorts.resampling import Engine
 from simstudy.cohorts.results import Validation
+from simstudy.cohorts.settings import Settings
 from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer
 from simstudy.engine.clusters import WhereToRun
-from simstudy.metrics.catalog import METRICS, check_names, check_threshold
+from simstudy.metrics.catalog import METRICS, MetricChoices, find_metrics
 from simstudy.reading import Data
 from simstudy.report.progress import Progress
 from simstudy.study.outputs import check_ours, write_files
 from simstudy.writing import write_table
 
-Names = str | Sequence[str]
+OneOrMore = str | Sequence[str]
 
 
 def validate(
@@ -38,18 +41,18 @@ def validate(
     sheet: str | None = None,
     drop_missing: bool = False,
     models: Mapping[str, Any] | None = None,
-    scores: Names = (),
-    risks: Names = (),
-    groups: Names = (),
-    subgroups: Names = (),
+    scores: OneOrMore = (),
+    risks: OneOrMore = (),
+    groups: OneOrMore = (),
+    subgroups: OneOrMore = (),
     external: Data | Sequence[Data] | Mapping[str, Data] = (),
     external_horizon: float | Sequence[float] = (),
-    external_sheet: Names = (),
+    external_sheet: OneOrMore = (),
     bootstrap: int = 500,
     folds: int = 10,
     split: float | str | None = None,
     split_horizon: float | None = None,
-    metrics: Names = tuple(METRICS),
+    metrics: MetricChoices = tuple(METRICS),
     threshold: float | None = None,
     seed: int = 1,
     out: str | Path | None = None,
@@ -74,7 +77,7 @@ def validate(
     drop_missing
         Leave out rows that lack a covariate, score or group.
     models
-        Further unfitted estimators, by name.
+        Further unfitted estimators or methods of a study, by name.
     scores
         Columns that hold an existing score, higher for higher risk.
     risks
@@ -98,7 +101,7 @@ def validate(
     split_horizon
         The horizon of that split.
     metrics
-        Their names; by default all.
+        Their names, or `Metric`s of your own; by default all of ours.
     threshold
         The risk above which one would act, for net benefit; by default the overall risk.
     seed
@@ -121,75 +124,80 @@ def validate(
     Validation
     """
     scores, risks, groups, subgroups = map(_listed, (scores, risks, groups, subgroups))
-    metrics, where = check_names(metrics), WhereToRun(workers, client)
-    _check_options(bootstrap, folds, seed, split, split_horizon, metrics, [*scores, *risks])
+    settings = Settings(bootstrap, folds, split, split_horizon, find_metrics(metrics), seed)
+    where = WhereToRun(workers, client)
+    _check_comparators([*scores, *risks])
     columns = [*groups, *subgroups, *([split] if isinstance(split, str) else [])]
     layout = Layout(OutcomeLayout.of(outcome), formula, drop_missing, scores, risks, columns)
     first = read_cohort(cohort, layout, sheet=sheet)
-    cohorts = [
-        (first, first.require_follow_up(horizon)),
-        *_externals(first, horizon, external, external_horizon, external_sheet),
-    ]
+    horizon = first.require_follow_up(horizon)
+    externals = _externals(first, horizon, external, external_horizon, external_sheet)
     _check_memory(len(first), bootstrap, len(LABELS) + len(models or ()))
-    settings = {"bootstrap": bootstrap, "folds": folds, "split": None, "seed": seed}
-    settings["threshold"] = None if threshold is None else check_threshold(threshold)  # type: ignore[assignment]
-    result = Validation(
-        Path(out or ""), cohorts, settings, notes=[note for found, _ in cohorts for note in found.notes]
+
+    development = Development.of(first, horizon, threshold)
+    fitted = fit_models(development, models or {}, seed)
+    analysis = Analysis(
+        settings,
+        development,
+        [AtHorizon(first, horizon), *externals],
+        fitted,
+        whole_cohorts(development, externals, fitted, settings.needs_curves),
+        partitions(development, settings),
     )
-    analysis = Analysis(result, models or {}, metrics)
-    partitions = analysis.partitions(split, horizon if split_horizon is None else split_horizon)
-    analysis.describe(groups)
-    identity = identity_of(cohort, sheet, result, [subgroups, metrics, split_horizon])
-    result.folder = folder = default_folder(Path(first.name).stem, identity) if out is None else Path(out)
+    described = describe(analysis, groups)
+    identity = identity_of(cohort, sheet, analysis, described.tables, subgroups)
+    folder = default_folder(Path(first.name).stem, identity) if out is None else Path(out)
+
     with opened(folder) as store, Progress(progress) as display:
         check_ours(
             store,
-            ["performance.csv", *map(table_file, result.tables), *(["report.html"] if report else [])],
+            ["performance.csv", *map(table_file, described.tables), *(["report.html"] if report else [])],
         )
         claim(store, identity)
         with Engine(store, seed, where, display) as engine:
-            analysis.judge(engine, partitions, subgroups)
+            judgement = judge(analysis, described.nomograms, subgroups, engine)
         if engine.wanted:
             display.say(
                 f"Computed {engine.computed:,} resamples and reused {engine.wanted - engine.computed:,}."
             )
-        result.notes += [f"{result.label(name)} {caution}." for name, caution in engine.cautions.items()]
-        result.notes = list(dict.fromkeys(result.notes))
+        result = _result(folder, analysis, described, judgement, engine.cautions)
         display.stage("Writing the results")
-        write_files(store, _files(result, report), tables_digest(result))
+        write_files(store, _files(result, report), tables_digest(result.tables))
     return result
 
 
-def _listed(names: Names) -> list[str]:
+def _result(
+    folder: Path, analysis: Analysis, described: Described, judgement: Judgement, cautions: Mapping[str, str]
+) -> Validation:
+    notes = [
+        *(note for found in analysis.cohorts for note in found.cohort.notes),
+        *analysis.models.notes,
+        *described.notes,
+        *judgement.notes,
+        *(f"{LABELS.get(name, name)} {caution}." for name, caution in cautions.items()),
+    ]
+    return Validation(
+        folder=folder,
+        cohorts=analysis.cohorts,
+        settings=analysis.settings,
+        threshold=analysis.development.subjects.threshold,
+        views=analysis.views,
+        partitions=analysis.partitions,
+        fitted={name: unwrapped(one.predictor.model) for name, one in analysis.models.by_name.items()},
+        nomograms=described.nomograms,
+        tables=described.tables | judgement.tables,
+        notes=list(dict.fromkeys(notes)),
+        evaluation_sets=judgement.evaluation_sets,
+        groupings=described.groupings,
+        refits=judgement.refits,
+    )
+
+
+def _listed(names: OneOrMore) -> list[str]:
     return list(dict.fromkeys(as_list(names)))
 
 
-def _check_options(
-    bootstrap: Any,
-    folds: Any,
-    seed: Any,
-    split: Any,
-    split_horizon: Any,
-    metrics: Sequence[str],
-    columns: list[str],
-) -> None:
-    for name, value in {"bootstrap": bootstrap, "folds": folds, "seed": seed}.items():
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, Integral)
-            or value < 0
-            or (name, value) == ("folds", 1)
-        ):
-            allowed = "0 for none, or a whole number from 2" if name == "folds" else "a whole number from 0"
-            raise InputError(f"{name}: found {value!r}; allowed: {allowed}")
-    if not (split is None or isinstance(split, str) or isinstance(split, Real) and 0 < float(split) < 1):
-        raise InputError(
-            f"split: found {split!r}; allowed: a share between 0 and 1, or a condition such as 'year >= 2015'"
-        )
-    if split is None and split_horizon is not None:
-        raise InputError("split_horizon is the horizon of a split, and none was asked for")
-    if not metrics:
-        raise InputError("metrics is empty; name at least one, or leave it out for all")
+def _check_comparators(columns: list[str]) -> None:
     for name in columns:
         if name in LABELS or columns.count(name) > 1:
             raise InputError(
@@ -198,8 +206,8 @@ def _check_options(
 
 
 def _externals(
-    first: Cohort, horizon: float, external: Any, horizons: Any, sheets: Names
-) -> list[tuple[Cohort, float]]:
+    first: Cohort, horizon: float, external: Any, horizons: Any, sheets: OneOrMore
+) -> list[AtHorizon]:
     if not isinstance(external, Mapping):
         several = [external] if isinstance(external, Data) else list(external)
         external = {
@@ -215,7 +223,7 @@ def _externals(
                 f"found {len(given)} external {what} for {len(external)} external cohorts; "
                 "give one for each, or none"
             )
-    found: list[tuple[Cohort, float]] = []
+    found: list[AtHorizon] = []
     for k, (name, data) in enumerate(external.items()):
         own = horizons[k] if horizons else horizon
         cohort = read_cohort(data, first.layout, name, like=first, sheet=sheets[k] if sheets else None)
@@ -224,7 +232,7 @@ def _externals(
         if cohort.name in taken:
             cohort.name = f"{cohort.name} ({len(taken) + 1})"
         first.require_follow_up(own, "--external-horizon")
-        found.append((cohort, cohort.require_follow_up(own, "--external-horizon")))
+        found.append(AtHorizon(cohort, cohort.require_follow_up(own, "--external-horizon")))
     return found
 
 

@@ -1,16 +1,14 @@
 """Tables that choose their class by `kind`. A class is imported only when a study uses it."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import metadata
 from typing import Any
 
 from pydantic_core import core_schema
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.plug_ins import installed_names, outside_class
 from simstudy.core.spec import Spec, mistakes_at
-from simstudy.core.usercode import Code
 from simstudy.lazy import locate
 
 
@@ -55,20 +53,11 @@ class Kinds:
         settings = {key: value for key, value in table.items() if key != "kind"}
         return self._outside_class(kind).model_validate(settings)
 
-    def _outside_class(self, kind: Any) -> type[Spec]:
-        plug_ins = {point.value for point in self._entry_points() if point.name == kind}
-        if len(plug_ins) > 1:
-            raise InputError(f"the kind {kind!r} could be any of {sorted(plug_ins)}; write the one you mean")
-        if self.base is None or not (plug_ins or isinstance(kind, str) and ":" in kind):
+    def _outside_class(self, kind: object) -> type[Spec]:
+        found = None if self.base is None else outside_class(kind, self.base, self.group)
+        if found is None:
             raise InputError(unknown("kind", kind, self._names()))
-        found = Code(plug_ins.pop() if plug_ins else kind).load()
-        if not (isinstance(found, type) and issubclass(found, self.base)):
-            advice = ' A function goes in a table with kind = "python".' if inspect.isfunction(found) else ""
-            raise InputError(f"the kind {kind!r} is not a subclass of simstudy.{self.base.__name__}.{advice}")
         return found
 
     def _names(self) -> list[str]:
-        return [*self.places, *(point.name for point in self._entry_points())]
-
-    def _entry_points(self) -> list[metadata.EntryPoint]:
-        return list(metadata.entry_points(group=self.group)) if self.group else []
+        return [*self.places, *installed_names(self.group)]

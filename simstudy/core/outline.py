@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.names import Variants
+from simstudy.core.plug_ins import Named
 from simstudy.core.protocols import Summary, Truth
 from simstudy.core.spec import Spec
 
@@ -35,7 +37,8 @@ class Performance(Spec):
     reference
         The method that others are compared with; by default the first that reports the estimand.
     measures
-        The ones to keep; by default all. `failure_rate` always stays.
+        The ones to keep; by default all. `failure_rate` always stays. Your own measure or metric is
+        "file.py:Class", "package.module:Class" or the name of its entry point.
     failures
         A failed fit is left out for its method ("drop_method"), removes the replicate for all methods of the
         estimand ("drop_replicate"), or is replaced ("fallback").
@@ -48,7 +51,7 @@ class Performance(Spec):
     level: Fraction = 0.95
     alpha: Fraction | None = None  # default: 1 - level
     reference: str | None = None
-    measures: tuple[str, ...] | None = None
+    measures: tuple[str | Named | type[Named], ...] | None = None
     failures: Literal["drop_method", "drop_replicate", "fallback"] = "drop_method"
     fallback: str | dict[str, str] | None = None
     mcse: Literal["formula", "jackknife"] = "jackknife"
@@ -70,6 +73,8 @@ class ScenarioOutline:
     replicate_labels: list[Any] | None = None  # of estimates made elsewhere; ours count from 0
     # By estimand and method, where that aims at something else. For a test, `value` is of its own null.
     aims: dict[str, dict[str, Truth]] = field(default_factory=dict)
+    # The user's measures, which open without their code: by estimand, method and name, a `Measured`.
+    own_values: dict[str, dict[str, dict[str, tuple[float, float, int]]]] = field(default_factory=dict)
 
 
 @dataclass
@@ -88,6 +93,19 @@ class Outline:
     descriptions: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     cautions: dict[str, str] = field(default_factory=dict)  # by method, such as "is not reproducible"
+    variants: Variants = field(default_factory=Variants)  # of the estimands and methods
+    own_measures: dict[str, Named] = field(default_factory=dict)  # the user's; they are code, so never stored
+
+    @property
+    def kept_measures(self) -> list[str] | None:
+        """The names in `performance.measures`."""
+        listed = self.performance.measures
+        return None if listed is None else [str(name) for name in listed]
+
+    def table_of(self, section: str, name: str) -> Any:
+        """What the study states for one of its "estimands" or "methods"; None if they were made elsewhere."""
+        tables = self.study.get(section, {})
+        return tables.get(name) or tables.get(self.variants[name].family)
 
     def find(self, levels: Mapping[str, Any]) -> int:
         """The position of the scenario with these levels, which may be given as text."""

@@ -3,15 +3,19 @@
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isnan, nan
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 from pydantic import PositiveFloat
 
 from simstudy.core.errors import NotEstimable
 from simstudy.core.estimate import Estimate
+from simstudy.core.names import Variant
+from simstudy.core.plug_ins import Named
 from simstudy.core.seeds import Streams, identity
 from simstudy.core.spec import Spec, is_from_outside
+
+T = TypeVar("T")
 
 Record = Mapping[str, Any]
 """Named numbers from one fit. A value may also be a vector whose length is the same in every replicate."""
@@ -38,12 +42,17 @@ class Part(Spec):
         if cls.kind is None and is_from_outside(cls):
             cls.kind = cls.__name__  # for messages
 
+    @classmethod
+    def has_table(cls) -> bool:
+        """One without a kind cannot be named in a study file."""
+        return super().has_table() and cls.kind is not None
+
     def describe(self) -> str:
         """Prose for a methods section: a noun phrase, or for a source whole sentences."""
         return str(self.kind)
 
 
-class Population(Protocol):
+class Sampler(Protocol):
     """A source with its prepared data. It is built once for many replicates, and builds tables lazily."""
 
     def draw(self, rng: np.random.Generator) -> Any: ...
@@ -60,7 +69,8 @@ class Source(Part):
         """The slow work, such as solving for scales, as data that JSON can hold. Runs once, on a worker."""
         return {}
 
-    def population(self, prepared: Mapping[str, Any]) -> Population:
+    def population(self, prepared: Mapping[str, Any]) -> Sampler:
+        """What has `draw(rng)` and `facts()`, from the result of `prepare`."""
         raise NotImplementedError
 
     def observe(self, sample: Any) -> Mapping[str, float]:
@@ -110,7 +120,7 @@ class Replicate:
     def rng(self, purpose: str) -> np.random.Generator:
         return self.streams.rng(purpose, self.number)
 
-    def shared(self, key: Hashable, build: Callable[[], Any]) -> Any:
+    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Builds once what several estimands need. It must depend on nothing but `key` and the replicate."""
         if key not in self._shared:
             self._shared[key] = build()
@@ -143,6 +153,7 @@ class PosedEstimand:
 
     summary: Summary = "estimate"
     measures: Sequence[str] = ()  # the names that it records, if its summary is "metrics"
+    labels: Mapping[str, str] = {}  # for those that are the user's own
 
     def __init__(self, name: str, question: Any = None) -> None:
         self.name = name
@@ -153,6 +164,7 @@ class PosedEstimand:
         return {}
 
     def truth(self, population: Any) -> Truth:
+        """Its true value in the scenario's population. It runs once, on a worker."""
         return Truth()
 
     def departure(self, aim: Any, source: Any) -> Truth | None:
@@ -164,25 +176,26 @@ class PosedEstimand:
         return None
 
     def record(self, fit: "Fit", target: Any) -> Record:
+        """The numbers to store of one fit."""
         return estimate_record(fit.answer(self), self.summary)
 
 
 class Estimand(Part):
     """The E of ADEMP. A subclass defines `pose`, which returns a `PosedEstimand` that knows its truth."""
 
-    def with_measures(self, names: Sequence[str]) -> Self:
+    def with_measures(self, names: Sequence[str | Named]) -> Self:
         """A copy that also records those of these measures that it knows."""
         return self
 
-    def expand(self, name: str) -> Mapping[str, Self]:
+    def expand(self, name: Variant) -> Mapping[Variant, Self]:
         """The plain estimands that this one stands for, such as `risk[time=1]` and `risk[time=5]`."""
         return {name: self}
 
-    def expand_for(self, name: str, source: Source) -> Mapping[str, Self]:
+    def expand_for(self, name: Variant, source: Source) -> Mapping[Variant, Self]:
         """As `expand`, for what only a scenario's data can list, such as all their covariates."""
         return {name: self}
 
-    def pose(self, name: str, setting: ScenarioContext) -> PosedEstimand:
+    def pose(self, name: str, scenario: ScenarioContext) -> PosedEstimand:
         """Cheap, as it runs for every scenario. Raises `InputError` if the source cannot support it."""
         raise NotImplementedError
 
@@ -190,8 +203,8 @@ class Estimand(Part):
 class Fit(Protocol):
     """A method on one sample. An answer must not depend on which other estimands were asked before it."""
 
-    method: Any
-    sample: Any
+    @property
+    def method(self) -> "Method": ...
 
     def answer(self, posed: PosedEstimand) -> Any:
         """An `Estimate`, a number or a predictor. May raise `NotEstimable` or `NotConverged`."""
@@ -212,6 +225,7 @@ class Method(Part):
     """
 
     random: ClassVar[bool] = False  # if not, `fit` gets None, which saves making a generator
+    answers_by_name: ClassVar[bool] = False  # so two estimands with one question may get different answers
 
     estimands: tuple[str, ...] | None = None
     timeout: PositiveFloat | None = None
@@ -222,12 +236,14 @@ class Method(Part):
         return {key: value for key, value in super().stated().items() if key not in ("estimands", "timeout")}
 
     def stream(self) -> str:
+        """The name of its random numbers."""
         return f"method {identity(self.stated())}"
 
     def check(self, source: Source) -> None:
         """Raises `InputError` if it cannot run on this source. Cheap, as it runs for every scenario."""
 
     def reports(self, posed: PosedEstimand) -> bool:
+        """Whether it answers this estimand, as a rule by the type of `posed.question`."""
         raise NotImplementedError
 
     def aim(self, posed: PosedEstimand) -> Any:
@@ -240,7 +256,8 @@ class Method(Part):
     def load(self) -> None:
         """Imports what `fit` needs, so that no fit's timeout pays for it."""
 
-    def fit(self, sample: Any, rng: Any) -> Fit:
+    def fit(self, sample: Any, rng: np.random.Generator | None) -> Fit:
+        """What has `answer(posed)` for this sample. `rng` is None unless the class is `random`."""
         raise NotImplementedError
 
 

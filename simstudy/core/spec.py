@@ -14,6 +14,7 @@ from simstudy import _compat
 from simstudy.core.docstrings import entries, sections
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.external import External
+from simstudy.core.plug_ins import Named
 from simstudy.core.usercode import Code
 
 _SCALARS = str | int | float | None
@@ -27,7 +28,6 @@ class Spec(BaseModel):
     )
 
     kind: ClassVar[str | None] = None
-    is_own_kind: ClassVar[bool] = False  # a class that no study file can name, so only its instances serve
 
     def __new__(cls, /, **fields: Any) -> Any:
         # A table that refers to a factor can be validated only once the scenario is known.
@@ -63,6 +63,11 @@ class Spec(BaseModel):
             )
 
     @classmethod
+    def has_table(cls) -> bool:
+        """Whether a table can stand for an instance. If not, a study keeps the instance itself."""
+        return not is_from_outside(cls)
+
+    @classmethod
     def parse(cls, table: Any, key: str = "") -> Self:
         """Validates a table that stands at `key` in a study file."""
         with mistakes_at(key, table):
@@ -96,7 +101,17 @@ class Spec(BaseModel):
         return table
 
     def externals(self) -> list[External]:
+        """The user's code and the files that it names, at any depth."""
         return list(_externals_in(self))
+
+    def nested(self) -> Iterator["Spec"]:
+        """Itself and the tables in its fields, at any depth."""
+        yield self
+        for name in type(self).model_fields:
+            value = getattr(self, name)
+            for member in (value, *_members(value)):
+                if isinstance(member, Spec):
+                    yield from member.nested()
 
 
 def plain(value: Any) -> Any:
@@ -109,7 +124,7 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    if isinstance(value, Path):
+    if isinstance(value, Path | Named):
         return str(value)
     return value if isinstance(value, _SCALARS) else getattr(value, "__name__", type(value).__name__)
 
@@ -118,7 +133,7 @@ def as_given(value: Any) -> Any:
     """`value` with each Spec turned back into the table that a study file would hold."""
     if isinstance(value, External):
         return value.given()
-    if isinstance(value, Spec) and not value.is_own_kind and not is_from_outside(type(value)):
+    if isinstance(value, Spec) and value.has_table():
         names = [name for name in type(value).model_fields if name in value.model_fields_set]
         kind = {} if value.kind is None else {"kind": value.kind}
         return kind | {name: as_given(getattr(value, name)) for name in names}

@@ -5,14 +5,14 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simstudy.core.errors import NotConverged, NotEstimable, NotReported, WrongName
 from simstudy.core.fits import Fits, Status
-from simstudy.core.protocols import Record, Replicate
-from simstudy.engine.job import OBSERVED, Block, Cell, Job, Step, WorkOrder
+from simstudy.core.protocols import Method, PosedEstimand, Record, Replicate, Sampler
+from simstudy.engine.job import NONE, OBSERVED, Block, Cell, Job, Step, WorkOrder
 
 _LONGEST_MESSAGE = 500
 
@@ -65,30 +65,39 @@ class _Column:
         return fits
 
 
+class _Asked(NamedTuple):
+    position: int
+    key: str
+    posed: PosedEstimand
+
+
+class _Answering(NamedTuple):
+    position: int
+    key: str
+    method: Method
+    estimands: list[_Asked]
+
+
 class BlockRunner:
     """`mark` is told each step before it starts."""
 
-    def __init__(self, job: Job, population: Any, order: WorkOrder, mark: Callable[[Step], None]) -> None:
+    def __init__(self, job: Job, population: Sampler, order: WorkOrder, mark: Callable[[Step], None]) -> None:
         self._job, self._population, self._order, self._mark = job, population, order, mark
         self._columns = {
             cell: _Column(cell == OBSERVED or job.posed_estimands[cell[0]].summary == "metrics")
             for cell in order.cells
         }
         wanted = {key for key, _ in order.cells}
-        self._posed_estimands = [
-            (g, key, posed) for g, (key, posed) in enumerate(job.posed_estimands.items()) if key in wanted
+        self._estimands = [
+            _Asked(position, key, posed)
+            for position, (key, posed) in enumerate(job.posed_estimands.items())
+            if key in wanted
         ]
-        self._methods = [
-            (m, key, method, posed_estimands)
-            for m, (key, method) in enumerate(job.methods.items())
-            if (
-                posed_estimands := [
-                    (g, posed, self._columns[c])
-                    for g, k, posed in self._posed_estimands
-                    if (c := (k, key)) in order.cells
-                ]
-            )
-        ]
+        self._methods = []
+        for position, (key, method) in enumerate(job.methods.items()):
+            if asked := [one for one in self._estimands if (one.key, key) in self._columns]:
+                self._methods.append(_Answering(position, key, method, asked))
+        self._undrawn: set[int] = set()
         self._warned: list[str] = []
         self._seconds: dict[str, float] = defaultdict(float)
         self._tracebacks: dict[str, str] = {}
@@ -105,37 +114,45 @@ class BlockRunner:
                 self._replicate(stop)
                 stop += 1
         fits: dict[Cell, Fits] = {cell: column.fits() for cell, column in self._columns.items()}
-        return Block(order.start, stop, fits, dict(self._seconds), self._tracebacks)
+        return Block(order.start, stop, fits, dict(self._seconds), self._tracebacks, self._undrawn)
 
     def _replicate(self, number: int) -> None:
         clock = perf_counter()
         self._warned.clear()
-        sample = self._attempt((number, -1, -1), self._population.draw, self._job.streams.rng("data", number))
+        sample = self._attempt(Step(number), self._population.draw, self._job.streams.rng("data", number))
         no_data = sample.during("drawing the data") if isinstance(sample, _Failure) else None
+        if no_data:
+            self._undrawn.add(number)
         if OBSERVED in self._columns:
             self._keep(self._columns[OBSERVED], no_data or self._job.source.observe(sample))
         replicate = Replicate(number, sample, self._population, self._job.streams)
         targets = {}
-        for g, _, posed in self._posed_estimands:
-            target = no_data or self._attempt((number, -1, g), posed.target, replicate)
+        for asked in self._estimands:
+            target = no_data or self._attempt(
+                Step(number, NONE, asked.position), asked.posed.target, replicate
+            )
             failed_here = isinstance(target, _Failure) and not no_data
-            targets[g] = target.during("building the target") if failed_here else target
+            targets[asked.key] = target.during("building the target") if failed_here else target
         clock = self._charge("", clock)
-        for m, key, method, posed_estimands in self._methods:
+
+        for position, key, method, estimands in self._methods:
             self._warned.clear()
-            fit = no_data or self._attempt((number, m, -1), replicate.fit, method)
+            fit = no_data or self._attempt(Step(number, position), replicate.fit, method)
             if not isinstance(fit, _Failure):
                 method.check_answers(fit, self._job.estimands)
             from_fit = len(self._warned)
-            for g, posed, column in posed_estimands:
+            for asked in estimands:
                 del self._warned[from_fit:]
+                target = targets[asked.key]
                 if isinstance(fit, _Failure):
                     outcome = fit
-                elif isinstance(targets[g], _Failure):
-                    outcome = targets[g]
+                elif isinstance(target, _Failure):
+                    outcome = target
                 else:
-                    outcome = self._attempt((number, m, g), posed.record, fit, targets[g])
-                self._keep(column, outcome)
+                    outcome = self._attempt(
+                        Step(number, position, asked.position), asked.posed.record, fit, target
+                    )
+                self._keep(self._columns[asked.key, key], outcome)
                 if isinstance(outcome, _Failure) and outcome.trace:
                     self._tracebacks.setdefault(key, outcome.trace)
             clock = self._charge(key, clock)

@@ -65,7 +65,7 @@ class _Worker:
         self._watch_numba()
 
         def mark(step: Step) -> None:
-            self._watcher.running(owners[step[1]])
+            self._watcher.running(owners[step.method])
             self._heartbeat.begin(step)
 
         block = BlockRunner(job, population, order, mark).run()

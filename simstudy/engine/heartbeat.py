@@ -24,7 +24,7 @@ class Heartbeat:
 
     def begin(self, step: Step) -> None:
         # One number, so that the supervisor never reads half of a step.
-        self._slots[_STEP] = (step[0] + 1 << _BITS | step[1] + 1) << _BITS | step[2] + 1
+        self._slots[_STEP] = (step.replicate + 1 << _BITS | step.method + 1) << _BITS | step.estimand + 1
 
     def rest(self) -> None:
         self._slots[_STEP] = 0
@@ -32,7 +32,7 @@ class Heartbeat:
     @property
     def step(self) -> Step | None:
         code, mask = self._slots[_STEP], 2**_BITS - 1
-        return ((code >> 2 * _BITS) - 1, (code >> _BITS & mask) - 1, (code & mask) - 1) if code else None
+        return Step((code >> 2 * _BITS) - 1, (code >> _BITS & mask) - 1, (code & mask) - 1) if code else None
 
     @property
     def imports(self) -> int:

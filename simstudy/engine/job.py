@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from simstudy.core.fits import Fits, Status
 from simstudy.core.protocols import Method, PosedEstimand, Source, Truth
@@ -12,11 +12,18 @@ from simstudy.core.usercode.reads import Reads
 Cell = tuple[str, str]  # the keys of an estimand and a method
 OBSERVED: Cell = ("", "")  # holds what `Source.observe` saw in each sample
 
-Step = tuple[int, int, int]
-"""A replicate, and the positions in the job of a method and an estimand.
+NONE = -1  # as the position of a method or an estimand
 
-Position -1 is none: so (r, -1, -1) draws the data, (r, -1, g) builds a target and (r, m, -1) calls `fit`.
-"""
+
+class Step(NamedTuple):
+    """A replicate, and the positions in the job of a method and an estimand.
+
+    With neither it draws the data. An estimand alone builds its target, and a method alone fits.
+    """
+
+    replicate: int
+    method: int = NONE
+    estimand: int = NONE
 
 
 @dataclass
@@ -71,5 +78,6 @@ class Block:
     fits: dict[Cell, Fits]
     seconds: dict[str, float]  # by method key; "" for data and targets
     tracebacks: dict[str, str]  # the first of each method's
+    undrawn: set[int] = field(default_factory=set)  # the replicates whose data could not be drawn
     reads: Reads = field(default_factory=dict)
     again: dict[Cell, Fits] = field(default_factory=dict)  # of an order that runs twice

@@ -25,9 +25,11 @@ def ingredients_of(part: Part) -> Ingredients:
     externals, name = part.externals(), f"{type(part).__module__}.{type(part).__qualname__}"
     used = {name for external in externals for name in external.uses()}
     ours = {name for name in (name, *used) if name.partition(".")[0] == "simstudy"}
-    ours |= {f"{base.__module__}.{base.__qualname__}" for base in type(part).__mro__ if _is_our_part(base)}
+    classes = [type(inner) for inner in part.nested() if isinstance(inner, Part)]  # a method may wrap another
+    bases = (base for found in classes for base in found.__mro__ if _is_our_part(base))
+    ours |= {f"{base.__module__}.{base.__qualname__}" for base in bases}
     own_code, modules = own_reach(frozenset(ours))
-    if is_from_outside(type(part)):  # an installed plug-in may call any of simstudy
+    if any(map(is_from_outside, classes)):  # an installed plug-in may call any of simstudy
         own_code = source_digest()
     libraries = set(map(_distribution, modules - _COMPUTE_NOTHING))
     libraries.update(*(_with_numerical_base(name.partition(".")[0]) for name in used - ours))

@@ -94,7 +94,7 @@ class _Child:
             # Imports and compilation restart the clock, as only a process's first fit pays for them.
             if step is None or (step, self.heartbeat.imports) != seen or self.heartbeat.numba:
                 seen, since = (step, self.heartbeat.imports), monotonic()
-            elif (limit := timeouts[step[1]]) and monotonic() - since > limit:
+            elif (limit := timeouts[step.method]) and monotonic() - since > limit:
                 self._overrun = _Lost(step, Status.TIMED_OUT, f"no result within {limit:g} s")
                 self.kill()
                 return
@@ -182,7 +182,7 @@ def supervise(run_context: RunContext, order: WorkOrder, timeouts: list[float | 
             confirmed = lost.status == Status.TIMED_OUT or crashes[lost.step] > 1
             if lost.step is not None:
                 left_out = order.lost | ({lost.step: (lost.status, lost.message)} if confirmed else {})
-                order = replace(order, stop=lost.step[0] + 1, budget=float("inf"), lost=left_out)
+                order = replace(order, stop=lost.step.replicate + 1, budget=float("inf"), lost=left_out)
             elif confirmed:
                 return RunStopped(f"A worker could not set up the study: {lost.message}.")
         finally:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 from pydantic import Field, PositiveFloat, field_validator
 
 from simstudy.core.errors import InputError
+from simstudy.core.names import Variant
 from simstudy.core.protocols import Estimand, Source
 from simstudy.core.spec import mistakes_at
 from simstudy.survival.questions import Aim
@@ -67,10 +68,13 @@ class AtTimes(OfCause):
             raise ValueError(f"found {list(time)}; allowed: times that differ")
         return time
 
-    def expand(self, name: str) -> Mapping[str, Self]:
+    def expand(self, name: Variant) -> Mapping[Variant, Self]:
         if not isinstance(self.time, tuple):
             return {name: self}
-        return {f"{name}[time={time:.12g}]": self.model_copy(update={"time": time}) for time in self.time}
+        return {
+            name.with_setting("time", f"{time:.12g}"): self.model_copy(update={"time": time})
+            for time in self.time
+        }
 
     def time_in(self, mechanism: "Mechanism") -> float:
         """The time of an expanded estimand; by default the horizon."""

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from math import isclose
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from simstudy.core.errors import InputError
+from simstudy.core.names import Variant
 from simstudy.core.protocols import PosedEstimand, ScenarioContext, Source, Truth
 from simstudy.core.spec import mistakes_at
 from simstudy.estimands.base import OfCause, mechanism_of, model_covariates
@@ -17,6 +18,7 @@ from simstudy.survival.terms.matrix import fixed_coefficients
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.mechanism import Mechanism
+    from simstudy.mechanisms.population import Population
     from simstudy.mechanisms.structure import ModelledQuantity
 
 _RATIOS = {
@@ -34,14 +36,14 @@ class PosedCoefficient(PosedEstimand):
         self.model, self.censored = estimand.model, estimand.censoring == "scenario"
         self.completed = estimand.formula is None  # no model is named, so the mechanism's own may serve
 
-    def truth(self, population: Any) -> Truth:
+    def truth(self, population: "Population") -> Truth:
         asked = self.question
         truth = population.truths.coefficient(
             self.model, asked.cause, asked.term, asked.terms, self.censored, self.completed
         )
         return replace(truth, scale="log")
 
-    def departure(self, aim: Aim, source: Any) -> Truth | None:
+    def departure(self, aim: Aim, source: "Mechanism") -> Truth | None:
         return Truth(note=note) if (note := self._other_aim(aim, source)) else None
 
     def _other_aim(self, aim: Aim, source: "Mechanism") -> str:
@@ -98,15 +100,15 @@ class Coefficient(OfCause):
             raise ValueError("give adjust or formula, not both")
         return self
 
-    def expand(self, name: str) -> Mapping[str, Self]:
+    def expand(self, name: Variant) -> Mapping[Variant, Self]:
         if isinstance(self.covariate, str):
             return {name: self}
         return {
-            f"{name}[covariate={term}]": self.model_copy(update={"covariate": term})
+            name.with_setting("covariate", term): self.model_copy(update={"covariate": term})
             for term in self.covariate
         }
 
-    def expand_for(self, name: str, source: Source) -> Mapping[str, Self]:
+    def expand_for(self, name: Variant, source: Source) -> Mapping[Variant, Self]:
         if self.covariate != "all" or "all" in (columns := mechanism_of(source, self.kind).columns).spellings:
             return {name: self}
         if self.formula is not None:
@@ -121,8 +123,8 @@ class Coefficient(OfCause):
             )
         return self.model_copy(update={"covariate": terms}).expand(name)
 
-    def pose(self, name: str, setting: ScenarioContext) -> PosedCoefficient:
-        mechanism = mechanism_of(setting.source, self.kind)
+    def pose(self, name: str, scenario: ScenarioContext) -> PosedCoefficient:
+        mechanism = mechanism_of(scenario.source, self.kind)
         with mistakes_at("covariate"):
             term = self._term(mechanism)
         terms = self._terms(mechanism, term)

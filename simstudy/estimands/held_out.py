@@ -1,24 +1,68 @@
 """What the prediction and validation estimands share: new subjects, on whom a fitted model is judged."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field
 
 from simstudy.core.errors import InputError
 from simstudy.core.protocols import PosedEstimand, Replicate, ScenarioContext, Truth
 from simstudy.core.seeds import Streams, digest
 from simstudy.core.spec import mistakes_at, plain
-from simstudy.estimands.base import mechanism_of, risk_departure
-from simstudy.estimands.held_out_table import HeldOut
+from simstudy.estimands.base import AtTimes, mechanism_of, risk_departure
 from simstudy.survival.questions import Aim, PredictionQuestion
+from simstudy.survival.sample import Sample
 
 if TYPE_CHECKING:
-    from simstudy.estimands.subjects import Subjects
+    from simstudy.estimands.new_subjects import NewSubjects
+    from simstudy.evaluation.subjects import Subjects
+    from simstudy.mechanisms.mechanism import Mechanism
+
+TestSize = Annotated[int, Field(ge=20, le=10_000_000)]
+
+
+class HeldOut(AtTimes):
+    """An estimand for which fitted models are judged on new subjects.
+
+    Parameters
+    ----------
+    target
+        "cumulative_incidence", or "net_risk", for which true risks are net and metrics censor the other
+        causes.
+    test_n
+        The size of the test sample, which is drawn anew in each replicate and shared by the methods.
+    population
+        What differs in the test population, as under `[data]`: `causes` by name, `covariates`, `censoring`.
+    threshold
+        The risk above which one would act, for net benefit.
+    smoother
+        "spline" or "loess": the calibration curve, on which ICI and its relatives rest.
+    censoring_groups
+        A discrete covariate, within which the metrics estimate censoring.
+    """
+
+    target: Literal["cumulative_incidence", "net_risk"] = "cumulative_incidence"
+    test_n: TestSize = 2000
+    population: dict[str, Any] = {}
+    threshold: Annotated[float, Field(ge=0, lt=1)] | None = None
+    smoother: Literal["spline", "loess"] = "spline"
+    censoring_groups: str | None = None
+
+    def risk_phrase(self) -> str:
+        return f"{self.target.replace('_', ' ')} of {self.cause_phrase()} by {self.time_phrase()}"
+
+    def test_phrase(self) -> str:
+        changes = ", ".join(_settings(plain(self.population)))
+        return f"test sample of {self.test_n:,} subjects" + (
+            f" from a population with {changes}" if changes else ""
+        )
 
 
 class PosedHeldOut(PosedEstimand):
     question: PredictionQuestion
 
-    def __init__(self, name: str, spec: HeldOut, setting: ScenarioContext, fixed: bool = False) -> None:
-        mechanism = mechanism_of(setting.source, spec.kind)
+    def __init__(self, name: str, spec: HeldOut, scenario: ScenarioContext, fixed: bool = False) -> None:
+        mechanism = mechanism_of(scenario.source, spec.kind)
         super().__init__(name, PredictionQuestion(spec.live_cause(mechanism), spec.time_in(mechanism)))
         if spec.target == "net_risk":
             mechanism.check_net_risk()
@@ -29,20 +73,28 @@ class PosedHeldOut(PosedEstimand):
             with mistakes_at("censoring_groups"):
                 if mechanism.values_of(mechanism.columns.of(spec.censoring_groups)[0]) is None:
                     raise InputError(f"found {spec.censoring_groups!r}; allowed: a discrete covariate")
-        self.spec, self.fixed = spec, fixed
+        self.spec, self.fixed, self.net = spec, fixed, spec.target == "net_risk"
         self._changes = digest(plain(spec.population))
-        self._fixed_subjects: dict[Any, Subjects] = {}
+        self._fixed_subjects: dict[Any, NewSubjects] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_fixed_subjects": {}}
 
-    def departure(self, aim: Aim, source: Any) -> Truth | None:
-        note = risk_departure(aim, source, net=self.spec.target == "net_risk")
+    def departure(self, aim: Aim, source: "Mechanism") -> Truth | None:
+        note = risk_departure(aim, source, net=self.net)
         return Truth(note=note) if note else None
 
-    def test_subjects(self, replicate: Replicate) -> "Subjects":
+    def subjects(self, sample: Sample) -> "Subjects":
+        from simstudy.evaluation.subjects import Subjects
+
+        question, spec = self.question, self.spec
+        return Subjects(
+            sample, question.cause, question.time, spec.threshold, spec.smoother, spec.censoring_groups
+        )
+
+    def new_subjects(self, replicate: Replicate) -> "NewSubjects":
         """Estimands of one size and population get the same subjects, whatever their times and metrics."""
-        from simstudy.estimands.subjects import Subjects
+        from simstudy.estimands.new_subjects import NewSubjects
 
         size, changes = self.spec.test_n, self.spec.population
         population = replicate.population.changed(changes) if changes else replicate.population
@@ -52,9 +104,17 @@ class PosedHeldOut(PosedEstimand):
             key = population, streams
             if key not in self._fixed_subjects:
                 sample = population.draw(streams.rng("test sample"), size)
-                self._fixed_subjects = {key: Subjects(sample, self.question, self.spec, population)}
+                self._fixed_subjects = {key: NewSubjects(self.subjects(sample), population, self.net)}
             return self._fixed_subjects[key]
         sample = replicate.shared(
             ("test sample", size, self._changes), lambda: population.draw(replicate.rng("test sample"), size)
         )
-        return Subjects(sample, self.question, self.spec, population)
+        return NewSubjects(self.subjects(sample), population, self.net)
+
+
+def _settings(table: Mapping[str, Any], within: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _settings(value, f"{within}{key}.")
+        else:
+            yield f"{within}{key} = {value}"

@@ -1,10 +1,15 @@
 """Null hypotheses of no effect."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from simstudy.core.protocols import PosedEstimand, ScenarioContext, Truth
 from simstudy.estimands.base import OfCause, check_covariate, mechanism_of, model_covariates
 from simstudy.survival.questions import Aim, ModelTerms, TestQuestion
+
+if TYPE_CHECKING:
+    from simstudy.mechanisms.mechanism import Mechanism
+    from simstudy.mechanisms.population import Population
+    from simstudy.mechanisms.structure import ModelledQuantity, Structure
 
 _MOST_GROUPS = 20
 
@@ -17,11 +22,11 @@ class PosedTest(PosedEstimand):
         super().__init__(name, question)
         self.of = of
 
-    def truth(self, population: Any) -> Truth:
+    def truth(self, population: "Population") -> Truth:
         holds = self._holds(population.truths.integrals, self.of, self._given(self.question.terms))
         return Truth(float(holds), note="size" if holds else "power")
 
-    def departure(self, aim: Aim, source: Any) -> Truth | None:
+    def departure(self, aim: Aim, source: "Mechanism") -> Truth | None:
         structure, of = source.structure(), "incidence" if aim.of == "link" else aim.of
         given = self._given(aim.terms or self.question.terms)
         if set(given) == set(self._given(self.question.terms)) and (
@@ -38,7 +43,7 @@ class PosedTest(PosedEstimand):
             name for name in terms.variables(self.question.columns) if name != self.question.covariate
         )
 
-    def _holds(self, structure: Any, of: Any, given: tuple[str, ...]) -> bool:
+    def _holds(self, structure: "Structure", of: "ModelledQuantity", given: tuple[str, ...]) -> bool:
         from simstudy.mechanisms.nulls import null_holds
 
         return null_holds(structure, of, self.question.cause, self.question.covariate, given)
@@ -63,8 +68,8 @@ class Test(OfCause):
     covariate: str
     adjust: tuple[str, ...] = ()
 
-    def pose(self, name: str, setting: ScenarioContext) -> PosedTest:
-        mechanism = mechanism_of(setting.source, self.kind)
+    def pose(self, name: str, scenario: ScenarioContext) -> PosedTest:
+        mechanism = mechanism_of(scenario.source, self.kind)
         check_covariate(mechanism, self.covariate, "covariate")
         covariates = model_covariates(mechanism, [self.covariate], self.adjust)
         values = mechanism.values_of(mechanism.columns.of(self.covariate)[0])

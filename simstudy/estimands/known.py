@@ -38,7 +38,7 @@ class Known(Estimand):
     def describe(self) -> str:
         return "a quantity whose true value is known" if self.null is None else "a test of a null hypothesis"
 
-    def pose(self, name: str, setting: ScenarioContext) -> PosedEstimand:
+    def pose(self, name: str, scenario: ScenarioContext) -> PosedEstimand:
         if self.null is None and self.value is not None:
             return PosedKnown(name, Truth(self.value, scale=self.scale or ""))
         holds = self.null if self.value is None else self.value == self.null

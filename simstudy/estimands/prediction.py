@@ -7,22 +7,30 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
+from simstudy.core.plug_ins import Named, by_name
 from simstudy.core.protocols import Fit, Method, Record, Replicate, ScenarioContext
-from simstudy.estimands.held_out import PosedHeldOut
-from simstudy.estimands.held_out_table import HeldOut
-from simstudy.metrics.catalog import DECILES, METRICS, TRUE_METRICS, Needs, check_names, check_threshold
+from simstudy.estimands.held_out import HeldOut, PosedHeldOut
+from simstudy.metrics.catalog import (
+    DECILES,
+    METRICS,
+    TRUE_METRICS,
+    Metric,
+    MetricChoice,
+    check_threshold,
+    resolved,
+    warn_not_estimable,
+)
 from simstudy.metrics.formulas import p20
-from simstudy.metrics.result import warn_not_estimable
+from simstudy.survival.risk_model import Predictor
 
 if TYPE_CHECKING:
-    from simstudy.estimands.subjects import Subjects
+    from simstudy.estimands.new_subjects import NewSubjects
 
 _ALWAYS = ("bias", "mae", "rmse", "expected_brier", "expected_auc")
-_NEEDS: dict[str, Needs] = {name: metric.needs for name, metric in (METRICS | TRUE_METRICS).items()}
-_NEEDS["p20"] = "risk"
-_NAMES = ("bias_by_decile", *_NEEDS)
+_KNOWN = METRICS | TRUE_METRICS
+NAMES = ("bias_by_decile", *_KNOWN, "p20")
 
 
 class Prediction(HeldOut):
@@ -31,32 +39,45 @@ class Prediction(HeldOut):
     Parameters
     ----------
     metrics
-        Those to record besides the usual five against true risks.
+        Those to record besides the usual five against true risks. Your own is "file.py:Class",
+        "package.module:Class" or the name of its entry point.
     fixed_test
         Use one test sample in every replicate, and store every prediction. That adds `instability`.
     """
 
     kind = "prediction"
 
-    metrics: tuple[str, ...] = ()
+    metrics: tuple[MetricChoice, ...] = ()
     fixed_test: bool = False
 
+    @field_validator("metrics", mode="before")
+    @classmethod
+    def _are_metrics(cls, metrics: Any) -> Any:
+        return resolved(metrics, NAMES)
+
     @model_validator(mode="after")
-    def _metrics_are_known(self) -> Self:
-        if {"net_benefit", "expected_net_benefit"} & set(check_names(self.metrics, _NAMES)):
+    def _can_be_recorded(self) -> Self:
+        if {"net_benefit", "expected_net_benefit"} & self.of_one_model().keys():
             check_threshold(self.threshold)
         return self
 
-    def with_measures(self, names: Iterable[str]) -> Self:
-        added = [name for name in names if name in _NAMES and name not in self.recorded()]
+    def with_measures(self, names: Iterable[str | Named]) -> Self:
+        known = [name for name in names if isinstance(name, Metric) or name in NAMES]
+        added = [name for name in known if str(name) not in self.recorded()]
         return type(self)(**dict(self) | {"metrics": (*self.metrics, *added)}) if added else self
 
     def recorded(self) -> tuple[str, ...]:
-        listed = (DECILES if name == "bias_by_decile" else (name,) for name in (*_ALWAYS, *self.metrics))
+        """The names of its measures."""
+        listed = (DECILES if name == "bias_by_decile" else (str(name),) for name in (*_ALWAYS, *self.metrics))
         return tuple(dict.fromkeys(name for names in listed for name in names))
 
-    def pose(self, name: str, setting: ScenarioContext) -> "PosedPrediction":
-        return PosedPrediction(name, self, setting)
+    def of_one_model(self) -> dict[str, Metric]:
+        """All of those but `p20`, which compares two."""
+        metrics = _KNOWN | by_name(metric for metric in self.metrics if isinstance(metric, Metric))
+        return {name: metrics[name] for name in self.recorded() if name != "p20"}
+
+    def pose(self, name: str, scenario: ScenarioContext) -> "PosedPrediction":
+        return PosedPrediction(name, self, scenario)
 
     def describe(self) -> str:
         sample = f"{'one fixed' if self.fixed_test else 'a new'} {self.test_phrase()}"
@@ -66,34 +87,40 @@ class Prediction(HeldOut):
 class PosedPrediction(PosedHeldOut):
     summary = "metrics"
 
-    def __init__(self, name: str, spec: Prediction, setting: ScenarioContext) -> None:
-        super().__init__(name, spec, setting, spec.fixed_test)
-        self._recorded = spec.recorded()
+    def __init__(self, name: str, spec: Prediction, scenario: ScenarioContext) -> None:
+        super().__init__(name, spec, scenario, spec.fixed_test)
+        self._recorded, self._metrics = spec.recorded(), spec.of_one_model()
+        self.labels = {
+            name: one.label for name, one in self._metrics.items() if one.label and name not in _KNOWN
+        }
         self.measures = self._recorded + ("instability",) * spec.fixed_test
-        self.reference: Method | None = setting.reference(self) if "p20" in self._recorded else None
+        self.reference: Method | None = scenario.reference(self) if "p20" in self._recorded else None
 
     def depends_on(self) -> Mapping[str, Any]:
         return {} if self.reference is None else {"reference method": self.reference}
 
     def target(self, replicate: Replicate) -> "_Test":
-        return _Test(self, replicate, self.test_subjects(replicate))
+        return _Test(self, replicate, self.new_subjects(replicate))
 
     def record(self, fit: Fit, target: "_Test") -> Record:
-        from simstudy.estimands.subjects import Predictions, gives
-
-        predictor = fit.answer(self)
-        names = [name for name in self._recorded if gives(predictor, _NEEDS[name])]
-        curves = any(_NEEDS[name] == "curves" for name in names)
-        predictions = Predictions.of(predictor, target.subjects.sample, self.question.time, curves)
-        values, reasons = target.subjects.measure(predictions, [name for name in names if name != "p20"])
-        if "p20" in names and (reference := target.reference_risk) is not None:
+        predictor: Predictor = fit.answer(self)
+        capabilities = predictor.model.capabilities
+        metrics = [metric for metric in self._metrics.values() if capabilities.gives(metric.needs)]
+        curves = any(metric.needs == "curves" for metric in metrics)
+        predictions = target.new.subjects.predictions(predictor, curves)
+        values, reasons = target.new.measure(predictions, metrics)
+        if (
+            "p20" in self._recorded
+            and capabilities.risks
+            and (reference := target.reference_risk) is not None
+        ):
             if isinstance(reference, str):
                 values["p20"], reasons["p20"] = np.nan, reference
             else:
                 values["p20"] = p20(predictions.risk, reference)
         warn_not_estimable(reasons)
-        record: dict[str, Any] = {name: values[name] for name in names if name in values}
-        if self.fixed and predictor.gives_risks:
+        record: dict[str, Any] = {name: values[name] for name in self._recorded if name in values}
+        if self.fixed and capabilities.risks:
             record["predictions"] = predictions.risk
         return record
 
@@ -102,21 +129,19 @@ class PosedPrediction(PosedHeldOut):
 class _Test:
     posed: PosedPrediction
     replicate: Replicate
-    subjects: "Subjects"
+    new: "NewSubjects"
 
     @cached_property
     def reference_risk(self) -> np.ndarray | str | None:
         """The reference method's predicted risks, or why it failed, or None if it gives no risks."""
-        from simstudy.estimands.subjects import Predictions
-
         if self.posed.reference is None:
             return None
         # Its warnings and failures belong to its own record, not to that of whichever method asked first.
         with warnings.catch_warnings(action="ignore"):
             try:
                 predictor = self.replicate.fit(self.posed.reference).answer(self.posed)
-                if not predictor.gives_risks:
+                if not predictor.model.capabilities.risks:
                     return None
-                return Predictions.of(predictor, self.subjects.sample, self.posed.question.time).risk
+                return self.new.subjects.predictions(predictor).risk
             except Exception as error:
                 return f"the reference method failed: {error}"

@@ -17,6 +17,7 @@ from simstudy.survival.questions import Aim, RiskQuestion
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.mechanism import Mechanism
+    from simstudy.mechanisms.population import Population
     from simstudy.mechanisms.truths import Quantity
 
 
@@ -71,7 +72,7 @@ class PosedRisk(PosedEstimand):
     def depends_on(self) -> Mapping[str, Any]:
         return {"level": self.question.level}
 
-    def truth(self, population: Any) -> Truth:
+    def truth(self, population: "Population") -> Truth:
         question = self.question
         risk = partial(population.truths.risk, self.quantity, question.cause, question.time)
         if question.arm is None:
@@ -84,9 +85,10 @@ class PosedRisk(PosedEstimand):
             control, treated = (risk(among, assigned=(question.arm, arm)) for arm in (0, 1))
         return _compared(treated, control, question.comparison)
 
-    def departure(self, aim: Aim, source: Any) -> Truth | None:
+    def departure(self, aim: Aim, source: "Mechanism") -> Truth | None:
         departures = [risk_departure(aim, source, net=self.quantity == "net_risk")]
-        if self.contrast != "observed" and (linked := source.linked_to(self.question.arm)):
+        arm = self.question.arm
+        if arm is not None and self.contrast != "observed" and (linked := source.linked_to(arm)):
             departures.append(
                 f"compares the arms as observed, though they differ in {in_words(linked, most=4)}"
             )
@@ -122,8 +124,8 @@ class Risk(AtTimes):
 
     subgroup: dict[str, float | str | Range] = {}
 
-    def pose(self, name: str, setting: ScenarioContext) -> PosedRisk:
-        mechanism = mechanism_of(setting.source, self.kind)
+    def pose(self, name: str, scenario: ScenarioContext) -> PosedRisk:
+        mechanism = mechanism_of(scenario.source, self.kind)
         if self.quantity == "net_risk":
             mechanism.check_net_risk()
         with mistakes_at("subgroup"):
@@ -133,7 +135,7 @@ class Risk(AtTimes):
         question = RiskQuestion(
             mechanism.cause_code(self.cause),
             self.time_in(mechanism),
-            setting.level,
+            scenario.level,
             "time_lost" if self.quantity == "time_lost" else "risk",
             subgroup,
         )
@@ -208,8 +210,8 @@ class _OfArms(Risk):
     def comparison(self) -> Literal["difference", "ratio", "log_ratio"]:
         return "difference"
 
-    def pose(self, name: str, setting: ScenarioContext) -> PosedRisk:
-        posed = super().pose(name, setting)
+    def pose(self, name: str, scenario: ScenarioContext) -> PosedRisk:
+        posed = super().pose(name, scenario)
         posed.contrast = self.contrast or "observed"
         return posed
 

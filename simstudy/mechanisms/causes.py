@@ -1,7 +1,7 @@
 """The causes of a mechanism: each one's baseline hazard, its stated rate and its covariate effects."""
 
 from itertools import pairwise
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
@@ -11,6 +11,13 @@ from simstudy.core.spec import Spec
 from simstudy.mechanisms.covariates import Share, listed
 
 Shape = Annotated[float, Field(ge=0.1, le=20)]
+
+
+class StatedRate(NamedTuple):
+    """The key that states a hazard's rate, and its value."""
+
+    key: str
+    value: float
 
 
 class Hazard(Spec):
@@ -42,13 +49,14 @@ class Hazard(Spec):
         return self
 
     @property
-    def rate(self) -> tuple[str, float]:
-        """The key that states its rate, and the value."""
-        return next((key, getattr(self, key)) for key in self.rates if getattr(self, key) is not None)
+    def rate(self) -> StatedRate:
+        return next(
+            StatedRate(key, getattr(self, key)) for key in self.rates if getattr(self, key) is not None
+        )
 
     @property
     def is_off(self) -> bool:
-        return self.rate[1] == 0 or self.multiplier == 0
+        return self.rate.value == 0 or self.multiplier == 0
 
     @property
     def power(self) -> float:

@@ -86,7 +86,7 @@ class Effects:
         self.curved: dict[str, tuple[Term, np.ndarray]] = {}  # by text, with a coefficient for each predictor
         for predictor, (k, _, effects) in enumerate(periods):
             for text, coefficient in effects.items():
-                if coefficient == 0 or hazards[k].rate[1] == 0:
+                if coefficient == 0 or hazards[k].rate.value == 0:
                     continue
                 term = parse_term(text, columns)
                 if term.is_linear:

@@ -16,6 +16,7 @@ from simstudy.mechanisms.marginals import grid_for, mean_curves
 from simstudy.mechanisms.process import chunks
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.truths import Integrals, Truths
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.sample import Sample
 
 _NOISE, _MISSING, _REPORTS = range(3)
@@ -63,6 +64,16 @@ class Curves(NamedTuple):
     hazard: np.ndarray
     incidence: np.ndarray
     net_risk: np.ndarray
+
+
+class _Drawn(NamedTuple):
+    """Subjects before any censoring. An event at `time` is dated to `recorded`."""
+
+    time: np.ndarray
+    recorded: np.ndarray
+    event: np.ndarray
+    X: np.ndarray
+    complete_X: np.ndarray | None
 
 
 class Population:
@@ -115,24 +126,16 @@ class Population:
             absent = chances[:, None] > np.random.default_rng([seed, _MISSING]).random((len(chances), n))
             complete, X = X, X.copy()
             X.ravel()[np.flatnonzero(absent[covariate].T)] = np.nan
-        subjects = (time, recorded, event, X, complete)
-        sample = self._follow(np.minimum(lost, mechanism.end), *subjects)
-        sample.uncensored = partial(self._uncensored, *subjects)
-        return sample
+        return self._followed(_Drawn(time, recorded, event, X, complete), np.minimum(lost, mechanism.end))
 
-    def _follow(self, until: Any, *subjects: Any) -> Sample:
-        time, recorded, event, X, complete = subjects
-        seen = event * (time <= until)
-        return Sample(
-            np.minimum(recorded, until), seen, X, self.columns, self.mechanism.horizon, None, complete
-        )
+    def _followed(self, drawn: _Drawn, until: np.ndarray | float) -> Sample:
+        outcome = Outcome(np.minimum(drawn.recorded, until), drawn.event * (drawn.time <= until))
+        uncensored = partial(self._uncensored, drawn)
+        return Sample(outcome, drawn.X, self.columns, self.mechanism.horizon, uncensored, drawn.complete_X)
 
-    def _uncensored(self, *subjects: Any) -> Sample:
-        sample = self._follow(
-            self.mechanism.end, *(None if part is None else part.copy() for part in subjects)
-        )
-        sample.uncensored = partial(self._uncensored, *subjects)
-        return sample
+    def _uncensored(self, drawn: _Drawn) -> Sample:
+        complete_X = None if drawn.complete_X is None else drawn.complete_X.copy()
+        return self._followed(drawn._replace(X=drawn.X.copy(), complete_X=complete_X), self.mechanism.end)
 
     def _next_visit(self, time: Any, every: float) -> np.ndarray:
         """The last visit, for a time after it."""
@@ -147,8 +150,8 @@ class Population:
         chances = [
             entry.missing for key, entry in self.mechanism.covariates.items() for _ in entry.names(key)
         ]
-        owners = [i for i, name in enumerate(self.columns.covariates) for _ in self.columns.of(name)]
-        return owners, np.array(chances)
+        covariate = [i for i, name in enumerate(self.columns.covariates) for _ in self.columns.of(name)]
+        return covariate, np.array(chances)
 
     def true_risk(self, X: np.ndarray, cause: int, times: Any, net: bool = False) -> np.ndarray:
         """Shape (rows, times), to within 1e-6. `cause` is an event code; a frailty is averaged over."""

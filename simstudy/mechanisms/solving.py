@@ -34,7 +34,7 @@ def solve(
     The multipliers of the hazards at the positions `multiplied` apply before the rates are met.
     """
     hazards = mechanism.hazards
-    fixed = {k: None for k, hazard in enumerate(hazards) if hazard.rate[1] == 0} | dict(known)
+    fixed = {k: None for k, hazard in enumerate(hazards) if hazard.rate.value == 0} | dict(known)
     for k, hazard in enumerate(hazards):
         if hazard.scale is not None:
             origin = mechanism.loss.origin if hazard is hazards[-1] else 0

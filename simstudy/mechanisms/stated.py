@@ -8,20 +8,19 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.protocols import Source
 from simstudy.core.spec import mistakes_at
 from simstudy.mechanisms import CAUSES, CENSORING, COVARIATES
 from simstudy.mechanisms.causes import Cause, FineGray, Gompertz, Hazard
 from simstudy.mechanisms.censoring import Censoring, ExponentialCensoring, Reporting
 from simstudy.mechanisms.covariates import Covariate, Discrete, Noise
 from simstudy.mechanisms.joint import Joint, columns_of
-from simstudy.survival.sample import Columns
+from simstudy.survival.sample import Columns, SurvivalSource
 from simstudy.survival.terms.compiling import parse_term
 
 _MOST_VISITS = 400
 
 
-class StatedMechanism(Source):
+class StatedMechanism(SurvivalSource):
     """All that the quadrature, the solver and the prose read. `Mechanism` adds what needs them.
 
     Parameters
@@ -69,6 +68,10 @@ class StatedMechanism(Source):
     def has_missing(self) -> bool:
         return any(entry.missing for entry in self.covariates.values())
 
+    @property
+    def has_uncensored(self) -> bool:
+        return True
+
     @cached_property
     def loss(self) -> Censoring:
         """The censoring, which is switched off if the study has none."""
@@ -80,7 +83,7 @@ class StatedMechanism(Source):
 
     @property
     def is_mixture(self) -> bool:
-        return any(isinstance(cause, FineGray) and cause.rate[1] > 0 for cause in self.causes)
+        return any(isinstance(cause, FineGray) and cause.rate.value > 0 for cause in self.causes)
 
     def linked_to(self, column: str) -> list[str]:
         """The other covariates on which a column's distribution depends."""
@@ -126,7 +129,7 @@ class StatedMechanism(Source):
         return self
 
     def _check_names(self) -> None:
-        if taken := {"time", "event"} & set(self.columns.covariates):
+        if taken := {"time", "event", *self.outcome_fields} & set(self.columns.covariates):
             raise InputError(f"covariates: {min(taken)!r} names a column of the outcome; choose another name")
         for key, names in (
             ("covariates", self.columns.covariates),
@@ -210,11 +213,11 @@ class StatedMechanism(Source):
                 f"the observed shares and the censoring share sum to {observed + (self.loss.share or 0):g}; "
                 "allowed: a sum under 1"
             )
-        if self.loss.rate[0] != "scale" and self.loss.rate[1] > 0:
+        if self.loss.rate.key != "scale" and self.loss.rate.value > 0:
             first_loss = self.loss.origin if self.reporting is None else self._first_loss(self.reporting)
             if first_loss >= self.horizon:
                 raise InputError(
-                    f"censoring.{self.loss.rate[0]}: nobody can be lost before time {first_loss:g}, "
+                    f"censoring.{self.loss.rate.key}: nobody can be lost before time {first_loss:g}, "
                     f"so nobody is before the horizon, {self.horizon:g}; state a scale instead"
                 )
         mixtures = sum(isinstance(cause, FineGray) for cause in self.causes)

@@ -14,8 +14,8 @@ METHODS = Kinds(
         "cox": "methods.regression:Cox",
         "fine_gray": "methods.regression:FineGray",
         "cause_specific_cox": "methods.regression:CauseSpecificCox",
-        "exponential": "methods.parametric:Exponential",
-        "weibull": "methods.parametric:Weibull",
+        "exponential": "methods.regression:Exponential",
+        "weibull": "methods.regression:Weibull",
         # Learners
         "ipcw": "methods.learners:IPCW",
         "pseudo_value": "methods.learners:PseudoValue",

@@ -9,12 +9,12 @@ from simstudy.methods.learners import IPCW as IPCW
 from simstudy.methods.learners import Model as Model
 from simstudy.methods.learners import PseudoValue as PseudoValue
 from simstudy.methods.learners import Tree as Tree
-from simstudy.methods.parametric import Exponential as Exponential
-from simstudy.methods.parametric import Weibull as Weibull
 from simstudy.methods.python import Python as Python
 from simstudy.methods.regression import CauseSpecificCox as CauseSpecificCox
 from simstudy.methods.regression import Cox as Cox
+from simstudy.methods.regression import Exponential as Exponential
 from simstudy.methods.regression import FineGray as FineGray
+from simstudy.methods.regression import Weibull as Weibull
 
 METHODS: Kinds
 __all__ = ['AalenJohansen', 'CauseSpecificCox', 'Cox', 'Exponential', 'FineGray', 'Forest', 'GrayTest', 'IPCW', 'KaplanMeier', 'Logrank', 'Model', 'PseudoValue', 'Python', 'Tree', 'Weibull']

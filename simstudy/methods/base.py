@@ -2,15 +2,22 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import model_validator
 
 from simstudy.core.errors import InputError, NotEstimable
+from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import Method, PosedEstimand, Source
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms, TestQuestion
-from simstudy.survival.sample import Columns, Sample
+from simstudy.survival.risk_model import Predictor
+from simstudy.survival.sample import Columns, Sample, SurvivalSource
+from simstudy.survival.support import OptionalField, Support
+
+T = TypeVar("T")
+Answer = Estimate | float | Predictor
 
 
 class SurvivalFit:
@@ -22,10 +29,10 @@ class SurvivalFit:
         self.seed = None if rng is None else int(rng.integers(2**31))
         self._built: dict[Hashable, Any] = {}
 
-    def answer(self, posed: PosedEstimand) -> Any:
+    def answer(self, posed: PosedEstimand) -> Answer:
         return self.method.answer(self, posed.question)
 
-    def once(self, key: Hashable, build: Callable[[], Any]) -> Any:
+    def once(self, key: Hashable, build: Callable[[], T]) -> T:
         """Fits a model when it is first needed. A failure is kept too, and raised for every estimand."""
         if key not in self._built:
             try:
@@ -38,9 +45,12 @@ class SurvivalFit:
 
 
 class SurvivalMethod(Method):
-    """A method for survival samples. A subclass sets `works_on`, and defines `reports` and `answer`.
+    """A method for survival samples. A subclass defines `reports` and `answer`.
 
-    Its `describe` ends with `self.conditions()`.
+    It lists in `supports` the optional fields of an outcome that it uses, and data with any other are
+    refused. `works_on` is the cause's "hazard", which censors the other causes, or its "incidence"; with it,
+    results say where the method aims at something else than an estimand. Its `describe` ends with
+    `self.conditions()`.
 
     Parameters
     ----------
@@ -53,29 +63,40 @@ class SurvivalMethod(Method):
         refused.
     """
 
-    works_on: ClassVar[Literal["hazard", "incidence"]]  # of the cause; the hazard censors the other causes
+    works_on: ClassVar[Literal["hazard", "incidence"] | None] = None
+    supports: ClassVar[tuple[OptionalField, ...]] = ()
 
     truncate: bool = False
     data: Literal["observed", "uncensored"] = "observed"
     missing: Literal["refuse", "drop"] = "refuse"
 
     def check(self, source: Source) -> None:
-        if not hasattr(source, "columns"):
+        if not isinstance(source, SurvivalSource):
             raise InputError(f"{self.kind} needs survival data, which data of kind {source.kind!r} are not")
-        if self.data == "uncensored" and not hasattr(source, "end"):
+        self.check_data(source)
+
+    def check_data(self, source: SurvivalSource) -> None:
+        """Raises `InputError` if it cannot run on these data. Cheap, as it runs for every scenario."""
+        Support(str(self.kind), self.supports).check(source.outcome_fields)
+        if self.data == "uncensored" and not source.has_uncensored:
             raise InputError('data = "uncensored" needs simulated data')
 
     def aim(self, posed: PosedEstimand) -> Aim | None:
+        if self.works_on is None:
+            return None
         return Aim(self.works_on, None, self.truncate, self.data == "uncensored")
 
-    def fit(self, sample: Sample, rng: Any) -> SurvivalFit:
+    def fit(self, sample: Sample, rng: np.random.Generator | None) -> SurvivalFit:
         return SurvivalFit(self, sample, rng)
 
-    def answer(self, fit: SurvivalFit, question: Any) -> Any:
-        """The answer to one of `survival.questions`, from `fit.view`."""
+    def answer(self, fit: SurvivalFit, question: Any) -> Answer:
+        """The answer, from the sample `fit.view`, to a question of a type that it `reports`."""
         raise NotImplementedError
 
     def view(self, sample: Sample) -> Sample:
+        """The sample as its options have it see it."""
+        if present := sample.outcome.fields:
+            Support(str(self.kind), self.supports).check(present)
         return sample.view(self.data == "uncensored", self.truncate)
 
     def complete_cases(self, sample: Sample, covariates: Sequence[str]) -> Sample:
@@ -130,6 +151,14 @@ class DesignMatrix:
         forms = self.forms or [parse_term(name, columns).form for name in self.names]
         return forms.index(parse_term(term, columns).form)
 
+    def only(self, kept: list[int]) -> Self:
+        """With these columns alone, for predictions."""
+
+        def encode(X: np.ndarray) -> np.ndarray:
+            return self.encode(X)[:, kept]
+
+        return replace(self, X=self.X[:, kept], names=tuple(self.names[j] for j in kept), encode=encode)
+
     def __call__(self, subjects: Sample) -> np.ndarray:
         known = subjects.complete_X if self.completed else None
         return self.encode(subjects.X if known is None else known)
@@ -162,14 +191,14 @@ class CovariateMethod(SurvivalMethod):
         """Whether the model itself deals with NaN, as a pipeline with an imputer does."""
         return False
 
-    def check(self, source: Any) -> None:
-        super().check(source)
+    def check_data(self, source: SurvivalSource) -> None:
+        super().check_data(source)
         source.columns.positions(*self.variables(source.columns))
         if self.formula is not None:
             from simstudy.survival.terms.matrix import fixed_coefficients
 
             fixed_coefficients(self.formula, source.columns)
-        if getattr(source, "has_missing", False) and self.missing == "refuse" and not self.takes_missing:
+        if source.has_missing and self.missing == "refuse" and not self.takes_missing:
             raise InputError(
                 f'the data have missing values, which {self.kind} cannot take; set missing = "drop" '
                 "to fit it to the complete cases"
@@ -237,7 +266,10 @@ class CovariateMethod(SurvivalMethod):
         from simstudy.survival.terms.matrix import ModelMatrix, fixed_matrix
 
         def build() -> tuple[ModelMatrix, np.ndarray]:
-            model = fixed_matrix(formula, sample.columns) or ModelMatrix(formula, sample.columns, sample.X)
+            source = sample if sample.knots_from is None else sample.knots_from
+            model = fixed_matrix(formula, sample.columns) or source.shared(
+                ("knots", formula), lambda: ModelMatrix(formula, source.columns, source.X)
+            )
             return model, model(sample.X)
 
         model, X = sample.shared(("formula", formula), build)
@@ -249,4 +281,9 @@ class CovariateMethod(SurvivalMethod):
 def practice_sample() -> Sample:
     """A small sample on which every method works. `load` fits it, so that no timeout pays for compiling."""
     row = np.arange(24)
-    return Sample(row + 1.0, row % 3, row[:, None] % 2.0, Columns(("x",)), horizon=12.0)
+    return Sample(Outcome(row + 1.0, row % 3), row[:, None] % 2.0, Columns(("x",)), horizon=12.0)
+
+
+def practice_design() -> DesignMatrix:
+    sample = practice_sample()
+    return DesignMatrix(sample, sample.X, sample.names, np.asarray, sample.columns.positions, False)

@@ -5,6 +5,7 @@ from typing import ClassVar
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import PosedEstimand
 from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
+from simstudy.survival import support
 from simstudy.survival.questions import ModelTerms, TestQuestion
 
 
@@ -24,7 +25,9 @@ class _GroupTest(SurvivalMethod):
 
         sample = self.complete_cases(fit.view, [question.covariate])
         test = getattr(group_tests, self.function)
-        return Estimate(p_value=test(sample.sets, sample.groups(question.covariate), question.cause).p_value)
+        return Estimate(
+            p_value=test(sample.outcome, sample.groups(question.covariate), question.cause).p_value
+        )
 
 
 class GrayTest(_GroupTest):
@@ -32,6 +35,7 @@ class GrayTest(_GroupTest):
 
     kind = "gray_test"
     function = "gray"
+    supports = support.GRAY_TEST.fields
     works_on = "incidence"
 
     def describe(self) -> str:
@@ -43,6 +47,7 @@ class Logrank(_GroupTest):
 
     kind = "logrank"
     function = "logrank"
+    supports = support.LOGRANK_TEST.fields
     works_on = "hazard"
 
     def describe(self) -> str:

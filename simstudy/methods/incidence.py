@@ -1,7 +1,7 @@
 """Kaplan-Meier and Aalen-Johansen as methods."""
 
 from math import exp, hypot, log
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,8 +9,12 @@ from simstudy.core.errors import NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import PosedEstimand
 from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
+from simstudy.survival import support
 from simstudy.survival.normal import critical_value, wald_p_value
 from simstudy.survival.questions import RiskQuestion
+
+if TYPE_CHECKING:
+    from simstudy.survival.incidence import Incidence
 
 Subgroup = tuple[tuple[str, float, float], ...]
 
@@ -34,7 +38,7 @@ class _Incidence(SurvivalMethod):
         curve = fit.once((question.cause, subgroup), lambda: self._curve(fit, question.cause, subgroup))
         return (curve.at if question.quantity == "risk" else curve.time_lost)(question.time, question.level)
 
-    def _curve(self, fit: SurvivalFit, cause: int, subgroup: Subgroup) -> Any:
+    def _curve(self, fit: SurvivalFit, cause: int, subgroup: Subgroup) -> "Incidence":
         from simstudy.survival.incidence import Incidence
 
         sample = fit.view
@@ -47,13 +51,14 @@ class _Incidence(SurvivalMethod):
             if not inside.any():
                 raise NotEstimable("nobody is in the subgroup or arm")
             sample = whole.shared(("subgroup", subgroup), lambda: whole.take(inside))
-        return Incidence(sample.sets, cause, self.works_on == "hazard")
+        return Incidence(sample.outcome, cause, self.works_on == "hazard")
 
 
 class KaplanMeier(_Incidence):
     """One minus Kaplan-Meier, with competing events censored: risks, their contrasts and time lost."""
 
     kind = "kaplan_meier"
+    supports = support.KAPLAN_MEIER.fields
     works_on = "hazard"
 
     def describe(self) -> str:
@@ -67,6 +72,7 @@ class AalenJohansen(_Incidence):
     """The Aalen-Johansen estimator: risks, their contrasts and time lost."""
 
     kind = "aalen_johansen"
+    supports = support.AALEN_JOHANSEN.fields
     works_on = "incidence"
 
     def describe(self) -> str:

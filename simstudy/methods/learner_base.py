@@ -8,24 +8,23 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import field_validator, model_validator
 
+from simstudy.adapters.estimators import capabilities_of, check_values, reads_names, seed_and_confine
+from simstudy.adapters.fitted import as_risk_model
 from simstudy.core.protocols import PosedEstimand
 from simstudy.core.usercode.calling import seed_global_generators
-from simstudy.methods.base import CovariateMethod, DesignMatrix, SurvivalFit, practice_sample
-from simstudy.methods.recipe import Nested, phrase, resolve
-from simstudy.models.nested import (
-    check_values,
-    has_pipeline,
-    library_of,
-    parts,
-    seed_and_confine,
-    takes_missing,
+from simstudy.methods.base import (
+    Answer,
+    CovariateMethod,
+    DesignMatrix,
+    SurvivalFit,
+    practice_design,
+    practice_sample,
 )
+from simstudy.methods.recipe import Nested, phrase, resolve
 from simstudy.models.settings import WorkflowSettings, columns_named, in_order
-from simstudy.models.unwrap import as_risk_model
-from simstudy.survival.outcome import outcome
-from simstudy.survival.predictor import Predictor
-from simstudy.survival.questions import Aim, ModelTerms, PredictionQuestion
-from simstudy.survival.sample import Columns, Sample
+from simstudy.survival.questions import Aim, ModelTerms, PredictionQuestion, Question
+from simstudy.survival.risk_model import Capabilities, Predictor, RiskModel
+from simstudy.survival.sample import Columns, SurvivalSource
 
 _SELECTIONS = {
     "expert": "an expert list",
@@ -87,13 +86,13 @@ class Context:
 class Traits:
     """What an estimator is like, whatever the data."""
 
+    capabilities: Capabilities
     timed: bool = False  # it is fitted anew for each time
-    takes_missing: bool = False
     by_name: bool = False  # it gets a DataFrame
 
 
 class Learner(CovariateMethod):
-    """A subclass defines `estimator` and, if it can do without scikit-learn, `is_native` and `native`.
+    """A subclass defines `estimator`; and if it can do without scikit-learn, the three with `native` in them.
 
     Parameters
     ----------
@@ -121,23 +120,25 @@ class Learner(CovariateMethod):
 
     @property
     def takes_missing(self) -> bool:
-        return self.formula is None and self.traits.takes_missing
+        return self.formula is None and self.traits.capabilities.takes_missing
 
     @cached_property
     def traits(self) -> Traits:
         if self.is_native:
-            return Traits()
+            return self.native_traits()
         context = Context(None, 1.0)
         model = self.build(context)
-        by_name = has_pipeline(model) or any("lifelines" in library_of(part) for part in parts(model))
-        return Traits(context.timed, takes_missing(model), by_name)
+        return Traits(capabilities_of(model), context.timed, reads_names(model))
 
     def estimator(self, context: Context) -> Any:
         """A new scikit-learn estimator. Raises `InputError` for a mistake in its options."""
         raise NotImplementedError
 
-    def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> Any:
+    def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> RiskModel:
         """An array-level fit."""
+        raise NotImplementedError
+
+    def native_traits(self) -> Traits:
         raise NotImplementedError
 
     def build(self, context: Context) -> Any:
@@ -151,8 +152,8 @@ class Learner(CovariateMethod):
         horizon = context("horizon") if timed else context.horizon
         return build(model, horizon, context.cause, **resolve(dict(self.workflow), context))
 
-    def check(self, source: Any) -> None:
-        super().check(source)
+    def check_data(self, source: SurvivalSource) -> None:
+        super().check_data(source)
         if not self.is_native:
             check_values(self.build(Context(None, source.horizon)))
         if self.workflow is not None:
@@ -167,24 +168,21 @@ class Learner(CovariateMethod):
         return isinstance(posed.question, PredictionQuestion)
 
     def aim(self, posed: PosedEstimand) -> Aim | None:
-        aim = super().aim(posed)
-        return aim and replace(aim, of="hazard" if self.is_net else "incidence")
-
-    @property
-    def is_net(self) -> bool:
-        """Whether it takes competing events as censorings."""
-        return getattr(self, "competing", None) == "censor"
+        aim, net = super().aim(posed), self.traits.capabilities.net
+        return None if aim is None or net is None else replace(aim, of="hazard" if net else "incidence")
 
     def load(self) -> None:
         super().load()
         sample = practice_sample()
         if self.is_native:
-            inputs = DesignMatrix(sample, sample.X, sample.names, np.asarray, sample.columns.positions, False)
-            type(self)().native(inputs, 1, sample.horizon, 0).predict_risk(sample.X, [sample.horizon])
+            type(self)().native(practice_design(), 1, sample.horizon, 0).predict_risk(
+                sample.X, [sample.horizon]
+            )
         else:
             self.build(Context(None, sample.horizon))
 
-    def answer(self, fit: SurvivalFit, question: Any) -> Any:
+    def answer(self, fit: SurvivalFit, question: Question) -> Answer:
+        assert isinstance(question, PredictionQuestion)
         inputs, model = self.fitted(fit, question.cause, question.time)
         present = self._presenter(inputs)
         return Predictor(
@@ -207,7 +205,7 @@ class Learner(CovariateMethod):
         return fit.once((cause, held, time if self.traits.timed else None), train)
 
     def train(self, model: Any, inputs: DesignMatrix, seed: int) -> Any:
-        X, y = self._presenter(inputs)(inputs.X), outcome_of(inputs.sample)
+        X, y = self._presenter(inputs)(inputs.X), inputs.sample.y
         seed_and_confine(model, seed)
         seed_global_generators(np.random.default_rng([seed, 1]))
         model.fit(X, y)
@@ -228,7 +226,3 @@ class Learner(CovariateMethod):
         import pandas as pd
 
         return lambda X: pd.DataFrame(X, columns=list(inputs.names), copy=True)
-
-
-def outcome_of(sample: Sample) -> np.ndarray:
-    return outcome(sample.time, sample.event)

@@ -2,22 +2,29 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from simstudy.core.errors import InputError, unknown
-from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import PosedEstimand
 from simstudy.core.usercode import Code
-from simstudy.methods.base import DesignMatrix, SurvivalFit, practice_sample
-from simstudy.methods.learner_base import Context, Learner, Traits, outcome_of
+from simstudy.methods.base import Answer, DesignMatrix, SurvivalFit, practice_sample
+from simstudy.methods.learner_base import Context, Learner, Traits
 from simstudy.methods.recipe import Params, Recipe, make, phrase, resolve
 from simstudy.methods.regression import Cox, wald_answer
-from simstudy.models.nested import censors_competing
 from simstudy.models.settings import IPCWSettings
-from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms, PredictionQuestion, RiskQuestion
+from simstudy.survival import support
+from simstudy.survival.questions import (
+    Aim,
+    CoefficientQuestion,
+    ModelTerms,
+    PredictionQuestion,
+    Question,
+    RiskQuestion,
+)
+from simstudy.survival.risk_model import Capabilities, RiskModel
+from simstudy.survival.sample import SurvivalSource
 from simstudy.survival.terms.compiling import parse_term
 from simstudy.survival.terms.matrix import fixed_coefficients
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
@@ -34,16 +41,20 @@ class Tree(Learner, TreeSettings):
     """A survival tree for competing risks."""
 
     kind = "tree"
+    supports = support.TREES.fields
     settings: ClassVar[type[TreeSettings]] = TreeSettings
 
     @property
     def is_native(self) -> bool:
         return self.workflow is None
 
-    def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> Any:
+    def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> RiskModel:
         from simstudy.survival.trees.forest import GrownForest
 
-        return GrownForest(inputs.sample.time, inputs.sample.event, inputs.X, cause, self, seed)
+        return GrownForest(inputs.sample.outcome, inputs.X, cause, self, seed)
+
+    def native_traits(self) -> Traits:
+        return Traits(Capabilities(net=self.competing == "censor"))
 
     def estimator(self, context: Context) -> Any:
         from simstudy.models import forest
@@ -51,8 +62,8 @@ class Tree(Learner, TreeSettings):
         options = {name: getattr(self, name) for name in self.settings.model_fields}
         return (forest.Forest if isinstance(self, Forest) else forest.Tree)(context("cause"), **options)
 
-    def check(self, source: Any) -> None:
-        super().check(source)
+    def check_data(self, source: SurvivalSource) -> None:
+        super().check_data(source)
         if self.formula is None:
             self.features_tried(len(source.columns.positions(*self.variables(source.columns))))
 
@@ -95,6 +106,7 @@ class IPCW(Learner, IPCWSettings):
     """
 
     kind = "ipcw"
+    supports = support.CENSORING_WEIGHTS.fields
 
     classifier: Code
     params: Params = {}
@@ -112,8 +124,8 @@ class IPCW(Learner, IPCWSettings):
         classifier = make(self.classifier, self.params, context)
         return ipcw.IPCW(classifier, context("horizon"), context("cause"), **options)
 
-    def check(self, source: Any) -> None:
-        super().check(source)
+    def check_data(self, source: SurvivalSource) -> None:
+        super().check_data(source)
         self.check_names(self.censoring_covariates or (), source.columns)
 
     def load(self) -> None:
@@ -123,9 +135,7 @@ class IPCW(Learner, IPCWSettings):
 
         super().load()
         sample = practice_sample()
-        ipcw.IPCW(DummyClassifier(), sample.horizon, censoring=self.censoring).fit(
-            sample.X, outcome_of(sample)
-        )
+        ipcw.IPCW(DummyClassifier(), sample.horizon, censoring=self.censoring).fit(sample.X, sample.y)
 
     def describe(self) -> str:
         weights = _WEIGHTINGS[self.weighting]
@@ -148,6 +158,7 @@ class PseudoValue(Learner):
     """
 
     kind = "pseudo_value"
+    supports = support.PSEUDO_VALUES.fields
 
     regressor: Code | None = None
     params: Params = {}
@@ -162,14 +173,13 @@ class PseudoValue(Learner):
     def is_native(self) -> bool:
         return self.regressor is None and self.workflow is None
 
-    @cached_property
-    def traits(self) -> Traits:
-        return Traits(timed=True) if self.is_native else super().traits
+    def native_traits(self) -> Traits:
+        return Traits(Capabilities(net=False), timed=True)
 
-    def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> Any:
-        from simstudy.survival.gee import PseudoFit
+    def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> RiskModel:
+        from simstudy.survival.pseudo import PseudoFit
 
-        return PseudoFit(inputs.sample.sets, inputs.X, time, cause, inputs.names)
+        return PseudoFit(inputs.sample.outcome, inputs.X, time, cause, inputs.names)
 
     def estimator(self, context: Context) -> Any:
         from simstudy.models import pseudo_value
@@ -180,7 +190,7 @@ class PseudoValue(Learner):
     def reports(self, posed: PosedEstimand) -> bool:
         return _cox_reports(self, posed) if self.is_native else super().reports(posed)
 
-    def answer(self, fit: SurvivalFit, question: Any) -> Any:
+    def answer(self, fit: SurvivalFit, question: Question) -> Answer:
         if isinstance(question, PredictionQuestion):
             return super().answer(fit, question)
         if isinstance(question, RiskQuestion):
@@ -216,13 +226,14 @@ class Model(Learner):
     """
 
     kind = "model"
+    supports = support.OPTIONAL_FIELDS  # they reach the model in `y`, and it uses or refuses them
 
     model: Code
     params: Params = {}
     fit_params: Params = {}
 
     def estimator(self, context: Context) -> Any:
-        from simstudy.models.adapters import adapt
+        from simstudy.adapters.adapting import adapt
 
         model = make(self.model, self.params, context)
         return adapt(model, context.cause, **resolve(self.fit_params, context))
@@ -238,7 +249,7 @@ class Model(Learner):
             return whole and question.quantity == "risk" and self._lifelines_sort == "univariate"
         return super().reports(posed)
 
-    def answer(self, fit: SurvivalFit, question: Any) -> Any:
+    def answer(self, fit: SurvivalFit, question: Question) -> Answer:
         if isinstance(question, RiskQuestion):
             model = self.estimator(Context(question.cause, question.time))
             model.prepare_interval(question.time, question.level)
@@ -246,12 +257,7 @@ class Model(Learner):
         if isinstance(question, CoefficientQuestion):
             asked = None if self._fit_formula else question.terms
             inputs, model = self.fitted(fit, question.cause, fit.view.horizon, asked)
-            table, name = model.model_.summary, self._coefficient_name(inputs, question)
-            table = table.loc["beta_"] if table.index.nlevels > 1 else table  # with a parametric baseline
-            if name not in table.index:
-                raise InputError(unknown("coefficient of the lifelines model", name, table.index))
-            value, se, p_value = table.loc[name, ["coef", "se(coef)", "p"]]
-            return Estimate(value, se, p_value=p_value)
+            return model.coefficient(self._coefficient_name(inputs, question))
         return super().answer(fit, question)
 
     def describe(self) -> str:
@@ -260,9 +266,7 @@ class Model(Learner):
 
     def aim(self, posed: PosedEstimand) -> Aim | None:
         aim = super().aim(posed)
-        if aim is None or self._net is None:
-            return None
-        return replace(aim, terms=ModelTerms(formula=self._fit_formula)) if self._fit_formula else aim
+        return replace(aim, terms=ModelTerms(formula=self._fit_formula)) if aim and self._fit_formula else aim
 
     @property
     def _fit_formula(self) -> str | None:
@@ -276,22 +280,14 @@ class Model(Learner):
         names = fixed_coefficients(self._fit_formula, question.columns)
         return names[parse_term(question.term, question.columns).form].replace("`", "")
 
-    @property
-    def is_net(self) -> bool:
-        return bool(self._net)
-
     @cached_property
-    def _net(self) -> bool | None:
-        return censors_competing(self.build(Context(None, 1.0)))
-
-    @cached_property
-    def _lifelines_sort(self) -> str | None:
-        from simstudy.models.lifelines_adapter import Lifelines, LifelinesUnivariate
+    def _lifelines_sort(self) -> Literal["univariate", "cox"] | None:
+        from simstudy.adapters.lifelines import LifelinesCox, LifelinesUnivariate
 
         model = self.build(Context(None, 1.0))
         if isinstance(model, LifelinesUnivariate):
             return "univariate"
-        return "cox" if isinstance(model, Lifelines) and type(model.model).__name__ == "CoxPHFitter" else None
+        return "cox" if isinstance(model, LifelinesCox) else None
 
 
 def _cox_reports(method: Learner, posed: PosedEstimand) -> bool:

@@ -8,13 +8,12 @@ from typing import Any, Literal
 import numpy as np
 
 from simstudy.core.errors import InputError, NotReported, WrongName, unknown
-from simstudy.core.names import meaning_of, split_name
+from simstudy.core.names import Variant, meaning_of
 from simstudy.core.protocols import Method, PosedEstimand, Source
 from simstudy.core.usercode import Code
 from simstudy.core.usercode.calling import call_seeded, check_call, own_copy
-from simstudy.survival.predictor import Predictor
 from simstudy.survival.questions import PredictionQuestion
-from simstudy.survival.sample import Sample
+from simstudy.survival.sample import Sample, SurvivalSource
 
 
 class Python(Method):
@@ -34,6 +33,7 @@ class Python(Method):
 
     kind = "python"
     random = True
+    answers_by_name = True
 
     function: Code
     params: dict[str, Any] = {}
@@ -47,8 +47,10 @@ class Python(Method):
         return f"the function {self.function.stated()}" + (f" ({details})" if details else "")
 
     def check(self, source: Source) -> None:
-        if source.kind == "python" and _VIEWS & self.stated().keys():
-            raise InputError("truncate and data apply only to the built-in mechanism, not to a generator")
+        if not isinstance(source, SurvivalSource) and _VIEWS & self.stated().keys():
+            raise InputError(
+                "truncate and data apply only to survival data, such as the built-in mechanism's"
+            )
 
     def reports(self, posed: PosedEstimand) -> bool:
         return True
@@ -67,10 +69,11 @@ class Python(Method):
     def load(self) -> None:
         check_call(self.function, ("sample", "rng"), self.params)
 
-    def fit(self, sample: Any, rng: np.random.Generator) -> "Returned":
+    def fit(self, sample: Any, rng: np.random.Generator | None) -> "Returned":
+        assert rng is not None
         if isinstance(sample, Sample):
             seen = sample.view(self.data == "uncensored", self.truncate)
-            own = Sample(seen.time.copy(), seen.event.copy(), seen.X.copy(), seen.columns, seen.horizon)
+            own = seen.copy()
         else:
             seen, own = sample, own_copy(sample)
         # It gets a copy, as other methods must not see what this one does to its data.
@@ -80,7 +83,7 @@ class Python(Method):
                 f"{self.function.stated()} returned {type(answers).__name__}; it must return a dict from "
                 "estimand names to numbers, Estimates or fitted models"
             )
-        return Returned(self, sample, seen, answers)
+        return Returned(self, seen, answers)
 
 
 _VIEWS = {"truncate", "data"}
@@ -89,14 +92,17 @@ _VIEWS = {"truncate", "data"}
 @dataclass
 class Returned:
     method: Python
-    sample: Any
-    view: Any  # what the function saw of it
+    view: Any  # the sample as the function saw it
     answers: Mapping[str, Any]
 
     def answer(self, posed: PosedEstimand) -> Any:
         if (answer := self.answers.get(posed.name)) is None:
             answer = self._under_another_name(posed)
-        return _predictor(answer, self.view, posed.question.cause) if _wants_model(posed) else answer
+        if not _wants_model(posed):
+            return answer
+        from simstudy.adapters.fitted import as_predictor
+
+        return as_predictor(answer, self.view, posed.question.cause)
 
     def _under_another_name(self, posed: PosedEstimand) -> Any:
         given = {str(name): answer for name, answer in self.answers.items() if answer is not None}
@@ -107,7 +113,7 @@ class Returned:
             )
         if same:
             return given[same[0]]
-        family = split_name(posed.name)[0]
+        family = Variant.parse(posed.name).family
         if family not in given:
             raise NotReported(f"the method returned {list(self.answers)}, without {posed.name!r}")
         if _wants_model(posed):  # a model serves every time or scheme that its estimand expands to
@@ -120,27 +126,10 @@ class Returned:
 
 @lru_cache(maxsize=4096)
 def _means_one_of(name: str, estimands: frozenset[str]) -> bool:
-    return any(meaning_of(name) in (meaning_of(each), meaning_of(split_name(each)[0])) for each in estimands)
+    return any(
+        meaning_of(name) in (meaning_of(each), meaning_of(Variant.parse(each).family)) for each in estimands
+    )
 
 
 def _wants_model(posed: PosedEstimand) -> bool:
     return isinstance(posed.question, PredictionQuestion)
-
-
-def _predictor(fitted: Any, sample: Sample, cause: int) -> Predictor:
-    from simstudy.models.unwrap import as_risk_model
-
-    def inputs(subjects: Sample) -> Any:
-        if library != "lifelines" and not hasattr(fitted, "feature_names_in_"):
-            return subjects.X.copy()
-        # It may have been fitted to the covariates or to their indicators.
-        indicators = dict(zip(subjects.names, subjects.X.T, strict=True))
-        frame = subjects.columns.frame(subjects.X).assign(**indicators)
-        return frame[list(getattr(fitted, "feature_names_in_", frame))]
-
-    library = type(fitted).__module__.partition(".")[0]
-    if library not in ("lifelines", "sksurv"):
-        return Predictor(as_risk_model(fitted), inputs)
-    from simstudy.models.adapters import adapt
-
-    return Predictor(adapt(fitted, cause).adopt(fitted, sample.time, sample.event), inputs)

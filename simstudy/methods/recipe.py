@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from difflib import get_close_matches
-from inspect import Parameter, signature
+from inspect import signature
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator
 
-from simstudy.core.errors import InputError, unknown
+from simstudy.adapters.estimators import check_arguments, check_parameters, is_maker, parameters
+from simstudy.core.errors import InputError
 from simstudy.core.spec import Spec
 from simstudy.core.usercode import Code
-from simstudy.models.nested import check_parameters, parameters
 
 
 def _with_code(value: Any) -> Any:
@@ -50,7 +49,7 @@ class Recipe(Spec):
 def make(code: Code, params: Mapping[str, Any], context: Callable[[str], Any]) -> Any:
     """A new estimator. A class or function that has a `horizon` or a `cause` gets them from `context`."""
     maker, params = code.load(), resolve(params, context)
-    if not (isinstance(maker, type) or (callable(maker) and not hasattr(maker, "fit"))):
+    if not is_maker(maker):
         model = deepcopy(maker)
         if params and not parameters(model):
             raise InputError(f"params cannot be set on this {code.stated()}; name its class instead")
@@ -58,18 +57,7 @@ def make(code: Code, params: Mapping[str, Any], context: Callable[[str], Any]) -
         return model.set_params(**params) if params else model
     arguments = signature(maker).parameters
     params = {name: context(name) for name in ("horizon", "cause") if name in arguments} | params
-    named = [a.name for a in arguments.values() if a.kind in (a.POSITIONAL_OR_KEYWORD, a.KEYWORD_ONLY)]
-    takes_any = any(argument.kind is Parameter.VAR_KEYWORD for argument in arguments.values())
-    if (
-        takes_any
-        and hasattr(maker, "get_params")
-        and not any(arguments[n].default is Parameter.empty for n in named)
-    ):
-        named = list(parameters(maker()))
-    for name in set(params).difference(named):
-        # XGBoost and LightGBM take any keyword, and ignore one that is misspelt.
-        if not takes_any or get_close_matches(name, named, cutoff=0.85):
-            raise InputError(unknown(f"parameter of {code.stated()}", name, named))
+    check_arguments(maker, params, code.stated())
     try:
         return maker(**params)
     except TypeError as error:

@@ -1,29 +1,48 @@
-"""Cox, Fine-Gray and cause-specific Cox regression as methods."""
+"""Cox, Fine-Gray, cause-specific Cox and parametric regression as methods."""
 
-from typing import Any, Literal
+import warnings
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import PosedEstimand
-from simstudy.methods.base import CovariateMethod, DesignMatrix, SurvivalFit, practice_sample
-from simstudy.survival.predictor import Predictor
+from simstudy.methods.base import (
+    Answer,
+    CovariateMethod,
+    DesignMatrix,
+    SurvivalFit,
+    practice_design,
+)
+from simstudy.survival import support
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.questions import (
     CoefficientQuestion,
     ModelTerms,
     PredictionQuestion,
+    Question,
     RiskQuestion,
     TestQuestion,
 )
-from simstudy.survival.sample import Columns, Sample
+from simstudy.survival.risk_model import Predictor
+from simstudy.survival.sample import Columns, Sample, SurvivalSource
+
+if TYPE_CHECKING:
+    from simstudy.survival.cause_specific import CauseSpecificFit
+    from simstudy.survival.proportional import ProportionalFit
 
 
 class Regression(CovariateMethod):
     """Answers with predictions and with risks at stated covariates. A subclass defines `model`."""
 
-    def model(self, inputs: DesignMatrix, cause: int) -> Any:
+    def model(self, inputs: DesignMatrix, cause: int) -> "ProportionalFit | CauseSpecificFit":
         """An array-level fit from `simstudy.survival`."""
         raise NotImplementedError
+
+    def cases(self, outcome: Outcome, cause: int) -> list[np.ndarray]:
+        """For each hazard that it models, a mask of the subjects who have its event."""
+        return [outcome.event == cause]
 
     def reports(self, posed: PosedEstimand) -> bool:
         question = posed.question
@@ -33,15 +52,15 @@ class Regression(CovariateMethod):
 
     def load(self) -> None:
         super().load()
-        sample = practice_sample()
-        inputs = DesignMatrix(sample, sample.X, sample.names, np.asarray, sample.columns.positions, False)
         plain = type(self)()  # the options may name covariates that the practice sample lacks
-        plain.model(inputs, 1).risk_at([1.0], 12.0)
+        plain.model(practice_design(), 1).risk_at([1.0], 12.0)
 
-    def answer(self, fit: SurvivalFit, question: Any) -> Any:
-        inputs, model = self.fitted(fit, question.cause)
+    def answer(self, fit: SurvivalFit, question: Question) -> Answer:
         if isinstance(question, PredictionQuestion):
+            inputs, model = (self._fitted_leniently if question.lenient else self.fitted)(fit, question.cause)
             return Predictor(model, inputs, self.required(fit.view.columns))
+        assert isinstance(question, RiskQuestion)
+        inputs, model = self.fitted(fit, question.cause)
         return model.risk_at(inputs.encode(np.array([question.at], float))[0], question.time, question.level)
 
     def fitted(
@@ -56,6 +75,25 @@ class Regression(CovariateMethod):
 
         return fit.once((cause, terms.formula or terms.variables(fit.view.columns)), build)
 
+    def _fitted_leniently(self, fit: SurvivalFit, cause: int) -> tuple[DesignMatrix, Any]:
+        """If the whole model fails, without the columns that do not vary among those who have an event."""
+        from simstudy.survival.proportional import estimable
+
+        try:
+            return self.fitted(fit, cause)
+        except (NotEstimable, NotConverged):
+            whole = self.design(fit.view)
+            kept = list(range(len(whole.names)))
+            for cases in self.cases(whole.sample.outcome, cause):
+                kept = estimable(whole.X[cases], kept)
+            if len(kept) == len(whole.names):
+                raise
+        inputs = whole.only(kept)
+        model = self.model(inputs, cause)
+        left_out = ", ".join(name for name in whole.names if name not in inputs.names)
+        warnings.warn(f"fitted without {left_out}, for want of events", stacklevel=1)
+        return inputs, model
+
 
 class ProportionalHazards(Regression):
     """Also answers with coefficients and Wald tests."""
@@ -65,13 +103,15 @@ class ProportionalHazards(Regression):
             return self.holds(posed.question)
         return super().reports(posed)
 
-    def answer(self, fit: SurvivalFit, question: Any) -> Any:
+    def answer(self, fit: SurvivalFit, question: Question) -> Answer:
         if isinstance(question, CoefficientQuestion | TestQuestion):
             return wald_answer(*self.fitted(fit, question.cause, question.terms), question)
         return super().answer(fit, question)
 
 
-def wald_answer(inputs: DesignMatrix, model: Any, question: CoefficientQuestion | TestQuestion) -> Estimate:
+def wald_answer(
+    inputs: DesignMatrix, model: "ProportionalFit", question: CoefficientQuestion | TestQuestion
+) -> Estimate:
     if isinstance(question, CoefficientQuestion):
         return model.coefficient(inputs.position(question.term))
     return Estimate(p_value=model.wald_test(inputs.positions(question.covariate)).p_value)
@@ -87,14 +127,15 @@ class Cox(ProportionalHazards):
     """
 
     kind = "cox"
+    supports = support.COX.fields
     works_on = "hazard"
 
     ties: Literal["efron", "breslow"] = "efron"
 
-    def model(self, inputs: DesignMatrix, cause: int) -> Any:
+    def model(self, inputs: DesignMatrix, cause: int) -> "ProportionalFit":
         from simstudy.survival.cox import CoxFit
 
-        return CoxFit(inputs.sample.sets, inputs.X, cause, self.ties, inputs.names)
+        return CoxFit(inputs.sample.outcome, inputs.X, cause, self.ties, inputs.names)
 
     def describe(self) -> str:
         return (
@@ -113,12 +154,13 @@ class FineGray(ProportionalHazards):
     """
 
     kind = "fine_gray"
+    supports = support.FINE_GRAY.fields
     works_on = "incidence"
 
     censoring_groups: str | None = None  # a covariate with few values
 
-    def check(self, source: Any) -> None:
-        super().check(source)
+    def check_data(self, source: SurvivalSource) -> None:
+        super().check_data(source)
         if self.censoring_groups is not None:
             source.columns.of(self.censoring_groups)
 
@@ -131,11 +173,11 @@ class FineGray(ProportionalHazards):
             sample = self.complete_cases(sample, [self.censoring_groups])
         return super().design(sample, asked)
 
-    def model(self, inputs: DesignMatrix, cause: int) -> Any:
+    def model(self, inputs: DesignMatrix, cause: int) -> "ProportionalFit":
         from simstudy.survival.fine_gray import FineGrayFit
 
         groups = None if self.censoring_groups is None else inputs.sample.groups(self.censoring_groups)
-        return FineGrayFit(inputs.sample.sets, inputs.X, cause, groups, inputs.names)
+        return FineGrayFit(inputs.sample.outcome, inputs.X, cause, groups, inputs.names)
 
     def describe(self) -> str:
         within = f", with censoring estimated within levels of {self.censoring_groups}"
@@ -153,20 +195,62 @@ class CauseSpecificCox(Regression):
     ----------
     ties
         "efron" or "breslow": how tied event times enter the partial likelihood.
+    pool_competing
+        Take all the competing causes as one.
     """
 
     kind = "cause_specific_cox"
+    supports = support.CAUSE_SPECIFIC_COX.fields
     works_on = "incidence"
 
     ties: Literal["efron", "breslow"] = "breslow"
+    pool_competing: bool = False
 
-    def model(self, inputs: DesignMatrix, cause: int) -> Any:
+    def cases(self, outcome: Outcome, cause: int) -> list[np.ndarray]:
+        outcome = self._modelled(outcome, cause)
+        return [outcome.event == code for code in outcome.sets.causes]
+
+    def _modelled(self, outcome: Outcome, cause: int) -> Outcome:
+        return outcome.pooling_others(cause) if self.pool_competing else outcome
+
+    def model(self, inputs: DesignMatrix, cause: int) -> "CauseSpecificFit":
         from simstudy.survival.cause_specific import CauseSpecificFit
 
-        return CauseSpecificFit(inputs.sample.sets, inputs.X, cause, self.ties, inputs.names)
+        return CauseSpecificFit(
+            self._modelled(inputs.sample.outcome, cause), inputs.X, cause, self.ties, inputs.names
+        )
 
     def describe(self) -> str:
+        each = "the cause and one for the others together" if self.pool_competing else "each cause"
         return (
-            f"a Cox model for each cause, with {self.ties.title()}'s method for ties, "
+            f"a Cox model for {each}, with {self.ties.title()}'s method for ties, "
             "combined into the cumulative incidence by the product limit" + self.conditions()
         )
+
+
+class _Parametric(ProportionalHazards):
+    supports = support.PARAMETRIC.fields
+    works_on = "hazard"
+
+    def model(self, inputs: DesignMatrix, cause: int) -> "ProportionalFit":
+        from simstudy.survival.parametric import WeibullFit
+
+        return WeibullFit(inputs.sample.outcome, inputs.X, cause, self.kind == "exponential", inputs.names)
+
+
+class Exponential(_Parametric):
+    """Exponential regression, with competing events censored: coefficients, Wald tests and net risks."""
+
+    kind = "exponential"
+
+    def describe(self) -> str:
+        return "exponential regression with competing events censored" + self.conditions()
+
+
+class Weibull(_Parametric):
+    """Weibull regression, with competing events censored: coefficients, Wald tests and net risks."""
+
+    kind = "weibull"
+
+    def describe(self) -> str:
+        return "Weibull proportional hazards regression with competing events censored" + self.conditions()

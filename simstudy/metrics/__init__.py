@@ -15,6 +15,7 @@ __getattr__, __dir__ = lazy_names(
         "decision_curve": "metrics.curves:decision_curve",
         "METRICS": "metrics.catalog:METRICS",
         "Observed": "metrics.observed:Observed",
+        "MetricValue": "metrics.catalog:MetricValue",
         "Scores": "metrics.scores:Scores",
     },
 )

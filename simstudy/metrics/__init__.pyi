@@ -1,5 +1,6 @@
 # Written by `make generated`.
 from simstudy.metrics.catalog import METRICS as METRICS
+from simstudy.metrics.catalog import MetricValue as MetricValue
 from simstudy.metrics.curves import calibration_curve as calibration_curve
 from simstudy.metrics.curves import calibration_groups as calibration_groups
 from simstudy.metrics.curves import decision_curve as decision_curve
@@ -11,4 +12,4 @@ from simstudy.metrics.scores import Scores as Scores
 from simstudy.metrics.scoring import compare as compare
 from simstudy.metrics.scoring import score as score
 
-__all__ = ['METRICS', 'Observed', 'Scores', 'calibration_curve', 'calibration_groups', 'compare', 'decision_curve', 'expected_events', 'p20', 'roc_curve', 'score']
+__all__ = ['METRICS', 'MetricValue', 'Observed', 'Scores', 'calibration_curve', 'calibration_groups', 'compare', 'decision_curve', 'expected_events', 'p20', 'roc_curve', 'score']

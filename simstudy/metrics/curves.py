@@ -7,15 +7,16 @@ import pandas as pd
 
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.core.estimate import Estimate
-from simstudy.metrics.catalog import check_threshold
+from simstudy.metrics.catalog import check_threshold, warn_not_estimable
 from simstudy.metrics.discrimination import class_totals
 from simstudy.metrics.formulas import benefit
 from simstudy.metrics.inputs import observe, pair
 from simstudy.metrics.observed import Competing
 from simstudy.metrics.overall import benefit_above
-from simstudy.metrics.result import warn_not_estimable
 from simstudy.metrics.scores import Scores, Smoother
-from simstudy.survival.outcome import check_times, group_codes, group_members, require_same_index
+from simstudy.survival import support
+from simstudy.survival.checks import check_times, group_codes, require_same_index
+from simstudy.survival.risk_sets import group_members
 
 
 def calibration_groups(
@@ -233,5 +234,6 @@ def _scores(
         raise InputError(f"a curve is for one horizon; found {horizon!r}")
     require_same_index(risk=risk, censoring_groups=censoring_groups)
     outcomes = observe(y, horizon, cause, competing, censoring_groups)
+    support.CURVES.check(outcomes[0].outcome.fields)
     outcomes[0].require_follow_up()
     return pair(risk, outcomes, **options)[0]

@@ -3,10 +3,12 @@
 import numpy as np
 
 from simstudy.core.errors import NotEstimable
+from simstudy.metrics.catalog import MetricValue
 from simstudy.metrics.observed import Observed
-from simstudy.metrics.pairs import Pairs
-from simstudy.metrics.result import MetricValue
 from simstudy.metrics.scores import Scores
+from simstudy.survival.jit import kernel
+
+_LOW_BITS = 13  # a Fenwick tree of this many ranks stays in the cache
 
 
 def auc(scores: Scores) -> MetricValue:
@@ -44,12 +46,12 @@ def uno_c(scores: Scores) -> MetricValue:
     rows = observed.sequence[0]
     weights, is_case = observed.weights[rows], observed.cases[rows]
     cases = np.flatnonzero(is_case)
-    case_times = observed.time[rows[cases]]
+    case_times = observed.outcome.time[rows[cases]]
     pairings = [(weights * is_case, weights * observed.competing[rows], True)]
-    for group, sets in observed.parts:
+    for group, part in observed.parts:
         members, followed = np.zeros(len(rows), bool), np.zeros(len(rows))
         members[group] = True
-        followed[cases] = weights[cases] / sets.censoring.before(case_times)
+        followed[cases] = weights[cases] / part.sets.censoring.before(case_times)
         pairings.append((followed, 1.0 * members[rows], False))
     return _concordance(scores, pairings)
 
@@ -76,3 +78,96 @@ def _concordance(scores: Scores, pairings: list[tuple[np.ndarray, np.ndarray, bo
         return result / pairs
 
     return MetricValue(value, influence)
+
+
+class Pairs:
+    """Rows come by rising `stage`, and rows of one stage form no pair. `rank` counts from 0 to below `size`.
+
+    Many ranks are cut into bands. One pass orders the pairs of different bands, and another, over the rows
+    sorted by band, those within each.
+    """
+
+    def __init__(self, stage: np.ndarray, rank: np.ndarray, size: int) -> None:
+        self._stage, self._whole = stage, np.array([0, len(stage)])
+        self._banded = size > 1 << 16  # below that, one tree is quicker
+        self._band = (rank >> _LOW_BITS * self._banded).astype(np.uint16)
+        self._bands = (size >> _LOW_BITS * self._banded) + 1
+        if self._banded:
+            self._order = self._band.argsort(kind="stable")
+            self._bounds = np.append(0, np.bincount(self._band).cumsum())
+            self._within = stage[self._order], (rank % (1 << _LOW_BITS)).astype(np.uint16)[self._order]
+
+    def sums(self, pairings: list[tuple[np.ndarray, np.ndarray, bool]]) -> np.ndarray:
+        """For each row, the weight of the pairs that it outranks (ties count a half), and of all its pairs.
+
+        A pairing holds each row's own weight, its weight as the other, and whether others are the earlier.
+        """
+        sums = np.zeros((2, len(self._stage)))
+        for pairing in pairings:
+            _add(
+                self._stage,
+                self._band,
+                self._whole,
+                self._bands,
+                0.0 if self._banded else 0.5,
+                *pairing,
+                sums,
+            )
+        if self._banded:
+            order, within = self._order, np.zeros(sums.shape)
+            for own, other, earlier in pairings:
+                _add(
+                    *self._within,
+                    self._bounds,
+                    1 << _LOW_BITS,
+                    0.5,
+                    own[order],
+                    other[order],
+                    earlier,
+                    within,
+                )
+            within[1][order] = within[0]
+            sums[0] += within[1]
+        return sums
+
+
+@kernel
+def _add(
+    stage: np.ndarray,
+    rank: np.ndarray,
+    bounds: np.ndarray,
+    size: int,
+    tie: float,
+    own: np.ndarray,
+    other: np.ndarray,
+    earlier: bool,
+    sums: np.ndarray,
+) -> None:
+    """Adds the pairs within each run of rows between `bounds`."""
+    for run in range(len(bounds) - 1):
+        tree, tied = (
+            np.zeros(size + 1),
+            np.zeros(size),
+        )  # a Fenwick tree of the weight by rank, and its leaves
+        low, high = bounds[run], bounds[run + 1]
+        start, stop, step = (low, high, 1) if earlier else (high - 1, low - 1, -1)
+        j, total = start, 0.0
+        for i in range(start, stop, step):
+            if own[i] == 0:
+                continue
+            while stage[j] != stage[i]:
+                weight = other[j]
+                if weight != 0:
+                    total += weight
+                    tied[rank[j]] += weight
+                    node = rank[j] + 1
+                    while node <= size:
+                        tree[node] += weight
+                        node += node & -node
+                j += step
+            below, node = tie * tied[rank[i]], np.int64(rank[i])
+            while node > 0:
+                below += tree[node]
+                node &= node - 1
+            sums[0, i] += own[i] * below
+            sums[1, i] += own[i] * total

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError, NotEstimable
-from simstudy.survival.outcome import require_same_index
+from simstudy.survival.checks import require_same_index
 
 _RISK_LIMIT = 1e-4
 _ROUNDING = 1e-9  # a sum of jumps may pass 0 or 1 by this much

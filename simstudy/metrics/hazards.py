@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError
-from simstudy.survival.outcome import check_outcome, check_times
+from simstudy.survival import support
+from simstudy.survival.checks import check_times, is_pandas
+from simstudy.survival.outcome import Outcome
 
 
 def expected_events(model: Any, X: Any, y: Any, horizon: Any) -> np.ndarray:
@@ -27,12 +29,14 @@ def expected_events(model: Any, X: Any, y: Any, horizon: Any) -> np.ndarray:
     numpy.ndarray
         -log(1 - risk), with a column for each of several horizons.
     """
-    time, horizons = check_outcome(y)[0], check_times(horizon, "horizon")
+    outcome = Outcome.of(y)
+    support.EXPECTED_EVENTS.check(outcome.fields)
+    time, horizons = outcome.time, check_times(horizon, "horizon")
     if len(X) != len(time):
         raise InputError(f"X and y need the same number of rows; found {len(X)} and {len(time)}")
 
     def hazard(rows: Any, times: Any) -> np.ndarray:
-        subjects = X.iloc[rows] if hasattr(X, "iloc") else np.asarray(X)[rows]
+        subjects = X.iloc[rows] if is_pandas(X) else np.asarray(X)[rows]
         risk = np.asarray(model.predict_risk(subjects, times), np.float64)
         if not (risk < 1).all():
             raise InputError("a predicted risk is 1 or missing, so its cumulative hazard cannot be recovered")

@@ -6,20 +6,22 @@ import numpy as np
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.metrics.formulas import check_predictions
-from simstudy.metrics.observed import Competing, Observed
+from simstudy.metrics.observed import Competing, Observed, is_net
 from simstudy.metrics.scores import Scores, Smoother
-from simstudy.survival.outcome import censoring_codes, check_cause, check_outcome, check_times
+from simstudy.survival.checks import censoring_codes, check_cause, check_times
+from simstudy.survival.outcome import Outcome
 
 
 def observe(y: Any, horizon: Any, cause: int, competing: Competing, censoring_groups: Any) -> list[Observed]:
-    """The outcomes at each horizon."""
-    time, event = check_outcome(y)
+    """The outcomes at each horizon. They share one sort."""
+    outcome, cause = Outcome.of(y), check_cause(cause)
     horizons = check_times(horizon, "horizon").tolist()
     if not horizons or 0 in horizons or len(set(horizons)) < len(horizons):
         raise InputError(f"horizon must be a time above 0, or a list of different ones; found {horizon!r}")
-    groups = censoring_codes(censoring_groups, len(time))
-    first = Observed.of(time, event, horizons[0], check_cause(cause), competing, groups)
-    return [first.at(horizon) for horizon in horizons]
+    groups = censoring_codes(censoring_groups, len(outcome))
+    if is_net(competing):
+        outcome = outcome.censoring_others(cause)
+    return [Observed(outcome, horizon, cause, groups) for horizon in horizons]
 
 
 def pair(

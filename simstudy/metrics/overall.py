@@ -5,10 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from simstudy.core.errors import NotEstimable
-from simstudy.metrics.catalog import check_threshold
+from simstudy.metrics.catalog import MetricValue, check_threshold
 from simstudy.metrics.formulas import benefit, outcome_variance
-from simstudy.metrics.observed import Observed, stakes_of
-from simstudy.metrics.result import MetricValue
+from simstudy.metrics.observed import Observed, sums_by_weighting_time
 from simstudy.metrics.scores import Scores
 from simstudy.metrics.secondary import log_hazard_ratio
 from simstudy.survival.jit import kernel
@@ -29,20 +28,21 @@ def integrated_brier(scores: Scores) -> MetricValue:
     widths = np.diff(times, prepend=0.0, append=times[-1])
     shares = (widths[:-1] + widths[1:]) / (2 * times[-1])
     errors, parts = np.empty(len(observed)), []
-    for rows, sets in observed.parts:
-        subjects = kernel_array(observed.time[rows]), observed.cases[rows], observed.weights[rows]
+    for rows, part in observed.parts:
+        sets = part.sets
+        subjects = kernel_array(part.time), observed.cases[rows], observed.weights[rows]
         errors[rows], after_leaving, while_followed = _errors_over_time(
             *subjects, kernel_array(curves[rows]), times, shares, 1 / sets.censoring.before(times)
         )
         parts.append((sets, after_leaving, while_followed))
 
     def influence() -> np.ndarray:
-        stakes = [
-            stakes_of(sets, after_leaving, times[-1])
+        by_time = [
+            sums_by_weighting_time(sets, after_leaving, times[-1])
             + np.bincount(sets.times.searchsorted(times), while_followed, len(sets.times) + 1)
             for sets, after_leaving, while_followed in parts
         ]
-        return observed.influence(errors, stakes)
+        return observed.influence(errors, by_time)
 
     return MetricValue(errors.mean(), influence)
 

@@ -5,22 +5,32 @@ from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import exp
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
-from simstudy.metrics.catalog import METRICS
+from simstudy.metrics.catalog import MetricChoice, MetricValue, find_metric
 from simstudy.metrics.formulas import cloglog
 from simstudy.metrics.loess import loess
 from simstudy.metrics.observed import Observed
 from simstudy.metrics.ranks import Ranks
-from simstudy.metrics.result import MetricValue
 from simstudy.metrics.secondary import spline_risk
-from simstudy.survival.normal import critical_value
+from simstudy.survival.normal import critical_value, wald_p_value
+from simstudy.survival.support import Support
 
 Smoother = Literal["spline", "loess"]
+
+
+class Difference(NamedTuple):
+    first: float
+    second: float
+    value: float
+    se: float
+    lower: float
+    upper: float
+    p_value: float
 
 
 @dataclass(eq=False)
@@ -59,26 +69,30 @@ class Scores:
     expected: np.ndarray | None = None
     reasons: dict[str, str] = field(default_factory=dict, init=False)
 
-    def result(self, name: str) -> MetricValue:
-        """Raises `NotEstimable` or `NotConverged`."""
+    def result(self, metric: MetricChoice) -> MetricValue:
+        """One metric. Raises `NotEstimable` or `NotConverged`."""
+        metric = find_metric(metric)
+        if present := self.observed.outcome.fields:
+            Support(f"the metric {metric.name}", metric.supports).check(present)
         self.observed.require_follow_up()
-        return METRICS[name].function(self)
+        return metric.result(self)
 
-    def attempt(self, name: str) -> MetricValue:
+    def attempt(self, metric: MetricChoice) -> MetricValue:
         """As `result`, but NaN in place of those exceptions."""
         try:
-            return self.result(name)
+            return self.result(metric)
         except (NotEstimable, NotConverged) as error:
-            self.reasons[name] = str(error)
+            self.reasons[find_metric(metric).name] = str(error)
             return MetricValue(np.nan)
 
-    def values(self, names: Iterable[str]) -> np.ndarray:
+    def values(self, names: Iterable[MetricChoice]) -> np.ndarray:
         """Point estimates alone, which is quicker."""
-        return np.array([self.attempt(name).value for name in names], np.float64)
+        return np.array([self.attempt(metric).value for metric in names], np.float64)
 
-    def estimate(self, name: str, level: float = 0.95) -> Estimate:
+    def estimate(self, metric: MetricChoice, level: float = 0.95) -> Estimate:
         """With the standard error and interval, where the metric has them."""
-        metric, result = METRICS[name], self.attempt(name)
+        metric = find_metric(metric)
+        result = self.attempt(metric)
         value, se = float(result.value), result.standard_error()
         margin = critical_value(level) * se
         if metric.log_scale and value > 0:
@@ -86,18 +100,30 @@ class Scores:
         low, high = metric.limits
         return Estimate(value, se, max(value - margin, low), min(value + margin, high))
 
-    def distance_to(self, curve: np.ndarray, name: str) -> float:
+    def minus(self, other: "Scores", metric: MetricChoice, level: float = 0.95) -> Difference:
+        """This model's metric less another's on the same subjects, paired where the metric has influences."""
+        first, second = self.attempt(metric), other.attempt(metric)
+        value, se = first.value - second.value, np.nan
+        if first.influence and second.influence:
+            se = float(np.linalg.norm(first.influence() - second.influence()))
+        margin = critical_value(level) * se
+        p_value = 1.0 if value == se == 0 else wald_p_value(value, se)
+        return Difference(first.value, second.value, value, se, value - margin, value + margin, p_value)
+
+    def distance_to(self, curve: np.ndarray, metric: MetricChoice) -> float:
         """A metric that `is_distance`, with another `curve` in place of the predictions."""
         other = copy(self)
         other.distances = np.sort(np.abs(self.smoothed - curve))
-        return other.result(name).value
+        return other.result(metric).value
 
     @cached_property
     def ranks(self) -> Ranks:
+        """The order of the predictions."""
         return Ranks(self.risk)
 
     @cached_property
     def index(self) -> np.ndarray:
+        """The complementary log-log of each risk."""
         return cloglog(self.risk)
 
     @cached_property

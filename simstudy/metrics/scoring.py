@@ -1,6 +1,5 @@
 """Tables of metrics for one model, and of the differences between two."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -8,13 +7,18 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.errors import InputError
-from simstudy.metrics.catalog import METRICS, check_names, check_threshold
+from simstudy.metrics.catalog import (
+    METRICS,
+    Metric,
+    MetricChoices,
+    check_threshold,
+    find_metrics,
+    warn_not_estimable,
+)
 from simstudy.metrics.inputs import observe, pair
 from simstudy.metrics.observed import Competing
-from simstudy.metrics.result import warn_not_estimable
-from simstudy.metrics.scores import Scores, Smoother
-from simstudy.survival.normal import critical_value, wald_p_value
-from simstudy.survival.outcome import require_same_index
+from simstudy.metrics.scores import Difference, Scores, Smoother
+from simstudy.survival.checks import require_same_index
 
 
 def score(
@@ -22,7 +26,7 @@ def score(
     y: Any,
     horizon: Any,
     cause: int = 1,
-    metrics: str | Iterable[str] | None = None,
+    metrics: MetricChoices | None = None,
     *,
     competing: Competing = "account",
     censoring_groups: Any = None,
@@ -45,8 +49,8 @@ def score(
     cause
         The event code of interest.
     metrics
-        Their names. By default all that the arguments allow: `integrated_brier` needs `times`, and
-        `net_benefit` a `threshold`.
+        Their names, or `Metric`s of your own. By default all that the arguments allow: `integrated_brier`
+        needs `times`, and `net_benefit` a `threshold`.
     competing
         "account" gives the real-world risk. "censor" takes the other causes as censorings, and gives the net
         risk.
@@ -75,13 +79,15 @@ def score(
     >>> ss.score([0.5, 0.5, 0.5, 0.5], y, horizon=5, metrics=["auc", "brier"]).value.tolist()
     [0.5, 0.25]
     """
-    names = _names(metrics, times, threshold)
+    chosen = _chosen(metrics, times, threshold)
     require_same_index(risk=risk, censoring_groups=censoring_groups, expected=expected)
     outcomes = observe(y, horizon, cause, competing, censoring_groups)
-    scored = pair(risk, outcomes, _only_rank(names), times, threshold, smoother, expected)
-    estimates = [scores.estimate(name, level) for scores in scored for name in names]
+    scored = pair(risk, outcomes, _only_rank(chosen), times, threshold, smoother, expected)
+    estimates = [scores.estimate(metric, level) for scores in scored for metric in chosen.values()]
     rows = [(e.value, e.se, e.lower, e.upper) for e in estimates]
-    return _table(rows, ["value", "se", "lower", "upper"], names, scored, several=np.ndim(horizon) > 0)
+    return _table(
+        rows, ["value", "se", "lower", "upper"], tuple(chosen), scored, several=np.ndim(horizon) > 0
+    )
 
 
 def compare(
@@ -90,7 +96,7 @@ def compare(
     y: Any,
     horizon: Any,
     cause: int = 1,
-    metrics: str | Iterable[str] | None = None,
+    metrics: MetricChoices | None = None,
     *,
     competing: Competing = "account",
     censoring_groups: Any = None,
@@ -136,45 +142,36 @@ def compare(
     pandas.DataFrame
         By metric: `first`, `second`, their difference `value`, and its `se`, `lower`, `upper` and `p_value`.
     """
-    names, z = _names(metrics, times, threshold), critical_value(level)
+    chosen = _chosen(metrics, times, threshold)
     require_same_index(first=first, second=second, censoring_groups=censoring_groups)
     outcomes = observe(y, horizon, cause, competing, censoring_groups)
     ones, others = (
-        pair(risk, outcomes, _only_rank(names), times, threshold, smoother) for risk in (first, second)
+        pair(risk, outcomes, _only_rank(chosen), times, threshold, smoother) for risk in (first, second)
     )
     rows = []
     for one, other in zip(ones, others, strict=True):
-        for name in names:
-            a, b = one.attempt(name), other.attempt(name)
-            value = a.value - b.value
-            se = (
-                float(np.linalg.norm(a.influence() - b.influence()))
-                if a.influence and b.influence
-                else np.nan
-            )
-            p_value = 1.0 if value == se == 0 else wald_p_value(value, se)
-            rows.append((a.value, b.value, value, se, value - z * se, value + z * se, p_value))
+        rows += [one.minus(other, metric, level) for metric in chosen.values()]
         one.reasons = other.reasons | one.reasons
-    columns = ["first", "second", "value", "se", "lower", "upper", "p_value"]
-    return _table(rows, columns, names, ones, several=np.ndim(horizon) > 0)
+    return _table(rows, list(Difference._fields), tuple(chosen), ones, several=np.ndim(horizon) > 0)
 
 
-def _names(metrics: str | Iterable[str] | None, times: Any, threshold: float | None) -> tuple[str, ...]:
+def _chosen(metrics: MetricChoices | None, times: Any, threshold: float | None) -> dict[str, Metric]:
     if metrics is None:
         given = {"integrated_brier": times, "net_benefit": threshold}
         metrics = [name for name in METRICS if given.get(name, True) is not None]
-    names = check_names(metrics)
-    if not names:
+    chosen = find_metrics(metrics)
+    if not chosen:
         raise InputError("metrics is empty; name at least one, or leave it out for all")
-    if "net_benefit" in names:
+    if "net_benefit" in chosen:
         check_threshold(threshold)
-    if "integrated_brier" in names and times is None:
-        raise InputError("integrated_brier needs risk curves: give times, and a column of risk for each")
-    return names
+    for name, metric in chosen.items():
+        if metric.needs == "curves" and times is None:
+            raise InputError(f"{name} needs risk curves: give times, and a column of risk for each")
+    return chosen
 
 
-def _only_rank(names: tuple[str, ...]) -> bool:
-    return all(METRICS[name].needs == "ranking" for name in names)
+def _only_rank(chosen: dict[str, Metric]) -> bool:
+    return all(metric.needs == "ranking" for metric in chosen.values())
 
 
 @lru_cache(maxsize=64)

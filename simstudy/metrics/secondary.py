@@ -23,7 +23,7 @@ def spline_risk(observed: Observed, index: np.ndarray) -> np.ndarray:
         first, second, third = (_cube_above(index, knot) for knot in (low, middle, high))
         columns.append(first - (second * (high - low) - third * (middle - low)) / (high - middle))
     basis = np.column_stack(columns)
-    fit = FineGrayFit(observed.sets, basis, observed.cause, observed.groups, _NAMES[: len(columns)])
+    fit = FineGrayFit(observed.outcome, basis, observed.cause, observed.groups, _NAMES[: len(columns)])
     return fit.predict_risk(basis, [observed.horizon])[:, 0]
 
 
@@ -31,8 +31,8 @@ def log_hazard_ratio(observed: Observed, covariate: np.ndarray) -> float:
     """Fine-Gray's; without competing events Cox's with Efron's ties, as in Royston and Sauerbrei's D."""
     X = covariate[:, None]
     if observed.competing.any():
-        return FineGrayFit(observed.sets, X, observed.cause, observed.groups, _NAMES[:1]).coef[0]
-    return CoxFit(observed.sets, X, observed.cause, names=_NAMES[:1]).coef[0]
+        return FineGrayFit(observed.outcome, X, observed.cause, observed.groups, _NAMES[:1]).coef[0]
+    return CoxFit(observed.outcome, X, observed.cause, names=_NAMES[:1]).coef[0]
 
 
 def _cube_above(values: np.ndarray, knot: float) -> np.ndarray:

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from simstudy.core.errors import NotEstimable
+from simstudy.metrics.calibration import least_squares
 from simstudy.metrics.catalog import check_threshold
 from simstudy.metrics.formulas import benefit, cloglog, mean_prediction, outcome_variance
 from simstudy.metrics.loess import loess
 from simstudy.metrics.ranks import Ranks
-from simstudy.metrics.recalibration import least_squares
 
 
 @dataclass(eq=False)

@@ -1,4 +1,4 @@
-"""The scikit-learn base class of our models."""
+"""The scikit-learn base classes of our models."""
 
 from typing import Any, ClassVar
 
@@ -7,9 +7,11 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from simstudy.adapters.estimators import has_pipeline, takes_missing
 from simstudy.core.errors import InputError
-from simstudy.survival.covariates import as_matrix, default_names, require_finite
-from simstudy.survival.outcome import check_cause, check_outcome
+from simstudy.survival.checks import as_matrix, check_cause, default_names, is_pandas, only_at, require_finite
+from simstudy.survival.outcome import Outcome
+from simstudy.survival.risk_model import Capabilities
 
 
 class SurvivalModel(BaseEstimator):
@@ -22,7 +24,12 @@ class SurvivalModel(BaseEstimator):
     """
 
     cause: int
-    _takes_missing: ClassVar[bool] = False  # if so, NaN passes through the checks
+    _passes_missing: ClassVar[bool] = False  # if so, NaN passes through the checks
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """What it can do, fitted or not."""
+        return Capabilities(net=False, cause=self.cause)
 
     def predict_risk(self, X: Any, times: Any) -> np.ndarray:
         """The risk of the cause by each time: shape (rows, times)."""
@@ -31,9 +38,9 @@ class SurvivalModel(BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """A score, higher for higher risk: the risk by the model's `horizon`, or by the median event time."""
         self._require_fit()
-        horizon = getattr(self, "horizon", None)
+        horizon = self.capabilities.horizon
         if horizon is None:
-            time, event = self._outcomes
+            time, event = self._outcome.time, self._outcome.event
             horizon = np.median(time[event == self.cause]) if self.cause in event else 0.0
         return self.predict_risk(X, [horizon])[:, 0]
 
@@ -41,42 +48,43 @@ class SurvivalModel(BaseEstimator):
         """Harrell's C of `predict`, up to the model's `horizon` if it has one. See also `ss.scorer`."""
         from simstudy.metrics.scoring import score
 
-        horizon = min(getattr(self, "horizon", None) or np.inf, check_outcome(y)[0].max())
+        horizon = min(self.capabilities.horizon or np.inf, Outcome.of(y).time.max())
         return float(score(self.predict(X), y, horizon, self.cause, ["harrell_c"])["value"].iloc[0])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = self._takes_missing
+        tags.input_tags.allow_nan = self._passes_missing
         return tags
 
-    def _fit_inputs(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Forgets any earlier fit, learns the columns, and returns the float matrix, `time` and `event`."""
+    def _fit_inputs(self, X: Any, y: Any) -> tuple[np.ndarray, Outcome]:
+        """Forgets any earlier fit, learns the columns, and returns the float matrix and the outcome."""
         for name in list(vars(self)):
             if name[-1] == "_":
                 delattr(self, name)
         check_cause(self.cause)
-        self._outcomes = time, event = check_outcome(y)
+        outcome = Outcome.of(y)
+        self._outcome = Outcome(outcome.time, outcome.event)  # without the sort and labels, for its pickle
         self._columns: list[Any] | None = None
         self.levels_: dict[Any, list[Any]] = {}
-        if hasattr(X, "iloc") and X.ndim == 2:
+        if is_pandas(X) and X.ndim == 2:
             from simstudy.survival import categories
 
             self._columns, self.levels_ = X.columns.tolist(), categories.levels_of(X)
             if all(isinstance(name, str) for name in self._columns):
                 self.feature_names_in_ = np.array(self._columns, object)
             self.names_ = categories.indicator_names(self._columns, self.levels_)
-            matrix = as_matrix(categories.indicators(X, self.levels_), rows=len(time))
+            matrix = as_matrix(categories.indicators(X, self.levels_), rows=len(outcome))
         else:
-            matrix = as_matrix(X, rows=len(time))
+            matrix = as_matrix(X, rows=len(outcome))
             self.names_ = default_names(matrix.shape[1])
         self.n_features_in_ = len(self._columns or self.names_)
-        return self._complete(matrix), time, event
+        return self._complete(matrix), outcome
 
     def _inputs(self, X: Any) -> np.ndarray:
         """New rows as a float matrix with the columns `names_`."""
         self._require_fit()
-        if self._columns is not None and hasattr(X, "iloc") and X.ndim == 2:
+        if self._columns is not None and is_pandas(X) and X.ndim == 2:
             from simstudy.survival import categories
 
             X = categories.indicators(categories.select(X, self._columns), self.levels_)
@@ -93,10 +101,41 @@ class SurvivalModel(BaseEstimator):
         return terms
 
     def _complete(self, matrix: np.ndarray) -> np.ndarray:
-        if not self._takes_missing:
+        if not self._passes_missing:
             require_finite(matrix, self.names_)
         return matrix
 
     def _require_fit(self, attribute: str = "names_") -> None:
         if attribute not in vars(self):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit(X, y) first")
+
+
+class HorizonModel(SurvivalModel):
+    """A learner with a Pipeline in it gets a DataFrame as it is. Any other gets the coded matrix."""
+
+    horizon: float
+    horizon_: float  # as it was at the fit
+    _passes_missing = True  # that is for the learner to say
+
+    def _capabilities_with(self, learner: Any, net: bool) -> Capabilities:
+        missing = learner is not None and takes_missing(learner)
+        return Capabilities(horizon=self.horizon, net=net, takes_missing=missing, cause=self.cause)
+
+    def predict_risk(self, X: Any, times: Any = None) -> np.ndarray:
+        """Shape (rows, times). Every time must be the horizon, which is the default."""
+        self._require_fit("horizon_")
+        times = only_at(self.horizon_, self.horizon_ if times is None else times)
+        if self._as_table and is_pandas(X):
+            from simstudy.survival.categories import select
+
+            X = select(X, self._columns or [])
+        else:
+            X = self._inputs(X)
+        return np.repeat(np.asarray(self._risk(X), np.float64)[:, None], len(times), axis=1)
+
+    def _learner_inputs(self, learner: Any, X: Any, matrix: np.ndarray) -> Any:
+        self._as_table = self._columns is not None and has_pipeline(learner)
+        return X if self._as_table else matrix
+
+    def _risk(self, X: Any) -> np.ndarray:
+        raise NotImplementedError

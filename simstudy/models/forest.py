@@ -7,7 +7,8 @@ from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 
 from simstudy.models.base import SurvivalModel
-from simstudy.survival.horizon import check_horizon
+from simstudy.survival.checks import check_horizon
+from simstudy.survival.risk_model import Capabilities
 from simstudy.survival.trees.forest import GrownForest
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
 
@@ -19,17 +20,24 @@ class _Trees(SurvivalModel):
     """`fit_` is the array-level fit."""
 
     _settings: ClassVar[type[TreeSettings]]
+    competing: str
     random_state: Any
     n_jobs: int | None = None
 
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(net=self.competing == "censor", cause=self.cause)
+
     def check_options(self) -> TreeSettings:
+        """Raises `InputError` for what is wrong whatever the data."""
         return self._settings(**{name: getattr(self, name) for name in self._settings.model_fields})
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
         settings = self.check_options()
-        X, time, event = self._fit_inputs(X, y)
+        X, outcome = self._fit_inputs(X, y)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        self.fit_ = GrownForest(time, event, X, self.cause, settings, seed, effective_n_jobs(self.n_jobs))
+        self.fit_ = GrownForest(outcome, X, self.cause, settings, seed, effective_n_jobs(self.n_jobs))
         return self
 
     def predict_risk(self, X: Any, times: Any) -> np.ndarray:

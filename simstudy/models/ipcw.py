@@ -7,15 +7,14 @@ import numpy as np
 from sklearn import clone, config_context
 from sklearn.utils import check_random_state
 
+from simstudy.adapters.weighted import require_probabilities, taking_weights
 from simstudy.core.errors import InputError
-from simstudy.models.at_horizon import HorizonModel
+from simstudy.models.base import HorizonModel
 from simstudy.models.settings import IPCWSettings, columns_named
-from simstudy.models.weighted import taking_weights
-from simstudy.survival.covariates import require_finite
-from simstudy.survival.cox_weights import cox_ipcw_weights
-from simstudy.survival.horizon import check_horizon
-from simstudy.survival.risk_sets import RiskSets
-from simstudy.survival.weights import ipcw_weights
+from simstudy.survival.checks import check_horizon, is_pandas, require_finite
+from simstudy.survival.outcome import Outcome
+from simstudy.survival.risk_model import Capabilities
+from simstudy.survival.weights import cox_ipcw_weights, ipcw_weights
 
 
 class IPCW(HorizonModel):
@@ -75,26 +74,30 @@ class IPCW(HorizonModel):
         self.n_resamples = n_resamples
         self.random_state = random_state
 
+    @property
+    def capabilities(self) -> Capabilities:
+        return self._capabilities_with(self.classifier, net=self.competing == "censor")
+
     def check_options(self) -> Any:
         """Raises `InputError` for what is wrong whatever the data. Returns a classifier to fit."""
         IPCWSettings(**{name: getattr(self, name) for name in IPCWSettings.model_fields})
         if isinstance(self.classifier, type):
             raise InputError(f"classifier must be an instance, such as {self.classifier.__name__}()")
         copy = taking_weights if self.weighting == "sample_weight" else clone
-        if not hasattr(self.classifier, "predict_proba"):
-            name = type(self.classifier).__name__
-            raise InputError(f"this {name} has no predict_proba; wrap it in CalibratedClassifierCV")
+        require_probabilities(self.classifier)
         return copy(self.classifier)
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
         classifier, horizon = self.check_options(), check_horizon(self.horizon)
-        matrix, time, event = self._fit_inputs(X, y)
-        X, cases = self._learner_inputs(classifier, X, matrix), (event == self.cause) & (time <= horizon)
-        sets = RiskSets(time, event == self.cause if self.competing == "censor" else event)
-        self.weights_ = weights = self._weights(sets, horizon, matrix)
+        matrix, outcome = self._fit_inputs(X, y)
+        X, cases = self._learner_inputs(classifier, X, matrix), outcome.cases(self.cause, horizon)
+        if self.competing == "censor":
+            outcome = outcome.censoring_others(self.cause)
+        self.weights_ = weights = self._weights(outcome, horizon, matrix)
         if self.weighting == "bootstrap":
             rng, shares = check_random_state(self.random_state), weights / weights.sum()
-            draws = (rng.choice(len(time), len(time), p=shares) for _ in range(self.n_resamples))
+            draws = (rng.choice(len(outcome), len(outcome), p=shares) for _ in range(self.n_resamples))
             self.classifiers_ = [_fitted(clone(classifier), X, cases, rows) for rows in draws]
         else:
             # Rows of weight 0 would still count towards leaf sizes, bins and folds.
@@ -103,14 +106,14 @@ class IPCW(HorizonModel):
         self.horizon_ = horizon
         return self
 
-    def _weights(self, sets: RiskSets, horizon: float, matrix: np.ndarray) -> np.ndarray:
+    def _weights(self, outcome: Outcome, horizon: float, matrix: np.ndarray) -> np.ndarray:
         if self.censoring == "cox":
             wanted = self.names_ if self.censoring_covariates is None else self.censoring_covariates
             kept = np.flatnonzero(columns_named(wanted, self.names_))
             names = [self.names_[j] for j in kept]
             require_finite(matrix[:, kept], names)
-            return cox_ipcw_weights(sets, horizon, matrix[:, kept], names)
-        weights = ipcw_weights(sets, horizon)
+            return cox_ipcw_weights(outcome, horizon, matrix[:, kept], names)
+        weights = ipcw_weights(outcome, horizon)
         if self.weighting == "ignore":
             return np.ones(len(weights))
         return np.sign(weights) if self.weighting == "drop" else weights
@@ -133,5 +136,5 @@ def _fitted(
     if labels.min() == labels.max() or not X.shape[1]:
         return float(np.average(labels, weights=options.get("sample_weight")))
     with config_context(enable_metadata_routing=False):
-        classifier.fit(X.iloc[rows] if hasattr(X, "iloc") else X[rows], labels, **options)
+        classifier.fit(X.iloc[rows] if is_pandas(X) else X[rows], labels, **options)
     return classifier

@@ -7,12 +7,10 @@ from sklearn import clone
 from sklearn.base import is_regressor
 
 from simstudy.core.errors import InputError
-from simstudy.models.at_horizon import HorizonModel
-from simstudy.models.regression import coefficient_table
-from simstudy.survival.gee import PseudoFit
-from simstudy.survival.horizon import check_horizon
-from simstudy.survival.pseudo import jackknife
-from simstudy.survival.risk_sets import RiskSets
+from simstudy.models.base import HorizonModel
+from simstudy.survival.checks import check_horizon
+from simstudy.survival.pseudo import PseudoFit, jackknife
+from simstudy.survival.risk_model import Capabilities
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +42,12 @@ class PseudoValue(HorizonModel):
         self.cause = cause
         self.regressor = regressor
 
+    @property
+    def capabilities(self) -> Capabilities:
+        return self._capabilities_with(self.regressor, net=False)
+
     def check_options(self) -> None:
+        """Raises `InputError` for what is wrong whatever the data."""
         if self.regressor is not None and (
             isinstance(self.regressor, type) or not is_regressor(self.regressor)
         ):
@@ -53,16 +56,16 @@ class PseudoValue(HorizonModel):
             )
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
         self.check_options()
-        matrix, time, event = self._fit_inputs(X, y)
+        matrix, outcome = self._fit_inputs(X, y)
         X, horizon = self._learner_inputs(self.regressor, X, matrix), check_horizon(self.horizon)
-        sets = RiskSets(time, event)
         if self.regressor is None:
-            self.fit_ = fit = PseudoFit(sets, X, horizon, self.cause, self.names_)
+            self.fit_ = fit = PseudoFit(outcome, X, horizon, self.cause, self.names_)
             self.coef_, self.se_, self.covariance_ = fit.coef, fit.se, fit.covariance
             self.intercept_, self.intercept_se_ = fit.intercept, fit.intercept_se
         else:
-            self.regressor_ = clone(self.regressor).fit(X, jackknife(sets, horizon, self.cause))
+            self.regressor_ = clone(self.regressor).fit(X, jackknife(outcome, horizon, self.cause))
         self.horizon_ = horizon
         return self
 
@@ -71,7 +74,7 @@ class PseudoValue(HorizonModel):
         if self.regressor is not None:
             raise InputError("only the GEE has a summary; see regressor_")
         self._require_fit("fit_")
-        return coefficient_table(self.fit_, level)
+        return self.fit_.summary(level)
 
     def _risk(self, X: Any) -> np.ndarray:
         if self.regressor is None:

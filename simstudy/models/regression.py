@@ -1,19 +1,18 @@
 """Regression models for competing risks, as scikit-learn estimators."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from simstudy.models.base import SurvivalModel
 from simstudy.survival.cause_specific import CauseSpecificFit
+from simstudy.survival.checks import censoring_codes, require_same_index
 from simstudy.survival.cox import CoxFit, Ties
 from simstudy.survival.diagnostics import Transform, proportionality
 from simstudy.survival.fine_gray import FineGrayFit
-from simstudy.survival.normal import critical_value
-from simstudy.survival.outcome import censoring_codes, require_same_index
 from simstudy.survival.parametric import WeibullFit
 from simstudy.survival.proportional import ProportionalFit
-from simstudy.survival.risk_sets import RiskSets
+from simstudy.survival.risk_model import Capabilities
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +22,11 @@ class _Regression(SurvivalModel):
     """`fit_` is the array-level fit. `coef_`, `se_` and `covariance_` are on the log hazard ratio scale."""
 
     fit_: Any
+    _is_net: ClassVar[bool] = False
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(net=self._is_net, cause=self.cause)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "fit_" in vars(self)
@@ -48,7 +52,7 @@ class _Regression(SurvivalModel):
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
         """By term: `coef`, `se`, the hazard `ratio` with its `lower` and `upper` limits, and `p_value`."""
-        return coefficient_table(self._main, level)
+        return self._main.summary(level)
 
     def _complete(self, matrix: np.ndarray) -> np.ndarray:
         return matrix  # the array-level fits refuse missing values themselves
@@ -59,7 +63,7 @@ class _Regression(SurvivalModel):
         return self.fit_
 
     @property
-    def _main(self) -> Any:
+    def _main(self) -> ProportionalFit:
         return self._fitted
 
 
@@ -120,13 +124,16 @@ class Cox(_Semiparametric):
     0.500
     """
 
+    _is_net = True
+
     def __init__(self, cause: int = 1, ties: Ties = "efron") -> None:
         self.cause = cause
         self.ties = ties
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, time, event = self._fit_inputs(X, y)
-        self.fit_ = CoxFit(RiskSets(time, event), X, self.cause, self.ties, self.names_)
+        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
+        X, outcome = self._fit_inputs(X, y)
+        self.fit_ = CoxFit(outcome, X, self.cause, self.ties, self.names_)
         return self
 
 
@@ -160,9 +167,9 @@ class FineGray(_Semiparametric):
     def fit(self, X: Any, y: Any, censoring_groups: Any = None) -> Self:
         """`censoring_groups` holds a label for each row; censoring is then estimated within each group."""
         require_same_index(X=X, censoring_groups=censoring_groups)
-        X, time, event = self._fit_inputs(X, y)
+        X, outcome = self._fit_inputs(X, y)
         groups = censoring_codes(censoring_groups, len(X))
-        self.fit_ = FineGrayFit(RiskSets(time, event), X, self.cause, groups, self.names_)
+        self.fit_ = FineGrayFit(outcome, X, self.cause, groups, self.names_)
         return self
 
 
@@ -187,15 +194,16 @@ class CauseSpecificCox(_Regression):
         self.ties = ties
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, time, event = self._fit_inputs(X, y)
-        self.fit_ = CauseSpecificFit(RiskSets(time, event), X, self.cause, self.ties, self.names_)
+        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
+        X, outcome = self._fit_inputs(X, y)
+        self.fit_ = CauseSpecificFit(outcome, X, self.cause, self.ties, self.names_)
         return self
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
         """As for `Cox`, by cause and term."""
         import pandas as pd
 
-        tables = {cause: coefficient_table(fit, level) for cause, fit in sorted(self._fitted.fits.items())}
+        tables = {cause: fit.summary(level) for cause, fit in sorted(self._fitted.fits.items())}
         return pd.concat(tables, names=["cause"])
 
     @property
@@ -217,14 +225,16 @@ class Weibull(_Proportional):
         In H(t | x) = (t / scale_) ** shape_ * exp(coef_ . x).
     """
 
+    _is_net = True
     _exponential = False
 
     def __init__(self, cause: int = 1) -> None:
         self.cause = cause
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, time, event = self._fit_inputs(X, y)
-        self.fit_ = WeibullFit(time, event, X, self.cause, self._exponential, self.names_)
+        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
+        X, outcome = self._fit_inputs(X, y)
+        self.fit_ = WeibullFit(outcome, X, self.cause, self._exponential, self.names_)
         return self
 
     @property
@@ -246,22 +256,3 @@ class Exponential(Weibull):
     """
 
     _exponential = True
-
-
-def coefficient_table(fit: ProportionalFit, level: float) -> "pd.DataFrame":
-    """The `summary` of a regression."""
-    import pandas as pd
-
-    margin = critical_value(level) * fit.se
-    with np.errstate(over="ignore"):  # a covariate in tiny units
-        ratio, lower, upper = np.exp([fit.coef, fit.coef - margin, fit.coef + margin])
-    p_values = [fit.coefficient(j).p_value for j in range(len(fit.coef))]
-    table = {
-        "coef": fit.coef,
-        "se": fit.se,
-        "ratio": ratio,
-        "lower": lower,
-        "upper": upper,
-        "p_value": p_values,
-    }
-    return pd.DataFrame(table, pd.Index(fit.names, name="term"))

@@ -1,24 +1,31 @@
 """Our metrics as scikit-learn scorers."""
 
 from dataclasses import dataclass
+from math import isnan
 from typing import Any
 
 import numpy as np
 
+from simstudy.adapters.fitted import as_risk_model
 from simstudy.core.errors import InputError
-from simstudy.metrics.catalog import METRICS, check_names, check_threshold
-from simstudy.metrics.formulas import curve_times
+from simstudy.evaluation.predictions import Predictions
+from simstudy.metrics.catalog import (
+    METRICS,
+    Metric,
+    MetricChoice,
+    check_threshold,
+    find_metric,
+    warn_not_estimable,
+)
 from simstudy.metrics.inputs import observe, pair
 from simstudy.metrics.observed import Competing
-from simstudy.metrics.result import warn_not_estimable
 from simstudy.metrics.scores import Smoother
-from simstudy.models.unwrap import as_risk_model
-from simstudy.survival.horizon import check_horizon
+from simstudy.survival.checks import check_horizon
 from simstudy.survival.outcome import outcome
 
 
 def scorer(
-    metric: str,
+    metric: MetricChoice,
     horizon: float,
     cause: int | None = None,
     *,
@@ -34,7 +41,7 @@ def scorer(
     Parameters
     ----------
     metric
-        Its name.
+        Its name, or a `Metric` of your own.
     horizon
         The time by which risks are predicted, in the unit of the times.
     cause
@@ -51,12 +58,14 @@ def scorer(
     -------
     callable
     """
-    if not isinstance(metric, str) or np.ndim(horizon):
+    if isinstance(metric, list | tuple) or np.ndim(horizon):
         raise InputError(f"a scorer has one metric and one horizon; found {metric!r} and {horizon!r}")
-    check_names(metric)
-    if metric == "net_benefit":
+    found = find_metric(metric)
+    if isnan(found.best):
+        raise InputError(f"a scorer must know which values of {found.name} are better; set its `best`")
+    if found.name == "net_benefit":
         check_threshold(threshold)
-    made = Scorer(metric, check_horizon(horizon), cause, competing, threshold, smoother)
+    made = Scorer(found, check_horizon(horizon), cause, competing, threshold, smoother)
     # A search turns a scorer's errors into NaN, so mistakes in the options must come out now.
     one_row = outcome([1], [1])
     pair([0.5], observe(one_row, horizon, 1 if cause is None else cause, competing, None), smoother=smoother)
@@ -65,7 +74,7 @@ def scorer(
 
 @dataclass(frozen=True)
 class Scorer:
-    metric: str
+    metric: Metric
     horizon: float
     cause: int | None
     competing: Competing
@@ -73,23 +82,24 @@ class Scorer:
     smoother: Smoother
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
-        model, metric = as_risk_model(estimator), METRICS[self.metric]
-        times = curve_times(self.horizon) if metric.needs == "curves" else np.array([self.horizon])
-        if hasattr(model, "predict_risk"):
-            predictions = model.predict_risk(X, times)
-        elif metric.needs == "ranking":
-            predictions = model.predict_ranking(X)
-        else:
-            ranking = ", ".join(name for name, known in METRICS.items() if known.needs == "ranking")
-            raise InputError(f"{self.metric} needs risks, but this model only ranks; allowed: {ranking}")
-        cause = self.cause or getattr(model, "cause", None) or 1
-        outcomes = observe(y, self.horizon, cause, self.competing, None)
-        (scores,) = pair(
-            predictions, outcomes, metric.needs == "ranking", times, self.threshold, self.smoother
+        model, metric = as_risk_model(estimator), self.metric
+        if not model.capabilities.gives(metric.needs):
+            lack = "holds only at its horizon" if model.capabilities.risks else "only ranks"
+            allowed = ", ".join(
+                name for name, known in METRICS.items() if model.capabilities.gives(known.needs)
+            )
+            needs = "risk curves" if metric.needs == "curves" else "risks"
+            raise InputError(f"{metric.name} needs {needs}, but this model {lack}; allowed: {allowed}")
+        (observed,) = observe(
+            y, self.horizon, self.cause or model.capabilities.cause or 1, self.competing, None
         )
-        value = float(scores.attempt(self.metric).value)
+        predictions = Predictions.of(model, X, len(observed), self.horizon, curves=metric.needs == "curves")
+        scores = predictions.against(observed, self.threshold, self.smoother)
+        value = float(scores.attempt(metric).value)
         warn_not_estimable(scores.reasons)
         if metric.log_scale:
-            return -abs(np.log(value)) if value else -np.inf
-        higher_is_better = metric.best == metric.limits[1]
-        return value if higher_is_better else -abs(value - metric.best)
+            return -abs(np.log(value / metric.best)) if value else -np.inf
+        lowest, highest = metric.limits
+        if metric.best in (lowest, highest):
+            return value if metric.best == highest else -value
+        return -abs(value - metric.best)

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.models.settings import WorkflowSettings, columns_named
-from simstudy.survival.covariates import default_names
-from simstudy.survival.outcome import check_outcome, outcome
+from simstudy.survival.checks import default_names
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.pseudo import pseudo_values
 
 
@@ -167,8 +167,7 @@ class ElasticNetSelector(_Selector):
 
     def _select(self, X: np.ndarray, y: Any) -> np.ndarray:
         if WorkflowSettings.parse({"competing": self.competing}).competing == "censor":
-            time, event = check_outcome(y)
-            y = outcome(time, event * (event == self.cause))
+            y = Outcome.of(y).censoring_others(self.cause).to_array()
         folds = KFold(self.folds, shuffle=True, random_state=self.random_state)
         self.net_ = ElasticNetCV(l1_ratio=self.l1_ratio, alphas=40, cv=folds)
         return self.net_.fit(scale(X), pseudo_values(y, self.horizon, self.cause)).coef_ != 0

@@ -6,12 +6,12 @@ from math import inf
 from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import Spec
-from simstudy.metrics.catalog import check_names
+from simstudy.metrics.catalog import MetricChoice, resolved
 
 Selection = Literal["expert", "pca", "elastic_net"]
 
@@ -42,7 +42,7 @@ class WorkflowSettings(Spec):
     select: tuple[Selection, ...] = ()
     expert: tuple[str, ...] = ()
     vif: float | bool = 4.0
-    metric: str = "harrell_c"
+    metric: Annotated[MetricChoice, BeforeValidator(resolved)] = "harrell_c"
     folds: Annotated[int, Field(ge=2)] = 5
     competing: Literal["account", "censor"] = "account"
 
@@ -56,7 +56,6 @@ class WorkflowSettings(Spec):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        check_names(self.metric)
         if self.vif is not False and self.vif <= 1:
             raise ValueError(f"vif must be above 1, or false for no filter; found {self.vif!r}")
         if "expert" in self.select and not self.expert:

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, GridSearchCV
 
 from simstudy.core.errors import NotEstimable
-from simstudy.metrics.resampling import k_folds
-from simstudy.survival.outcome import check_outcome
+from simstudy.evaluation.splits import k_folds
+from simstudy.survival.outcome import Outcome
 
 
 class CaseFolds(BaseCrossValidator):
@@ -21,9 +21,8 @@ class CaseFolds(BaseCrossValidator):
         return self.folds
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        time, event = check_outcome(y)
-        cases = (event == self.cause) & (time <= self.horizon)
-        yield from k_folds(len(time), self.folds, np.random.default_rng(self.random_state), strata=cases)
+        outcome, rng = Outcome.of(y), np.random.default_rng(self.random_state)
+        yield from k_folds(outcome, self.folds, rng, evenly=outcome.cases(self.cause, self.horizon))
 
 
 class Search(GridSearchCV):

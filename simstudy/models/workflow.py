@@ -12,16 +12,16 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
+from simstudy.adapters.adapting import adapt
+from simstudy.adapters.estimators import capabilities_of, check_parameters
 from simstudy.core.errors import InputError
-from simstudy.metrics.catalog import METRICS
-from simstudy.models.adapters import adapt
-from simstudy.models.nested import check_parameters
+from simstudy.metrics.catalog import MetricChoice, find_metric
 from simstudy.models.scorers import scorer
 from simstudy.models.selection import ElasticNetSelector, ExpertList, Union, VarimaxSelector, VIFFilter
 from simstudy.models.settings import UNIONS, WorkflowSettings, in_order
 from simstudy.models.tuning import CaseFolds, Search, best_candidate
 from simstudy.survival.categories import indicator_names, indicators, levels_of, select
-from simstudy.survival.covariates import as_matrix, default_names
+from simstudy.survival.checks import as_matrix, default_names
 
 __all__ = [
     "UNIONS",
@@ -69,7 +69,7 @@ def build(
     vif: float | bool = 4.0,
     imputer: Any = "median",
     tune: Mapping[str, Sequence[Any]] | None = None,
-    metric: str = "harrell_c",
+    metric: MetricChoice = "harrell_c",
     folds: int = 5,
     competing: str = "account",
 ) -> Pipeline:
@@ -109,14 +109,14 @@ def build(
         select=select, expert=expert, vif=vif, metric=metric, folds=folds, competing=competing
     )  # type: ignore[arg-type]
     model = adapt(model, cause)
-    cause = cause or getattr(model, "cause", 1)
+    capabilities = capabilities_of(model)
+    cause = cause or capabilities.cause or 1
     if tune:
         check_parameters(model, tune)
-        only_ranks = hasattr(model, "predict_ranking") and not hasattr(model, "predict_risk")
-        if only_ranks and METRICS[metric].needs != "ranking":
+        if not capabilities.risks and find_metric(steps.metric).needs != "ranking":
             raise InputError(f"{metric} needs risks, but this model only ranks; tune it by harrell_c or auc")
         splits = CaseFolds(folds, horizon, cause)
-        scoring = scorer(metric, horizon, competing=steps.competing)
+        scoring = scorer(steps.metric, horizon, competing=steps.competing)
         model = Search(
             model, in_order(tune), scoring=scoring, cv=splits, refit=best_candidate, error_score="raise"
         )

@@ -4,16 +4,22 @@ Each is a function of the means of a few numbers from each replicate. The jackkn
 of any paired difference, then follows from leave-one-out means.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import nan
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy.core.errors import InputError
+from simstudy.core.plug_ins import Named
+from simstudy.core.protocols import Summary
 from simstudy.performance.replicates import ReplicateFits
 
 Terms = tuple[np.ndarray, ...]
+OwnMeasures = Mapping[str, Named]  # the user's, as in `Outline.own_measures`
+_NONE: OwnMeasures = {}
+ENTRY_POINTS = "simstudy.measures"
 
 
 class Measured(NamedTuple):
@@ -39,35 +45,65 @@ def _mcse_of_share(share: float, n: int, term: np.ndarray) -> float:
     return np.sqrt(share * (1 - share) / n)
 
 
-@dataclass(frozen=True)
-class Measure:
-    terms: Callable[[ReplicateFits], Terms]  # NaN where a replicate does not count
-    value: Callable[..., Any] = _mean  # of n and the mean of each term
-    mcse: Callable[..., Any] = _mcse_of_mean  # of the value, n and the terms
+class Measure(Named):
+    """A performance measure: a function of the means, over replicates, of a few numbers from each.
 
-    @property
-    def is_share(self) -> bool:
-        return self.mcse is _mcse_of_share
+    A subclass defines `terms`, and `value` unless the measure is the mean of one term. Its MCSE, and that of
+    a difference between methods, follow by the jackknife.
+
+    Attributes
+    ----------
+    name
+        In results; by default that of the class, or of its entry point.
+    label
+        In tables and figures.
+    applies_to
+        The sorts of estimand: any of "estimate", "test" and "metrics".
+    """
+
+    applies_to: tuple[Summary, ...] = ("estimate",)
+    is_share = False
+
+    def terms(self, fits: ReplicateFits) -> np.ndarray | Terms:
+        """One array or several, by replicate. A replicate counts where none of them is NaN.
+
+        `fits` has the arrays `estimate`, `se`, `truth`, `error` and `rejects`, the pair `interval`, and
+        `field(name)` for a stored number such as "p" or a metric. They are NaN where a fit failed.
+        """
+        raise NotImplementedError
+
+    def value(self, n: Any, *means: Any) -> Any:
+        """From the count of replicates and each term's mean. It must work on arrays of means too."""
+        (mean,) = means
+        return mean
+
+    def _terms(self, fits: ReplicateFits) -> Terms:
+        """A comparison such as `error > 0` is false for a failed fit, so those are taken out here."""
+        found = self.terms(fits)
+        terms = [np.asarray(term, np.float64) for term in (found if isinstance(found, tuple) else [found])]
+        if wrong := [term.shape for term in terms if term.shape != fits.used.shape]:
+            raise InputError(
+                f"the measure {self.name} must give a number for each of {len(fits.used)} replicates; "
+                f"found the shape {wrong[0]}"
+            )
+        return tuple(np.where(fits.used, term, np.nan) for term in terms)
+
+    def _mcse(self, value: float, terms: Terms, jackknife: bool) -> float:
+        return _jackknife(self._left_out(terms))
 
     def of(self, replicates: ReplicateFits, jackknife: bool = False) -> Measured:
+        """Its value and MCSE. That is by formula if it has one, unless the `jackknife` is asked for."""
         with np.errstate(all="ignore"):
-            terms = _complete(self.terms(replicates))
-            n = len(terms[0])
-            if n == 0:
+            terms = _complete(self._terms(replicates))
+            if len(terms[0]) == 0:
                 return Measured()
             value = self._value(terms)
-            if not jackknife:
-                mcse = self.mcse(value, n, *terms)
-            elif self.value is _mean:  # whose jackknife has this closed form
-                mcse = _mcse_of_mean(value, n, *terms)
-            else:
-                mcse = _jackknife(self._left_out(terms))
-        return Measured(float(value), float(mcse), n)
+            return Measured(float(value), float(self._mcse(value, terms, jackknife)), len(terms[0]))
 
     def difference(self, first: ReplicateFits, second: ReplicateFits) -> Measured:
         """First minus second, on the replicates that count for both."""
         with np.errstate(all="ignore"):
-            both = _complete(self.terms(first) + self.terms(second))
+            both = _complete(self._terms(first) + self._terms(second))
             ours, theirs = both[: len(both) // 2], both[len(both) // 2 :]
             if len(ours[0]) == 0:
                 return Measured()
@@ -77,7 +113,7 @@ class Measure:
     def noise_of_variance(self, replicates: ReplicateFits) -> float:
         """The relative standard error of its squared MCSE, which heavy tails make large."""
         with np.errstate(all="ignore"):
-            left_out = self._left_out(_complete(self.terms(replicates)))
+            left_out = self._left_out(_complete(self._terms(replicates)))
             squares = (left_out - left_out.mean()) ** 2
             return float(np.nan_to_num(np.sqrt(_variance(squares) / len(squares)) / squares.mean()))
 
@@ -88,6 +124,29 @@ class Measure:
     def _left_out(self, terms: Terms) -> np.ndarray:
         n = np.float64(len(terms[0]) - 1)
         return self.value(n, *((term.sum() - term) / n for term in terms))
+
+
+@dataclass
+class _BuiltIn(Measure):
+    """One with a formula for its MCSE."""
+
+    of_replicates: Callable[[ReplicateFits], Terms]  # NaN where a replicate does not count
+    of_means: Callable[..., Any] = _mean  # of n and the mean of each term
+    mcse: Callable[..., Any] = _mcse_of_mean  # of the value, n and the terms
+    is_share: bool = False
+
+    def value(self, n: Any, *means: Any) -> Any:
+        return self.of_means(n, *means)
+
+    def _terms(self, fits: ReplicateFits) -> Terms:
+        return self.of_replicates(fits)
+
+    def _mcse(self, value: float, terms: Terms, jackknife: bool) -> float:
+        if not jackknife:
+            return self.mcse(value, len(terms[0]), *terms)
+        if self.of_means is _mean:  # whose jackknife has this closed form
+            return _mcse_of_mean(value, len(terms[0]), *terms)
+        return super()._mcse(value, terms, jackknife)
 
 
 def _complete(terms: Terms) -> Terms:
@@ -116,62 +175,75 @@ def _precision_mcse(gain: float, n: int, ours: np.ndarray, _: Any, theirs: np.nd
 
 
 def _share(indicator: Callable[[ReplicateFits], np.ndarray]) -> Measure:
-    return Measure(lambda r: (indicator(r),), mcse=_mcse_of_share)
+    return _BuiltIn(lambda r: (indicator(r),), mcse=_mcse_of_share, is_share=True)
 
 
 ESTIMATE_MEASURES = {
-    "mean": Measure(lambda r: (r.estimate,)),
-    "bias": Measure(lambda r: (r.error,)),
-    "relative_bias": Measure(lambda r: (r.relative_error,)),
-    "empirical_se": Measure(lambda r: r.moments, _sd, lambda sd, n, *_: sd / np.sqrt(2 * (n - 1))),
-    "mse": Measure(lambda r: (r.error**2,)),
-    "rmse": Measure(
+    "mean": _BuiltIn(lambda r: (r.estimate,)),
+    "bias": _BuiltIn(lambda r: (r.error,)),
+    "relative_bias": _BuiltIn(lambda r: (r.relative_error,)),
+    "empirical_se": _BuiltIn(lambda r: r.moments, _sd, lambda sd, n, *_: sd / np.sqrt(2 * (n - 1))),
+    "mse": _BuiltIn(lambda r: (r.error**2,)),
+    "rmse": _BuiltIn(
         lambda r: (r.error**2,),
         lambda n, mse: np.sqrt(mse),
         lambda rmse, n, squares: _mcse_of_mean(rmse, n, squares) / (2 * rmse or 1),
     ),
-    "mae": Measure(lambda r: (np.abs(r.error),)),
-    "model_se": Measure(
+    "mae": _BuiltIn(lambda r: (np.abs(r.error),)),
+    "model_se": _BuiltIn(
         lambda r: (r.se**2,),
         lambda n, variance: np.sqrt(variance),
         lambda se, n, variances: _mcse_of_mean(se, n, variances) / (2 * se or 1),
     ),
-    "relative_se_error": Measure(
+    "relative_se_error": _BuiltIn(
         lambda r: (r.se**2, *r.moments),
         lambda n, variance, *moments: np.sqrt(variance) / _sd(n, *moments) - 1,
         _se_error_mcse,
     ),
-    "relative_precision": Measure(
+    "relative_precision": _BuiltIn(
         lambda r: (*r.moments, *(r.reference or r).moments),
         lambda n, *moments: (_sd(n, *moments[2:]) / _sd(n, *moments[:2])) ** 2 - 1,
         _precision_mcse,
     ),
     "coverage": _share(lambda r: r.covers(r.truth)),
     "bias_eliminated_coverage": _share(lambda r: r.covers(r.centre)),
-    "ci_width": Measure(lambda r: (r.interval[1] - r.interval[0],)),
+    "ci_width": _BuiltIn(lambda r: (r.interval[1] - r.interval[0],)),
     "rejection": _share(lambda r: r.rejects),
     "failure_rate": _share(lambda r: r.failed),
 }
 
 
-def measure(name: str, replicates: ReplicateFits) -> Measure:
+def measure(name: str, replicates: ReplicateFits, own: OwnMeasures = _NONE) -> Measure:
     """The measure of that name for this sort of estimand."""
+    if isinstance(found := own.get(name), Measure):
+        return found
     if replicates.summary != "metrics" or name == "failure_rate":
         return ESTIMATE_MEASURES[name]
     if name == "instability":
-        return Measure(lambda r: (r.instability,))
-    return Measure(lambda r: (r.field(name),))
+        return _BuiltIn(lambda r: (r.instability,))
+    return _BuiltIn(lambda r: (r.field(name),))
 
 
-def measure_names(replicates: ReplicateFits) -> list[str]:
+def measure_names(replicates: ReplicateFits, own: OwnMeasures = _NONE) -> list[str]:
     if replicates.summary == "estimate":
-        return list(ESTIMATE_MEASURES)
-    if replicates.summary == "test":
-        return ["rejection", "failure_rate"]
-    return ["instability" if name == "predictions" else name for name in replicates.values] + ["failure_rate"]
+        names = list(ESTIMATE_MEASURES)
+    elif replicates.summary == "test":
+        names = ["rejection", "failure_rate"]
+    else:
+        names = ["instability" if name == "predictions" else name for name in replicates.values] + [
+            "failure_rate"
+        ]
+    return names + applying(own, replicates.summary)
 
 
-def measured(name: str, replicates: ReplicateFits, jackknife: bool = False) -> Measured:
+def applying(own: OwnMeasures, summary: Summary) -> list[str]:
+    """The names of the user's measures for this sort of estimand."""
+    return [name for name, one in own.items() if isinstance(one, Measure) and summary in one.applies_to]
+
+
+def measured(
+    name: str, replicates: ReplicateFits, jackknife: bool = False, own: OwnMeasures = _NONE
+) -> Measured:
     if name == "relative_precision" and replicates.reference is None:
         return Measured()
-    return measure(name, replicates).of(replicates, jackknife)
+    return measure(name, replicates, own).of(replicates, jackknife)

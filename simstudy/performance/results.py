@@ -12,7 +12,6 @@ import pandas as pd
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.files import write_new_file
 from simstudy.core.fits import Fits, Status
-from simstudy.core.names import split_name
 from simstudy.core.outline import Outline
 from simstudy.performance.measures import measure, measure_names, measured
 from simstudy.performance.notes import Notes, Place, Usage
@@ -90,7 +89,9 @@ class Results:
             out or replaced.
         """
         rows = self.summaries.measures
-        families = rows["estimand"].map({name: split_name(name)[0] for name in self.outline.estimands})
+        families = rows["estimand"].map(
+            {name: self.outline.variants[name].family for name in self.outline.estimands}
+        )
         if estimand is not None:
             rows = rows[(rows["estimand"] == estimand) | (families == estimand)]
             if rows.empty:
@@ -117,6 +118,12 @@ class Results:
             raise InputError(unknown("measure", unknown_names[0], known))
         if reference is not None and reference not in self.outline.methods:
             raise InputError(unknown("method", reference, self.outline.methods))
+        own = self.outline.own_measures
+        if absent := [name for name in names if name in self._own_names and name not in own]:
+            raise InputError(
+                f"a difference in {absent[0]} needs its code, which opening results never runs. "
+                "Take the results from `run`, which reuses every fit."
+            )
         rows = []
         for index in range(len(self.outline.scenarios)):
             treated = self.replicates(index)
@@ -124,8 +131,8 @@ class Results:
                 methods = [other for name, other in treated if name == estimand]
                 base = reference_among(methods, reference or self.outline.performance.reference)
                 for name in names:
-                    if method != base and name in measure_names(ours):
-                        found = measure(name, ours).difference(ours, treated[estimand, base])
+                    if method != base and name in measure_names(ours, own):
+                        found = measure(name, ours, own).difference(ours, treated[estimand, base])
                         rows.append((index, estimand, method, base, name, *found))
         columns = ["_scenario", "estimand", "method", "reference", "measure", "value", "mcse", "n_used"]
         return self._with_levels(pd.DataFrame(rows, columns=columns))
@@ -193,7 +200,19 @@ class Results:
             return []
         table = self.summaries.measures
         names = table["measure"][table["estimand"].isin(scored)].unique()
-        return [name for name in names if name not in ("failure_rate", "instability", *ESTIMATE_FIELDS)]
+        return [
+            name
+            for name in names
+            if name not in ("failure_rate", "instability", *ESTIMATE_FIELDS, *self._own_names)
+        ]
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        """Of the user's measures."""
+        stored = (by_method for one in self.outline.scenarios for by_method in one.own_values.values())
+        return {name for by_method in stored for values in by_method.values() for name in values}.union(
+            self.outline.own_measures
+        )
 
     @cached_property
     def summaries(self) -> Summaries:
@@ -223,18 +242,22 @@ class Results:
         )
 
     def _measures(self, index: int, treated: dict[Pair, ReplicateFits]) -> Iterator[tuple[Any, ...]]:
-        settings = self.outline.performance
+        outline, kept = self.outline, self.outline.kept_measures
+        stored, jackknife = outline.scenarios[index].own_values, outline.performance.mcse == "jackknife"
         # A metric that does not apply to a method keeps its row, with n_used 0.
         names: dict[str, dict[str, None]] = {}
-        for (estimand, _), found in treated.items():
-            names.setdefault(estimand, {}).update(dict.fromkeys(measure_names(found)))
+        for (estimand, method), found in treated.items():
+            listed = [*measure_names(found, outline.own_measures), *stored.get(estimand, {}).get(method, ())]
+            names.setdefault(estimand, {}).update(dict.fromkeys(listed))
         for (estimand, method), found in treated.items():
             truth = found.target.value
             if "true" in found.values and not np.isnan(found.truth).all():
                 truth = np.nanmean(found.truth)
             for name in sorted(names[estimand], key=lambda name: name == "failure_rate"):
-                if settings.measures is None or name in settings.measures or name == "failure_rate":
-                    value = measured(name, found, settings.mcse == "jackknife")
+                if kept is None or name in kept or name == "failure_rate":
+                    value = stored.get(estimand, {}).get(method, {}).get(name) or measured(
+                        name, found, jackknife, outline.own_measures
+                    )
                     yield index, estimand, method, name, *value, truth
 
     def _with_levels(self, table: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
-from simstudy.core.names import split_name
 from simstudy.core.outline import Outline
 from simstudy.core.prose import in_words
 from simstudy.core.spec import factors_in
@@ -27,7 +26,7 @@ class Ademp:
 
     def __init__(self, outline: Outline, has_run: bool) -> None:
         self.outline = outline
-        self.labels = table_labels(outline.labels)
+        self.labels = table_labels(outline)
         self.aim: str = outline.study.get("aim", "")
         stated = outline.study.get("replicates")
         self._stopping = stated if isinstance(stated, Mapping) else None
@@ -81,7 +80,7 @@ class Ademp:
         for name in getattr(self.outline, sort):
             text = self.outline.descriptions.get(sort, {}).get(name, "").rstrip(".")
             tables = self.outline.study.get(sort, {})
-            table = tables.get(name) or tables.get(split_name(name)[0])
+            table = self.outline.table_of(sort, name)
             if self._varied_in(table):
                 # The names that a table expands to may themselves differ between scenarios.
                 which = f"({self._at(table)})" if name in tables else "that has it"
@@ -113,8 +112,8 @@ class Ademp:
     def _measures(self) -> str:
         settings = self.outline.performance
         level, alpha = plain(100 * settings.level), plain(settings.alpha or 1 - settings.level)
-        if settings.measures is not None:
-            measures = in_words(in_sentence(self.labels.measure(name)) for name in settings.measures)
+        if (kept := self.outline.kept_measures) is not None:
+            measures = in_words(in_sentence(self.labels.measure(name)) for name in kept)
             return f"We measured {measures}, with confidence intervals at {level}% and tests at {alpha}."
         by_sort = {
             "estimate": "Estimates were judged by their bias, empirical and model standard errors, mean "

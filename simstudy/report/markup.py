@@ -3,8 +3,8 @@
 import re
 import textwrap
 import unicodedata
-from collections.abc import Mapping
 
+from simstudy.core.outline import Outline
 from simstudy.report.plots.labels import MATH, Labels
 
 # Private-use characters mark a formula, so that it can be found again inside a longer text.
@@ -29,7 +29,7 @@ _LATEX = str.maketrans(
 )
 
 
-def table_labels(given: Mapping[str, str]) -> Labels:
+def table_labels(outline: Outline) -> Labels:
     """Labels whose text is to go through `plain_text`, `latex_text` or `markdown_text`."""
 
     def marked(text: str) -> str:
@@ -37,7 +37,7 @@ def table_labels(given: Mapping[str, str]) -> Labels:
             return text
         return re.sub(r"\$(.+?)\$", "\ue000\\1\ue001", text.removeprefix(MATH))
 
-    return Labels(given, marked)
+    return Labels(outline.labels, outline.variants, marked)
 
 
 def plain_text(text: object) -> str:

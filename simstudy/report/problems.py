@@ -24,7 +24,7 @@ _MAD_TO_SD = 1.4826
 
 def reasons(results: Results) -> Table | None:
     """The commonest messages of failures and warnings."""
-    messages, labels = results.summaries.messages, table_labels(results.outline.labels)
+    messages, labels = results.summaries.messages, table_labels(results.outline)
     if messages.empty:
         return None
     groups = messages.groupby(["method", "status", "message"], sort=False, as_index=False).agg(
@@ -43,7 +43,7 @@ def reasons(results: Results) -> Table | None:
 
 def outliers(results: Results) -> Table | None:
     """Values more than `FAR` robust SDs from their median, and SEs more than `FAR` times theirs."""
-    labels = table_labels(results.outline.labels)
+    labels = table_labels(results.outline)
     total = 0
     worst: list[Any] = []
     for index in range(len(results.outline.scenarios)):
@@ -77,9 +77,7 @@ def where_to_find(results: Results, index: int, row: int, method: str) -> str:
     levels = {name: scenario.levels[name] for name in varied_factors(results.outline)}
     if results.folder is None:
         label = scenario.replicate_labels[row] if scenario.replicate_labels else row
-        return ", ".join(
-            filter(None, [table_labels(results.outline.labels).levels(levels), f"replicate {label}"])
-        )
+        return ", ".join(filter(None, [table_labels(results.outline).levels(levels), f"replicate {label}"]))
     folder = results.folder.resolve()
     name = str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
     at = ["--at", levels_text(levels)] if levels else []

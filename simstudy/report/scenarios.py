@@ -37,7 +37,7 @@ _LIMITS = {
 
 
 def truths(outline: Outline) -> Table | None:
-    labels, columns = table_labels(outline.labels), {}
+    labels, columns = table_labels(outline), {}
     for name in outline.estimands:
         found = [scenario.truths.get(name, Truth()) for scenario in outline.scenarios]
         notes = {truth.note for truth in found} - {"size", "power"}
@@ -74,7 +74,9 @@ def beside_cohort(outline: Outline) -> Table | None:
         [_fact_label(outline, name), plain(value, 3), plain(scenario.facts.get(name, nan), 3)]
         for name, value in cohort.get("facts", {}).items()
     ]
-    labels = table_labels({name: text for name, text in outline.labels.items() if "=" not in name})
+    labels = table_labels(
+        replace(outline, labels={name: text for name, text in outline.labels.items() if "=" not in name})
+    )
     levels = labels.levels(scenario.levels)
     caption = f"The real patients ({cohort['name']}) beside their own scenario ({levels}), at the horizon."
     note = "The cohort's values are estimates, and the scenario's are computed from its mechanism."
@@ -117,7 +119,7 @@ def _truth(truth: Truth, shared_note: str) -> str:
 
 
 def _fact_label(outline: Outline, name: str) -> str:
-    labels, (fact, _, subject) = table_labels(outline.labels), name.removesuffix("]").partition("[")
+    labels, (fact, _, subject) = table_labels(outline), name.removesuffix("]").partition("[")
     wording = (_RATES | _SCALES | _LIMITS).get(fact)
     return wording.format(labels.name(subject)) if wording else labels.name(name)
 
@@ -131,7 +133,7 @@ def _by_scenario(outline: Outline, caption: str, what: str, columns: Mapping[str
     columns = {name: texts for name, texts in columns.items() if set(texts) != {MISSING}}
     if not columns:
         return None
-    labels, scenarios, factors = table_labels(outline.labels), outline.scenarios, varied_factors(outline)
+    labels, scenarios, factors = table_labels(outline), outline.scenarios, varied_factors(outline)
     same = {name: texts[0] for name, texts in columns.items() if len(set(texts)) == 1}
     if len(same) == len(columns):
         top = "In every scenario" if len(scenarios) > 1 else "Value"

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.names import split_name
 from simstudy.core.outline import Outline
 from simstudy.performance.notes import RATES, Notes
 from simstudy.performance.results import Results
@@ -113,7 +112,7 @@ def failures(results: Results) -> Table:
     Table
     """
     outline, counts = results.outline, results.summaries.counts
-    labels = table_labels(outline.labels)
+    labels = table_labels(outline)
     counts = counts.assign(fits=counts[STATUSES].sum(axis=1), failed=counts[STATUSES[1:]].sum(axis=1))
     if counts["failed"].any():
         counts, factors = counts[counts["failed"] > 0], varied_factors(outline)
@@ -145,7 +144,7 @@ def estimand_families(results: Results) -> dict[str, list[str]]:
     families: dict[str, list[str]] = {}
     reported = set(results.summaries.counts["estimand"])
     for name in filter(reported.__contains__, results.outline.estimands):
-        families.setdefault(split_name(name)[0], []).append(name)
+        families.setdefault(results.outline.variants[name].family, []).append(name)
     return families
 
 
@@ -214,8 +213,8 @@ def _of_measures(outline: Outline, rows: pd.DataFrame, measures: Names) -> pd.Da
 
 
 def _usual(outline: Outline, estimand: str, found: list[str]) -> list[str]:
-    if outline.performance.measures is not None:
-        names = [name for name in outline.performance.measures if name in found]
+    if outline.kept_measures is not None:
+        names = [name for name in outline.kept_measures if name in found]
     elif outline.estimands[estimand] == "estimate":
         names = [name for name in (_USUAL if "bias" in found else ("mean", *_USUAL)) if name in found]
     else:
@@ -227,7 +226,7 @@ def _dimensions(
     outline: Outline, notes: Notes, rows: pd.DataFrame
 ) -> dict[str, tuple[str, np.ndarray, list[str]]]:
     """For each dimension its heading, the code of each row, and the text of each code."""
-    labels = table_labels(outline.labels)
+    labels = table_labels(outline)
     scenarios = rows["_scenario"].to_numpy(int)
     found = {}
     for name, levels in outline.factors.items():
@@ -253,7 +252,7 @@ def _dimensions(
 
 def notes_of(results: Results) -> Notes:
     """With the study's labels."""
-    return Notes(results.outline, results.summaries.usage, table_labels(results.outline.labels).name)
+    return Notes(results.outline, results.summaries.usage, table_labels(results.outline).name)
 
 
 def layout(results: Results, rows: pd.DataFrame, across: str | None = None) -> Table:
@@ -280,7 +279,7 @@ def layout(results: Results, rows: pd.DataFrame, across: str | None = None) -> T
         [dimensions[name][2][code] for name, code in zip(stub, key, strict=True)] + line
         for key, line in zip(keys.T, cells.tolist(), strict=True)
     ]
-    labels = table_labels(outline.labels)
+    labels = table_labels(outline)
     tops = [dimensions[across][2][code] for code in columns]
     if across in outline.factors:
         tops = [labels.levels({across: outline.factors[across][code]}) for code in columns]
@@ -298,7 +297,7 @@ def layout(results: Results, rows: pd.DataFrame, across: str | None = None) -> T
 
 def _caption(outline: Outline, rows: pd.DataFrame, only: Mapping[str, str]) -> str:
     """Names what is the same in every cell."""
-    labels = table_labels(outline.labels)
+    labels = table_labels(outline)
     first = outline.scenarios[rows["_scenario"].iat[0]].levels
     levels = labels.levels({name: level for name, level in first.items() if name in only})
     caption = only.get("measure", "Performance")

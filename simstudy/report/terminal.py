@@ -56,7 +56,7 @@ def print_headline(results: Results) -> None:
 
 
 def _main_measures(results: Results, estimand: str, available: list[str]) -> list[str]:
-    asked = results.outline.performance.measures or _HEADLINE[results.outline.estimands[estimand]]
+    asked = results.outline.kept_measures or _HEADLINE[results.outline.estimands[estimand]]
     main = [name for name in asked if name in available] or [
         name for name in available if name != "failure_rate"
     ]

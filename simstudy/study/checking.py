@@ -62,7 +62,7 @@ class Checked:
             rule = Precision(max=rule, mcse=_USUAL_TARGETS | dict.fromkeys(tests, {"rejection": 0.005}))
         worst: dict[tuple[str, str], float] = {}
         for index, scenario in enumerate(self.pilot.outline.scenarios):
-            for estimand, name, ratio in rule.shortfalls(self.pilot.replicates(index)):
+            for estimand, name, ratio in rule.shortfalls(self.pilot.replicates(index), self.outline):
                 if isfinite(ratio):
                     worst[estimand, name] = max(
                         worst.get((estimand, name), 0), scenario.replicates * ratio**2
@@ -70,7 +70,7 @@ class Checked:
         rows = [
             (estimand, name, target * np.sqrt(needed / rule.max), target, ceil(needed))
             for (estimand, name), needed in worst.items()
-            for target in [rule.targets(estimand)[name]]
+            for target in [rule.targets(estimand, self.outline)[name]]
         ]
         return pd.DataFrame(
             rows, columns=["estimand", "measure", "expected_mcse", "target_mcse", "replicates_needed"]
@@ -82,7 +82,7 @@ class Checked:
         count = self.study.replicates
         if not isinstance(count, int):
             pilots = map(self.pilot.replicates, range(len(self.pilot.outline.scenarios)))
-            most = max(map(count.count_from, pilots))
+            most = max(count.count_from(pilot, self.outline) for pilot in pilots)
             count = most + count.pilot_for(most) if count.has_pilot else count.max
         return sum(self.seconds.values()) * count * len(self.outline.scenarios)
 

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from simstudy.core.names import Variants
 from simstudy.core.outline import Level, Outline, ScenarioOutline
+from simstudy.core.plug_ins import Named
 from simstudy.core.protocols import Estimand, Method, PosedEstimand, Source, Truth
 from simstudy.core.spec import as_given, plain
+from simstudy.performance.measures import Measure
 from simstudy.performance.replicates import Pair
 from simstudy.study.tables import StudyTables
 
@@ -35,6 +38,12 @@ class Compiled:
     factors: dict[str, list[Level]]
     scenarios: list[Scenario]
     estimand_names: frozenset[str]  # of all scenarios, even once some are left out
+    variants: Variants
+    measures: list[str | Named] | None  # those that the study keeps, with the user's as instances
+
+    @property
+    def own_measures(self) -> dict[str, Named]:
+        return {one.name: one for one in self.measures or () if isinstance(one, Measure)}
 
     def posed_estimands(self) -> dict[str, PosedEstimand]:
         """By name, each as the last scenario that has it poses it."""
@@ -52,6 +61,10 @@ class Compiled:
             self.scenarios[:: len(self.scenarios) // 200 + 1], key=lambda one: len(one.source.describe())
         )
         count = study.replicates if isinstance(study.replicates, int) else study.replicates.max
+        names = None if self.measures is None else tuple(map(str, self.measures))
+        labels = {name: one.label for name, one in self.own_measures.items() if one.label}
+        for posed in self.posed_estimands().values():
+            labels |= posed.labels
         return Outline(
             factors=self.factors,
             estimands={name: posed.summary for name, posed in self.posed_estimands().items()},
@@ -59,8 +72,10 @@ class Compiled:
             scenarios=[
                 ScenarioOutline(scenario.levels, count, aims=scenario.aims()) for scenario in self.scenarios
             ],
-            performance=study.performance,
-            labels=study.labels,
+            performance=study.performance.model_copy(update={"measures": names}),
+            labels=labels | study.labels,
+            variants=Variants(self.variants),
+            own_measures=self.own_measures,
             study=plain(as_given(study)),
             descriptions={
                 "data": fullest.source.describe(),

@@ -5,9 +5,9 @@ from math import prod
 from typing import Any
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.names import split_name
+from simstudy.core.protocols import PosedEstimand
 from simstudy.core.spec import as_given, mistakes_at
-from simstudy.performance.measures import ESTIMATE_MEASURES
+from simstudy.performance.measures import ESTIMATE_MEASURES, applying
 from simstudy.study.compiled import Compiled
 
 MOST_CELLS = 2_000_000  # of the results: the full grid x estimands x methods
@@ -21,14 +21,16 @@ def check_consistency(compiled: Compiled) -> None:
     methods = {name: method for scenario in scenarios for name, method in scenario.methods.items()}
     pairs = {pair for scenario in scenarios for pair in scenario.pairs}
     estimands = dict.fromkeys([*study.estimands, *posed_estimands])
-    measures = dict.fromkeys(name for posed in posed_estimands.values() for name in _measures_of(posed))
+    measures = dict.fromkeys(
+        name for posed in posed_estimands.values() for name in _measures_of(posed, compiled)
+    )
 
     for name, method in methods.items():
         reported = {
             key
             for estimand, other in pairs
             if other == name
-            for key in (estimand, estimand.partition("[")[0])
+            for key in (estimand, compiled.variants[estimand].family)
         }
         for estimand in method.estimands or ():
             _require(f"methods.{name}.estimands", "estimand", estimand, estimands)
@@ -50,8 +52,12 @@ def check_consistency(compiled: Compiled) -> None:
     }.items():
         for name in filter(None, names):
             _require(f"performance.{key}", "method", name, methods)
-    for name in settings.measures or ():
+    for name in map(str, compiled.measures or ()):
         _require("performance.measures", "measure", name, measures)
+    if shared := compiled.own_measures.keys() & {
+        name for one in posed_estimands.values() for name in one.measures
+    }:
+        raise InputError(f"performance.measures: a measure and a metric are both named {min(shared)!r}")
     for key, target in ({} if isinstance(study.replicates, int) else study.replicates.mcse).items():
         if isinstance(target, dict):
             _require("replicates.mcse", "estimand", key, estimands)
@@ -76,19 +82,20 @@ def names_in(compiled: Compiled) -> dict[str, None]:
     ]
     posed_estimands = compiled.posed_estimands()
     methods = {name: None for scenario in compiled.scenarios for name in scenario.methods}
-    measures = [name for posed in posed_estimands.values() for name in _measures_of(posed)]
+    measures = [name for posed in posed_estimands.values() for name in _measures_of(posed, compiled)]
     names += [
         f"{key}={value}"
         for name in (*posed_estimands, *methods)
-        for key, value in split_name(name)[1].items()
+        for key, value in compiled.variants[name].settings
     ]
     return dict.fromkeys([*names, *posed_estimands, *methods, *measures, *_words(as_given(compiled.study))])
 
 
-def _measures_of(posed: Any) -> list[str]:
+def _measures_of(posed: PosedEstimand, compiled: Compiled) -> list[str]:
+    own = applying(compiled.own_measures, posed.summary)
     if posed.summary == "estimate":
-        return list(ESTIMATE_MEASURES)
-    return [*(posed.measures if posed.summary == "metrics" else ["rejection"]), "failure_rate"]
+        return [*ESTIMATE_MEASURES, *own]
+    return [*(posed.measures if posed.summary == "metrics" else ["rejection"]), "failure_rate", *own]
 
 
 def _require(key: str, what: str, name: str, allowed: Mapping[str, Any]) -> None:

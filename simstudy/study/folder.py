@@ -1,7 +1,7 @@
 """A results folder: the record of each run in its store, and opening it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,7 @@ from typing import Any, Self
 from simstudy.core.errors import InputError
 from simstudy.core.external import files_relative_to
 from simstudy.core.fits import Fits
+from simstudy.core.names import Variant, Variants
 from simstudy.core.outline import Outline, Performance, ScenarioOutline, levels_text
 from simstudy.core.protocols import Truth
 from simstudy.core.seeds import digest
@@ -42,7 +43,9 @@ class Manifest:
         outline = vars(self.outline) | {
             "scenarios": scenarios,
             "performance": self.outline.performance.stated(),
+            "variants": {name: astuple(variant) for name, variant in self.outline.variants.items()},
         }
+        del outline["own_measures"]
         return vars(self) | {"outline": outline, "keys": list(map(vars, self.keys)), "format": FORMAT}
 
     @classmethod
@@ -57,8 +60,13 @@ class Manifest:
             )
             for found in outline["scenarios"]
         ]
+        variants = Variants(
+            (name, Variant(family, tuple(map(tuple, settings))))
+            for name, (family, settings) in outline.get("variants", {}).items()
+        )
+        performance = Performance(**outline["performance"])
         outline = Outline(
-            **outline | {"scenarios": scenarios, "performance": Performance(**outline["performance"])}
+            **outline | {"scenarios": scenarios, "performance": performance, "variants": variants}
         )
         return cls(
             outline,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simstudy.core.names import split_name
+from simstudy.core.names import Variant
 from simstudy.study.design import recorded_design
 
 
@@ -18,7 +18,7 @@ def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:
     for scenario in outline["scenarios"]:
         scenario["aims"] = {}
         for name, truth in scenario["truths"].items():
-            table = tables.get(name) or tables.get(split_name(name)[0]) or {}
+            table = tables.get(name) or tables.get(Variant.parse(name).family) or {}
             truth["scale"] = _scale(design.fill(table, scenario["levels"]))
             truth["null"] = float(truth["scale"] == "ratio")
     outline["performance"].setdefault("mcse", "formula")

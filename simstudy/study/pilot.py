@@ -52,7 +52,7 @@ def try_methods(plan: Plan, pool: Pool, names: Iterable[str]) -> None:
                 fits = block.fits[cell]
                 if not np.isin(fits.status, _BROKEN).all():
                     unproven.pop(name, None)
-                elif fits.messages[0].startswith("while drawing"):
+                elif 0 in block.undrawn:
                     traces[name], culprits[name] = block.tracebacks[cell[1]], "Drawing the data"
                 elif trace := block.tracebacks.get(cell[1]):
                     traces[name] = trace

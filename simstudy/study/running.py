@@ -18,6 +18,7 @@ from simstudy.engine.pool import Pool
 from simstudy.engine.series import Gap, SampleSeries
 from simstudy.engine.store import Store
 from simstudy.engine.sweep import Sweep, prepare
+from simstudy.performance.measures import applying, measured
 from simstudy.report.progress import Progress
 from simstudy.study.compiled import Compiled
 from simstudy.study.folder import Manifest, StoredResults
@@ -29,7 +30,7 @@ from simstudy.study.reuse import explain
 from simstudy.study.sizing import Sizing, stored_replicates
 from simstudy.study.spec import Study
 from simstudy.study.stopping import Precision
-from simstudy.study.verifying import drop_stale, probe, recall_unseeded
+from simstudy.study.verifying import probe, recall_unseeded, without_stale
 
 _MOST_BYTES_ON_A_CLUSTER = 2**40
 _FEWEST_TO_TELL = 20  # replicates, that a generator draws the same data each time
@@ -133,7 +134,7 @@ def prepare_plan(
 
 class _Run:
     def __init__(self, compiled: Compiled, store: Store, display: Progress) -> None:
-        self._compiled, self._study, self._store, self._display = compiled, compiled.study, store, display
+        self._study, self._store, self._display = compiled.study, store, display
         self._inputs = FileVersions(store, self._study.folder)
         self._plan = Plan(compiled, self._inputs)
         self._tried: set[str] = set()
@@ -159,6 +160,7 @@ class _Run:
                 probe(plan, pool, store, None)
         self._inputs.check_unchanged()
         self._note_achieved()
+        self._note_own_measures()
         manifest.finished = True
         manifest.save(store)
         self._say_outcome()
@@ -167,8 +169,9 @@ class _Run:
     def _trusted_plan(self, pool: Pool) -> Plan:
         prepare_plan(self._plan, pool, self._store, self._inputs, self._display)
         self._display.stage("Checking stored fits")
-        if drop_stale(self._plan, pool, self._store, self._inputs, self._display.say):
-            self._plan = Plan(self._compiled, self._inputs)
+        (trusted,) = without_stale([self._plan], pool, self._store, self._inputs, self._display.say)
+        if trusted is not self._plan:
+            self._plan = trusted
             prepare_plan(self._plan, pool, self._store, self._inputs, self._display)
         recall_unseeded(self._plan, self._store)
         return self._plan
@@ -224,12 +227,24 @@ class _Run:
             return False
         for index in set(self._plan.members[series.key]) - self._precise_enough:
             scenario = outline.scenarios[index]
-            if rule.is_met(stored_replicates(self._store, self._plan, index, series, scenario.replicates)):
+            if rule.is_met(
+                stored_replicates(self._store, self._plan, index, series, scenario.replicates), outline
+            ):
                 self._precise_enough.add(index)
             elif scenario.replicates < rule.max:
                 scenario.replicates, extended = rule.rounded(1.25 * scenario.replicates), True
         self._plan.want(series)
         return extended
+
+    def _note_own_measures(self) -> None:
+        plan, own = self._plan, self._plan.outline.own_measures
+        if not own:
+            return
+        for index, (scenario, keys) in enumerate(zip(plan.outline.scenarios, plan.keys, strict=True)):
+            treated = stored_replicates(self._store, plan, index, plan.series[keys.data], scenario.replicates)
+            for (estimand, method), fits in treated.items():
+                values = {name: measured(name, fits, own=own) for name in applying(own, fits.summary)}
+                scenario.own_values.setdefault(estimand, {})[method] = dict(values)
 
     def _note_achieved(self) -> None:
         outline, varied = self._plan.outline, False

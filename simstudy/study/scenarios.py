@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 from simstudy.core.errors import InputError
 from simstudy.core.external import files_relative_to
+from simstudy.core.names import Variant, Variants
 from simstudy.core.outline import Level, levels_text
+from simstudy.core.plug_ins import Named
 from simstudy.core.protocols import Estimand, Method, PosedEstimand, ScenarioContext, Source
 from simstudy.core.spec import as_given, mistakes_at
 from simstudy.estimands import ESTIMANDS
@@ -18,21 +20,25 @@ from simstudy.performance.replicates import reference_among
 from simstudy.study.compiled import Compiled, Scenario
 from simstudy.study.consistency import check_consistency
 from simstudy.study.design import FactorialDesign, design_of
+from simstudy.study.measures import kept_measures
 from simstudy.study.tables import StudyTables
 
 MOST_VARIANTS = 1000
+T = TypeVar("T")
 
 
 def compile_study(study: StudyTables, strict: bool = True) -> Compiled:
     """Unless `strict`, the study may be a part of one, with factors or estimands that nothing uses."""
     design = design_of(as_given(study.factors), as_given(study.scenarios), as_given(study.exclude))
-    compiler = _Compiler(study, design)
+    with files_relative_to(study.folder), mistakes_at("performance.measures"):
+        measures = kept_measures(study.performance)
+    compiler = _Compiler(study, design, measures or [])
     if strict:
         compiler.check_factors_used(design)
     with files_relative_to(study.folder):
         scenarios = [compiler.scenario(levels) for levels in design.scenarios]
     names = frozenset(name for scenario in scenarios for name in scenario.posed_estimands)
-    compiled = Compiled(study, design.factors, scenarios, names)
+    compiled = Compiled(study, design.factors, scenarios, names, compiler.variants, measures)
     if strict:
         check_consistency(compiled)
     return compiled
@@ -64,8 +70,9 @@ class TableTemplate:
 
 
 class _Compiler:
-    def __init__(self, study: StudyTables, design: FactorialDesign) -> None:
-        self._study = study
+    def __init__(self, study: StudyTables, design: FactorialDesign, kept: list[str | Named]) -> None:
+        self._study, self._measures = study, [*kept, *_measures_with_targets(study)]
+        self.variants = Variants()
         self._data = TableTemplate("data", study.data, design, SOURCES.parse)
         self._estimands = [
             TableTemplate(f"estimands.{k}", v, design, self._estimand) for k, v in study.estimands.items()
@@ -84,66 +91,65 @@ class _Compiler:
                         f'factors.{name}: nothing uses it. Write "${name}" where it belongs, or remove it.'
                     )
 
-    def _estimand(self, table: Any, key: str) -> Mapping[str, Estimand]:
+    def _estimand(self, table: Any, key: str) -> Mapping[Variant, Estimand]:
         estimand = ESTIMANDS.parse(table, key)
         with mistakes_at(key):
-            return estimand.with_measures(measures_named(self._study)).expand(key.partition(".")[2])
+            return estimand.with_measures(self._measures).expand(Variant(key.partition(".")[2]))
 
     def scenario(self, levels: dict[str, Level]) -> Scenario:
         source = self._data.at(levels)
-        listed = _joined("estimands", [table.at(levels) for table in self._estimands])
-        estimands = _joined("estimands", [_for_source(*item, source) for item in listed.items()])
-        methods = _joined("methods", [table.at(levels) for table in self._methods])
+        listed = [item for table in self._estimands for item in table.at(levels).items()]
+        estimands = self._by_name("estimands", [_for_source(name, one, source) for name, one in listed])
+        methods = self._by_name("methods", [table.at(levels) for table in self._methods])
 
         def reporting(posed: PosedEstimand) -> list[str]:
-            return [name for name, method in methods.items() if _is_scored(method, posed)]
+            return [name for name, method in methods.items() if self._is_scored(method, posed)]
 
         def reference(posed: PosedEstimand) -> Method | None:
             names = reporting(posed)
             return methods[reference_among(names, self._study.performance.reference)] if names else None
 
-        setting, posed_estimands = ScenarioContext(source, self._study.performance.level, reference), {}
+        context, posed_estimands = ScenarioContext(source, self._study.performance.level, reference), {}
         for name, method in methods.items():
             with mistakes_at(f"methods.{name}"):
                 method.check(source)
         for name, estimand in estimands.items():
             with mistakes_at(f"estimands.{name}" + (f" (where {levels_text(levels)})" if levels else "")):
-                posed_estimands[name] = estimand.pose(name, setting)
+                posed_estimands[name] = estimand.pose(name, context)
         pairs = [(name, method) for name, posed in posed_estimands.items() for method in reporting(posed)]
         return Scenario(levels, source, estimands, posed_estimands, methods, pairs)
 
+    def _by_name(self, section: str, parts: list[Mapping[Variant, T]]) -> dict[str, T]:
+        named: dict[str, T] = {}
+        for variant, value in (item for part in parts for item in part.items()):
+            if (name := str(variant)) in named:
+                raise InputError(f"{section}: the name {name!r} is there twice")
+            named[name] = value
+            if variant.settings:
+                self.variants[name] = variant
+        return named
 
-def _for_source(name: str, estimand: Estimand, source: Source) -> Mapping[str, Estimand]:
+    def _is_scored(self, method: Method, posed: PosedEstimand) -> bool:
+        if method.estimands is not None and {posed.name, self.variants[posed.name].family}.isdisjoint(
+            method.estimands
+        ):
+            return False
+        return method.reports(posed)
+
+
+def _for_source(name: Variant, estimand: Estimand, source: Source) -> Mapping[Variant, Estimand]:
     with mistakes_at(f"estimands.{name}"):
         return estimand.expand_for(name, source)
 
 
-def measures_named(study: StudyTables) -> list[str]:
-    """The measures that the study asks for, or sets a target for."""
+def _measures_with_targets(study: StudyTables) -> list[str]:
     targets = {} if isinstance(study.replicates, int) else study.replicates.mcse
-    named = [name for key, value in targets.items() for name in (value if isinstance(value, dict) else [key])]
-    return [*(study.performance.measures or ()), *named]
+    return [name for key, value in targets.items() for name in (value if isinstance(value, dict) else [key])]
 
 
-def _is_scored(method: Method, posed: PosedEstimand) -> bool:
-    wanted = method.estimands is None or not {posed.name, posed.name.partition("[")[0]}.isdisjoint(
-        method.estimands
-    )
-    return wanted and method.reports(posed)
-
-
-def _joined(section: str, parts: list[Mapping[str, Any]]) -> dict[str, Any]:
-    joined: dict[str, Any] = {}
-    for name, value in (item for part in parts for item in part.items()):
-        if name in joined:
-            raise InputError(f"{section}: the name {name!r} is there twice")
-        joined[name] = value
-    return joined
-
-
-def parse_methods(table: Any, key: str) -> dict[str, Method]:
+def parse_methods(table: Any, key: str) -> dict[Variant, Method]:
     """One method or, with `vary`, one for each combination of settings, named as in `forest[leaf=5]`."""
-    name = key.partition(".")[2]
+    name = Variant(key.partition(".")[2])
     if isinstance(table, Method) and table.vary:
         raise InputError(
             f"{key}.vary: {type(table).__name__} is a class of your own; list its variants as methods"
@@ -155,13 +161,12 @@ def parse_methods(table: Any, key: str) -> dict[str, Method]:
         raise InputError(f"{key}.vary: it gives {count:,} methods; the limit is {MOST_VARIANTS:,}")
     methods = {}
     for values in product(*settings.values()):
-        variant = {setting: value for setting, value in table.items() if setting != "vary"}
+        own, variant = {setting: value for setting, value in table.items() if setting != "vary"}, name
         for path, value in zip(settings, values, strict=True):
-            variant = _with(variant, path, value)
-        label = ",".join(f"{path[-1]}={value}" for path, value in zip(settings, values, strict=True))
-        if f"{name}[{label}]" in methods:
-            raise InputError(f"{key}.vary: {label} is there twice; values must differ")
-        methods[f"{name}[{label}]"] = METHODS.parse(variant, key)
+            own, variant = _with(own, path, value), variant.with_setting(path[-1], value)
+        if variant in methods:
+            raise InputError(f"{key}.vary: {variant} is there twice; values must differ")
+        methods[variant] = METHODS.parse(own, key)
     return methods
 
 

@@ -25,7 +25,9 @@ class Sizing:
         extended = False
         for index in self._members[pilot.key]:
             size = self._sizes[index]
-            count = self._rule.count_from(stored_replicates(self._store, self._plan, index, pilot, size))
+            count = self._rule.count_from(
+                stored_replicates(self._store, self._plan, index, pilot, size), self._plan.outline
+            )
             self._plan.outline.scenarios[index].replicates = count
             if (wanted := self._rule.pilot_for(count)) > size:
                 self._sizes[index], extended = min(wanted, 2 * size), True

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import Field, PositiveFloat
 
+from simstudy.core.outline import Outline
 from simstudy.core.spec import Spec
 
 if TYPE_CHECKING:
@@ -51,40 +52,41 @@ class Precision(Spec):
     def rounded(self, count: float) -> int:
         return self.max if count >= self.max else min(max(FEWEST, 50 * ceil(count / 50)), self.max)
 
-    def count_from(self, pilot: "Mapping[Pair, ReplicateFits]") -> int:
+    def count_from(self, pilot: "Mapping[Pair, ReplicateFits]", outline: Outline) -> int:
         """Enough for every target, even if the pilot's variances are two standard errors too low."""
         size = max((len(found.failed) for found in pilot.values()), default=0)
-        needs = [size * found.ratio**2 for found in self.shortfalls(pilot, cautious=True)]
+        needs = [size * found.ratio**2 for found in self.shortfalls(pilot, outline, cautious=True)]
         return self.rounded(self.max if not needs or any(map(isnan, needs)) else max(needs))
 
     def pilot_for(self, count: int) -> int:
         return self.rounded(_PILOT_SHARE * count)
 
-    def targets(self, estimand: str) -> dict[str, float]:
-        own = self.mcse.get(estimand, self.mcse.get(estimand.partition("[")[0]))
+    def targets(self, estimand: str, outline: Outline) -> dict[str, float]:
+        own = self.mcse.get(estimand, self.mcse.get(outline.variants[estimand].family))
         general = {name: target for name, target in self.mcse.items() if not isinstance(target, dict)}
         return general | (own if isinstance(own, dict) else {})
 
     def shortfalls(
-        self, treated: "Mapping[Pair, ReplicateFits]", cautious: bool = False
+        self, treated: "Mapping[Pair, ReplicateFits]", outline: Outline, cautious: bool = False
     ) -> Iterator[Shortfall]:
         """For each target that applies, the MCSE over the target; if `cautious`, its upper limit."""
         from simstudy.performance.measures import measure, measure_names, measured
 
+        own = outline.own_measures
         for (estimand, _), replicates in treated.items():
-            for name, target in self.targets(estimand).items():
-                if name not in measure_names(replicates):
+            for name, target in self.targets(estimand, outline).items():
+                if name not in measure_names(replicates, own):
                     continue
-                value, mcse, n = measured(name, replicates, replicates.settings.mcse == "jackknife")
-                if n and measure(name, replicates).is_share:
+                value, mcse, n = measured(name, replicates, replicates.settings.mcse == "jackknife", own)
+                if n and measure(name, replicates, own).is_share:
                     mcse = _mcse_of_share(value, n, cautious)
                 elif n and cautious:
-                    mcse *= sqrt(1 + _Z * measure(name, replicates).noise_of_variance(replicates))
+                    mcse *= sqrt(1 + _Z * measure(name, replicates, own).noise_of_variance(replicates))
                 if n:
                     yield Shortfall(estimand, name, mcse / target)
 
-    def is_met(self, treated: "Mapping[Pair, ReplicateFits]") -> bool:
-        ratios = [found.ratio for found in self.shortfalls(treated)]
+    def is_met(self, treated: "Mapping[Pair, ReplicateFits]", outline: Outline) -> bool:
+        ratios = [found.ratio for found in self.shortfalls(treated, outline)]
         return bool(ratios) and all(ratio <= 1 for ratio in ratios)
 
 

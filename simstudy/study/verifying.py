@@ -12,8 +12,13 @@ from simstudy.study.rechecking import Piece, Rechecker
 Say = Callable[..., None]
 
 
-def drop_stale(plan: Plan, pool: Pool, store: Store, inputs: FileVersions, say: Say) -> bool:
-    """Gives new keys to what no longer reproduces its stored fits. If any, the plan must be remade."""
+def without_stale(plans: list[Plan], pool: Pool, store: Store, inputs: FileVersions, say: Say) -> list[Plan]:
+    """The same plans or, if some code no longer reproduces its stored fits, plans that give it new keys."""
+    stale = [_renew_stale(plan, pool, store, inputs, say) for plan in plans if plan.with_code]
+    return [Plan(plan.compiled, inputs) for plan in plans] if any(stale) else plans
+
+
+def _renew_stale(plan: Plan, pool: Pool, store: Store, inputs: FileVersions, say: Say) -> bool:
     rechecker = Rechecker(plan, pool)
     rechecker.recheck(store)
     for name, piece in rechecker.findings.stale.items():

@@ -5,9 +5,12 @@ from typing import Any, Literal
 import numpy as np
 
 from simstudy.core.errors import InputError, NotEstimable, unknown
+from simstudy.survival import support
 from simstudy.survival.jit import kernel
 from simstudy.survival.likelihood import Comparisons, score_residuals, tie_means
-from simstudy.survival.proportional import Names, ProportionalFit, Solution, design, require_cases
+from simstudy.survival.outcome import Outcome
+from simstudy.survival.proportional import ColumnNames, ProportionalFit, Solution, design, require_cases
+from simstudy.survival.risk_model import Capabilities
 from simstudy.survival.risk_sets import FollowUp, RiskSets
 
 Ties = Literal["efron", "breslow"]
@@ -16,15 +19,19 @@ Ties = Literal["efron", "breslow"]
 class CoxFit(ProportionalFit):
     """The hazard of one cause, with the others censored, so that `predict_risk` is the net risk.
 
-    The rows of X are in the order of the input of `sets`. `names` label its columns in messages.
+    The rows of X are those of `outcome`. `names` label its columns in messages.
     Raises `NotEstimable` without events or with collinear columns, and `NotConverged` under separation.
     """
 
+    capabilities = Capabilities(net=True, hazards=True)
+
     def __init__(
-        self, sets: RiskSets, X: Any, cause: int = 1, ties: Ties = "efron", names: Names = None
+        self, outcome: Outcome, X: Any, cause: int = 1, ties: Ties = "efron", names: ColumnNames = None
     ) -> None:
+        support.COX.check(outcome.fields)
         if ties not in ("efron", "breslow"):
             raise InputError(unknown("ties", ties, ("efron", "breslow")))
+        sets = outcome.sets
         comparisons = Comparisons(*self._arrange(sets, cause, ties))
         self._solve(X, comparisons, names, sets.follow_up(cause))
 
@@ -59,19 +66,12 @@ class CoxFit(ProportionalFit):
 
     def _arrange(self, sets: RiskSets, cause: int, ties: Ties) -> list[np.ndarray]:
         self.case_times, *arranged = _cases_first(
-            sets.order,
-            sets.event,
-            sets.slot,
-            sets.times,
-            sets.at_risk,
-            sets.count(cause),
-            cause,
-            ties == "efron",
+            sets.order, sets.event, sets.slot, sets.times, cause, ties == "efron"
         )
         require_cases(len(self.case_times), cause)
         return arranged
 
-    def _solve(self, X: Any, comparisons: Comparisons, names: Names, follow_up: FollowUp) -> None:
+    def _solve(self, X: Any, comparisons: Comparisons, names: ColumnNames, follow_up: FollowUp) -> None:
         X, self.names = design(X, len(comparisons.rows), names)
         self.solution = fit = Solution(X, comparisons, self.names)
         self.coef, self.centre, self.follow_up = fit.beta / fit.scale, fit.centre, follow_up
@@ -111,30 +111,32 @@ class CoxFit(ProportionalFit):
 
 @kernel
 def _cases_first(
-    order: np.ndarray,
-    event: np.ndarray,
-    slot: np.ndarray,
-    times: np.ndarray,
-    at_risk: np.ndarray,
-    tied: np.ndarray,
-    cause: int,
-    efron: bool,
+    order: np.ndarray, event: np.ndarray, slot: np.ndarray, times: np.ndarray, cause: int, efron: bool
 ) -> tuple[np.ndarray, ...]:
     """The cases' times and the first fields of `Comparisons`: sorted rows, with cases first among ties."""
-    n, count = len(order), int(tied.sum())
+    n, count = len(order), 0
+    for i in range(n):
+        count += event[i] == cause
     rows, cases = np.empty(n, np.uint64), np.empty(count + 1, np.int64)
     k = 0
     for i in range(n):  # without a branch, which the data would make unpredictable
         rows[i], cases[k] = order[i], i
         k += event[i] == cause
     first, after = np.empty(count, np.uint64), np.empty(count, np.uint64)
-    case_times, share, rank = np.empty(count), np.empty(count), 0
-    for k in range(count):
-        i = cases[k]
-        u = slot[i]
-        start = n - int(at_risk[u])
-        rank = rank + 1 if k and case_times[k - 1] == times[u] else 0
-        rows[i], rows[start + rank] = rows[start + rank], rows[i]
-        case_times[k], cases[k], first[k], after[k] = times[u], start + rank, start, start + int(tied[u])
-        share[k] = rank / tied[u] if efron else 0.0
+    case_times, share = np.empty(count), np.zeros(count)
+    k = 0
+    while k < count:
+        start, u, tied = cases[k], slot[cases[k]], 1
+        while start and slot[start - 1] == u:
+            start -= 1
+        while k + tied < count and slot[cases[k + tied]] == u:
+            tied += 1
+        for rank in range(tied):
+            i = cases[k]
+            rows[i], rows[start + rank] = rows[start + rank], rows[i]
+            case_times[k], cases[k], first[k], after[k] = times[u], start + rank, start, start + tied
+            k += 1
+    if efron:
+        for k in range(count):
+            share[k] = (cases[k] - np.int64(first[k])) / (after[k] - first[k])
     return case_times, rows, cases[:count].view(np.uint64), first, after, share

@@ -5,23 +5,34 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.survival import support
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.jit import kernel
 from simstudy.survival.likelihood import Comparisons, cross_product
-from simstudy.survival.proportional import Names
-from simstudy.survival.risk_sets import RiskSets
+from simstudy.survival.outcome import Outcome
+from simstudy.survival.proportional import ColumnNames
+from simstudy.survival.risk_model import Capabilities
 
 
 class FineGrayFit(CoxFit):
     """Breslow's Cox model, with subjects kept at risk after a competing event at T, weighted G*(t-)/G*(T-).
 
-    `predict_risk` is the cumulative incidence. With `groups`, codes from `outcome.group_codes`, G* is
+    `predict_risk` is the cumulative incidence. With `groups`, codes from `group_codes`, G* is
     estimated within each group.
     """
 
+    capabilities = Capabilities(net=False)
+
     def __init__(
-        self, sets: RiskSets, X: Any, cause: int = 1, groups: np.ndarray | None = None, names: Names = None
+        self,
+        outcome: Outcome,
+        X: Any,
+        cause: int = 1,
+        groups: np.ndarray | None = None,
+        names: ColumnNames = None,
     ) -> None:
+        support.FINE_GRAY.check(outcome.fields)
+        sets = outcome.sets
         arranged = self._arrange(sets, cause, "breslow")
         rows = arranged[0].view(np.int64)
         self._event = sets.unsorted(sets.event).take(rows)
@@ -30,7 +41,7 @@ class FineGrayFit(CoxFit):
             self._groups = [(position, sets)]
         else:
             position[rows] = position.copy()
-            self._groups = [(position[members], own) for members, own in sets.within(groups)]
+            self._groups = [(position[members], own.sets) for members, own in outcome.within(groups)]
         self._carried = [
             _carry(
                 members,

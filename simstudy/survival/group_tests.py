@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import NotEstimable
+from simstudy.survival import support
+from simstudy.survival.checks import check_cause, group_codes
 from simstudy.survival.jit import kernel
 from simstudy.survival.normal import ChiSquared, chi_squared
-from simstudy.survival.outcome import check_cause, group_codes
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.risk_sets import RiskSets
 
 
@@ -28,8 +30,8 @@ def gray_test(y: Any, group: Any, cause: int = 1) -> ChiSquared:
     ChiSquared
         With `statistic`, `df` and `p_value`.
     """
-    sets = RiskSets.of(y)
-    return gray(sets, group_codes(group, len(sets))[0], check_cause(cause))
+    outcome = Outcome.of(y)
+    return gray(outcome, group_codes(group, len(outcome))[0], check_cause(cause))
 
 
 def logrank_test(y: Any, group: Any, cause: int = 1) -> ChiSquared:
@@ -49,18 +51,20 @@ def logrank_test(y: Any, group: Any, cause: int = 1) -> ChiSquared:
     ChiSquared
         With `statistic`, `df` and `p_value`.
     """
-    sets = RiskSets.of(y)
-    return logrank(sets, group_codes(group, len(sets))[0], check_cause(cause))
+    outcome = Outcome.of(y)
+    return logrank(outcome, group_codes(group, len(outcome))[0], check_cause(cause))
 
 
-def gray(sets: RiskSets, codes: np.ndarray, cause: int) -> ChiSquared:
-    """`codes` come from `outcome.group_codes`."""
-    return _quadratic_form(*_gray(*_counts(sets, codes, cause)))
+def gray(outcome: Outcome, codes: np.ndarray, cause: int) -> ChiSquared:
+    """`gray_test` of the groups with these `group_codes`."""
+    support.GRAY_TEST.check(outcome.fields)
+    return _quadratic_form(*_gray(*_counts(outcome.sets, codes, cause)))
 
 
-def logrank(sets: RiskSets, codes: np.ndarray, cause: int) -> ChiSquared:
-    """`codes` come from `outcome.group_codes`."""
-    at_risk, cases, _ = _counts(sets, codes, cause)
+def logrank(outcome: Outcome, codes: np.ndarray, cause: int) -> ChiSquared:
+    """`logrank_test` of the groups with these `group_codes`."""
+    support.LOGRANK_TEST.check(outcome.fields)
+    at_risk, cases, _ = _counts(outcome.sets, codes, cause)
     ones = np.ones(at_risk.shape[1])
     total, events = at_risk @ ones, cases @ ones
     shares = at_risk.T / total

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.estimate import Estimate
+from simstudy.survival import support
+from simstudy.survival.checks import check_cause, check_times
 from simstudy.survival.jit import kernel
 from simstudy.survival.normal import critical_value
-from simstudy.survival.outcome import check_cause, check_times
-from simstudy.survival.risk_sets import RiskSets
+from simstudy.survival.outcome import Outcome
 
 
 class Incidence:
@@ -18,7 +19,9 @@ class Incidence:
     `times` are the distinct observed times. Asking past follow-up raises `NotEstimable`.
     """
 
-    def __init__(self, sets: RiskSets, cause: int, net: bool = False) -> None:
+    def __init__(self, outcome: Outcome, cause: int, net: bool = False) -> None:
+        (support.KAPLAN_MEIER if net else support.AALEN_JOHANSEN).check(outcome.fields)
+        sets = outcome.sets
         self.times = sets.times
         self.follow_up = sets.follow_up(cause if net else None)
         self._at_risk, self._cases = sets.at_risk, sets.count(cause)
@@ -61,14 +64,14 @@ class Incidence:
     def _area(self, horizon: float) -> tuple[float, float]:
         k = self.times.searchsorted(horizon)
         at_risk, events, cases = self._at_risk[:k], self._events[:k], self._cases[:k]
-        stake = self._survival[:k] * (horizon - self.times[:k])
-        lost = np.cumsum(stake * cases / at_risk)
+        can_be_lost = self._survival[:k] * (horizon - self.times[:k])
+        lost = np.cumsum(can_be_lost * cases / at_risk)
         total = lost[-1] if k else 0.0
         later = total - lost
         variance = (
             later**2 @ (events / (at_risk * np.maximum(at_risk - events, 1)))
-            + stake**2 @ (cases * (at_risk - cases) / at_risk**3)
-            - 2 * (later * stake) @ (cases / at_risk**2)
+            + can_be_lost**2 @ (cases * (at_risk - cases) / at_risk**3)
+            - 2 * (later * can_be_lost) @ (cases / at_risk**2)
         )
         return total, sqrt(max(variance, 0))
 
@@ -94,7 +97,7 @@ def kaplan_meier(y: Any, cause: int = 1) -> Incidence:
     >>> print(f"{ss.kaplan_meier(y).at(3).value:.3f}")  # one event among three at risk
     0.333
     """
-    return Incidence(RiskSets.of(y), check_cause(cause), net=True)
+    return Incidence(Outcome.of(y), check_cause(cause), net=True)
 
 
 def aalen_johansen(y: Any, cause: int = 1) -> Incidence:
@@ -118,7 +121,7 @@ def aalen_johansen(y: Any, cause: int = 1) -> Incidence:
     >>> print(f"{ss.aalen_johansen(y).at(3).value:.3f}")  # one of four patients
     0.250
     """
-    return Incidence(RiskSets.of(y), check_cause(cause))
+    return Incidence(Outcome.of(y), check_cause(cause))
 
 
 def _estimate(fields: np.ndarray, times: Any) -> Estimate:

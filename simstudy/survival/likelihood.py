@@ -49,7 +49,7 @@ def risk_sums(Z: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarray:
     """The sums of Z * risk over each case's risk set: shape (columns, cases)."""
     n, count, last = len(risk), len(sets.cases), len(Z) - 1
     sums, running = np.empty((len(Z) + 2, count)), np.empty((n + 1, 3))
-    # Three columns a pass, since a lone running sum waits for each of its own additions.
+    # Three columns a pass, since a single running sum waits for each of its own additions.
     for j in range(0, len(Z), 3):
         x, y, z = Z[j], Z[min(j + 1, last)], Z[min(j + 2, last)]
         one, two, three = sums[j], sums[j + 1], sums[j + 2]

@@ -1,17 +1,136 @@
-"""Times, event codes, causes and groups as users give them, checked and cast."""
+"""What happened to each subject: as users give it, and as every fit and metric takes it."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from simstudy.core.errors import InputError
-from simstudy.core.precision import as_typed
+from simstudy.core.errors import InputError, unknown
+from simstudy.survival import support
+from simstudy.survival.checks import as_numbers, bad_rows, check_times, require_same_index
+from simstudy.survival.support import OPTIONAL_FIELDS, OptionalField
 
-_OUTCOME = np.dtype([("time", np.float64), ("event", np.int64)])
+if TYPE_CHECKING:
+    from simstudy.survival.risk_sets import RiskSets
+
+_FIELDS = ("time", "event", *OPTIONAL_FIELDS)
 
 
-def outcome(time: Any, event: Any) -> np.ndarray:
-    """The `y` of every estimator and metric.
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Subjects' outcomes as arrays, which it trusts and nothing may change. `Outcome.of(y)` checks a `y`.
+
+    Parameters
+    ----------
+    time
+        To the event or censoring, as float64.
+    event
+        0 for censored and 1, 2, ... for the causes, as int64.
+    entry
+        The time from which each subject is at risk.
+    weights
+        Sampling weights.
+    strata, cluster
+        A label for each subject.
+    """
+
+    time: np.ndarray
+    event: np.ndarray
+    entry: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    strata: np.ndarray | None = None
+    cluster: np.ndarray | None = None
+
+    @staticmethod
+    def of(y: Any) -> "Outcome":
+        """A checked copy of an `ss.outcome`, or of scikit-survival's form: a boolean and then the time."""
+        names = y.dtype.names if isinstance(y, np.ndarray) else None
+        if names and "time" in names and "event" in names:
+            if strangers := [name for name in names if name not in _FIELDS]:
+                raise InputError(f"y has an {unknown('field', strangers[0], _FIELDS)}")
+            return _checked(**{name: y[name] for name in names})
+        if names and len(names) == 2 and y.dtype[0] == np.bool_:
+            return _checked(y[names[1]], y[names[0]])
+        raise InputError(f"y must come from simstudy.outcome(time, event); found {type(y).__name__}")
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def fields(self) -> list[OptionalField]:
+        """The optional ones that it has."""
+        return [name for name in OPTIONAL_FIELDS if getattr(self, name) is not None]
+
+    @cached_property
+    def sets(self) -> "RiskSets":
+        """The subjects sorted by time, which all fits of this outcome share."""
+        from simstudy.survival.risk_sets import RiskSets
+
+        support.RISK_SETS.check(self.fields)
+        return RiskSets(self.time, self.event)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Every field that it has, by name."""
+        return {name: values for name in _FIELDS if (values := getattr(self, name)) is not None}
+
+    def to_array(self) -> np.ndarray:
+        """As the `y` of the public estimators."""
+        arrays = self.arrays()
+        y = np.empty(len(self), [(name, values.dtype) for name, values in arrays.items()])
+        for name, values in arrays.items():
+            y[name] = values
+        return y
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The subjects that an index array or a mask picks."""
+        return self._each(lambda values: values[rows])
+
+    def copy(self) -> Self:
+        """With arrays of its own."""
+        return self._each(np.copy)
+
+    def within(self, groups: np.ndarray) -> list[tuple[np.ndarray, Self]]:
+        """For each of the codes 0, 1, ... in `groups` that occurs: its rows by time, and their outcome."""
+        from simstudy.survival.risk_sets import group_members
+
+        order = self.sets.order
+        members = (order[positions] for positions in group_members(groups[order]))
+        return [(rows, self.take(rows)) for rows in members if len(rows)]
+
+    def cases(self, cause: int, horizon: float) -> np.ndarray:
+        """Whether each subject is seen to have the cause by the horizon."""
+        return (self.event == cause) & (self.time <= horizon)
+
+    def censoring_others(self, cause: int) -> Self:
+        """With the events of every other cause as censorings, which is the outcome of a net risk."""
+        return replace(self, event=(self.event == cause) * cause)
+
+    def pooling_others(self, cause: int) -> Self:
+        """With all the other causes as one."""
+        return replace(self, event=np.where((self.event == 0) | (self.event == cause), self.event, cause + 1))
+
+    def truncated(self, horizon: float) -> Self:
+        """With follow-up cut at the horizon."""
+        support.TRUNCATION.check(self.fields)
+        event = np.where(self.time > horizon, 0, self.event)
+        return replace(self, time=np.minimum(self.time, horizon), event=event)
+
+    def _each(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        return type(self)(**{name: change(values) for name, values in self.arrays().items()})
+
+
+def outcome(
+    time: ArrayLike,
+    event: ArrayLike,
+    entry: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
+) -> np.ndarray:
+    """The `y` of every estimator and metric. Each of them uses an optional field or refuses it by name.
 
     Parameters
     ----------
@@ -20,122 +139,89 @@ def outcome(time: Any, event: Any) -> np.ndarray:
     event
         0 for censored, and 1, 2, ... for the causes. Rows are paired by position, so two Series need the same
         index.
+    entry
+        The time from which each subject is at risk, before its `time`.
+    weights
+        Sampling weights, from 0 on.
+    strata, cluster
+        A label for each subject: numbers or text.
 
     Returns
     -------
     numpy.ndarray
-        Structured, with the fields `time` and `event`.
+        Structured, with a field for each argument that is given, so that all survive scikit-learn's splits.
 
     Examples
     --------
     >>> ss.outcome([2.5, 4.0, 1.0], [1, 0, 2])["event"].tolist()
     [1, 0, 2]
     """
-    require_same_index(time=time, event=event)
-    time, event = _checked(time, event)
-    y = np.empty(len(time), _OUTCOME)
-    y["time"], y["event"] = time, event
-    return y
+    require_same_index(time=time, event=event, entry=entry, weights=weights, strata=strata, cluster=cluster)
+    return _checked(time, event, entry, weights, strata, cluster).to_array()
 
 
-def require_same_index(**inputs: Any) -> None:
-    """Rows are paired by position, which pandas objects with different indexes would not expect."""
-    first = None
-    for name, values in inputs.items():
-        if hasattr(values, "iloc"):
-            first = first or name
-            if not values.index.equals(inputs[first].index):
-                raise InputError(
-                    f"{first} and {name} have different indexes; take both from one table, "
-                    "or pass arrays to pair them by position"
-                )
+def _checked(
+    time: ArrayLike,
+    event: ArrayLike,
+    entry: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
+) -> Outcome:
+    times, codes = check_times(time, "time"), _event_codes(event)
+    if len(times) != len(codes) or not len(times):
+        raise InputError(f"time and event need the same length, above 0; found {len(times)} and {len(codes)}")
+    return Outcome(
+        times,
+        codes,
+        None if entry is None else _entry(entry, times),
+        None if weights is None else _weights(weights, len(times)),
+        None if strata is None else _labels(strata, "strata", len(times)),
+        None if cluster is None else _labels(cluster, "cluster", len(times)),
+    )
 
 
-def check_outcome(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """New contiguous arrays `time` (float64) and `event` (int64) from an `outcome`.
-
-    It also takes scikit-survival's form: two fields of any names, a boolean and then the time.
-    """
-    names = y.dtype.names if isinstance(y, np.ndarray) else None
-    if names and "time" in names and "event" in names:
-        return _checked(y["time"], y["event"])
-    if names and len(names) == 2 and y.dtype[0] == np.bool_:
-        return _checked(y[names[1]], y[names[0]])
-    raise InputError(f"y must come from simstudy.outcome(time, event); found {type(y).__name__}")
+def _event_codes(event: ArrayLike) -> np.ndarray:
+    codes = np.asarray(event)
+    if codes.dtype.kind not in "ib" or codes.ndim != 1 or (len(codes) and codes[codes.argmin()] < 0):
+        codes = as_numbers(event, "event (0 for censored; 1, 2, ... for the causes)")
+        bad = ~np.isfinite(codes) | (codes < 0) | (codes != np.floor(codes))
+        if bad.any():
+            raise bad_rows("event", "0 for censored, or 1, 2, ... for a cause", codes, bad)
+    return codes.astype(np.int64)
 
 
-def check_cause(cause: Any) -> int:
-    """An event code. It need not occur in the data."""
-    if isinstance(cause, bool) or not isinstance(cause, int | np.integer) or cause < 1:
-        raise InputError(f"cause must be an event code: 1, 2, ...; found {cause!r}")
-    return int(cause)
-
-
-def check_times(times: Any, name: str = "times") -> np.ndarray:
-    """One time or several, in any order, as a new float64 vector."""
-    values = _numbers(times, name, ndmin=1)
-    # argmin finds NaN too, and has a fraction of the overhead of min.
-    if len(values) and not 0 <= values[values.argmin()] <= values[values.argmax()] < np.inf:
-        raise _bad_rows(name, "finite and not negative", values, ~np.isfinite(values) | (values < 0))
+def _entry(entry: ArrayLike, time: np.ndarray) -> np.ndarray:
+    values = _one_a_subject(check_times(entry, "entry"), "entry", len(time))
+    if (late := values >= time).any():
+        raise bad_rows("entry", "before the subject's time", values, late)
     return values
 
 
-def group_codes(groups: Any, count: int, name: str = "group") -> tuple[np.ndarray, list[Any]]:
-    """Codes 0, 1, ... for `count` labels of any type, and the sorted labels that they stand for."""
-    values = np.asarray(groups, object if isinstance(groups, list | tuple) else None)
+def _weights(weights: ArrayLike, count: int) -> np.ndarray:
+    values = _one_a_subject(check_times(weights, "weights"), "weights", count)
+    if not values.any():
+        raise InputError("weights are all 0, which leaves no subject")
+    return values
+
+
+def _labels(labels: ArrayLike, name: str, count: int) -> np.ndarray:
+    """As numbers or as text, since a structured array of objects cannot be saved or hashed."""
+    import pandas as pd
+
+    values = _one_a_subject(np.asarray(labels, object), name, count)
+    if (missing := pd.isna(values)).any():
+        raise bad_rows(name, "a label", values, missing)
+    is_text = [isinstance(label, str) for label in values]
+    if any(is_text) and not all(is_text):
+        raise InputError(f"{name} mixes numbers with text, such as {values[is_text.index(True)]!r}")
+    typed = np.array(values.tolist())
+    return typed.astype(str) if typed.dtype == object else typed
+
+
+def _one_a_subject(values: np.ndarray, name: str, count: int) -> np.ndarray:
     if values.shape != (count,):
-        raise InputError(f"{name} must have one label for each of the {count} rows; found {values.shape}")
-    if values.dtype == object:
-        import pandas as pd
-
-        codes, labels = pd.factorize(values, sort=True)
-        missing = codes < 0
-    else:
-        labels = np.unique(values)
-        codes, missing = labels.searchsorted(values), values != values
-    if missing.any():
-        raise _bad_rows(name, "a label", values, missing)
-    if len(labels) > max(20, count / 3):
-        raise InputError(f"{name} must form groups; found {len(labels)} different values in {count} rows")
-    return codes.astype(np.int64, copy=False), labels.tolist()
-
-
-def censoring_codes(groups: Any, count: int) -> np.ndarray | None:
-    return None if groups is None else group_codes(groups, count, "censoring_groups")[0]
-
-
-def group_members(codes: np.ndarray) -> list[np.ndarray]:
-    """For each code, the ascending positions that hold it."""
-    return np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
-
-
-def _checked(time: Any, event: Any) -> tuple[np.ndarray, np.ndarray]:
-    time, codes = check_times(time, "time"), np.asarray(event)
-    if codes.dtype.kind not in "ib" or codes.ndim != 1 or (len(codes) and codes[codes.argmin()] < 0):
-        codes = _numbers(event, "event (0 for censored; 1, 2, ... for the causes)")
-        bad = ~np.isfinite(codes) | (codes < 0) | (codes != np.floor(codes))
-        if bad.any():
-            raise _bad_rows("event", "0 for censored, or 1, 2, ... for a cause", codes, bad)
-    if len(time) != len(codes) or not len(time):
-        raise InputError(f"time and event need the same length, above 0; found {len(time)} and {len(codes)}")
-    return time, codes.astype(np.int64)
-
-
-def _numbers(values: Any, name: str, ndmin: int = 0) -> np.ndarray:
-    try:
-        found = np.asarray(values)
-        if found.dtype.kind in "mMc":
-            raise TypeError(f"found {found.dtype}")
-        numbers = np.array(as_typed(found), np.float64, ndmin=ndmin)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold numbers, none missing: {error}") from None
-    if numbers.ndim != 1:
-        raise InputError(f"{name} must have one dimension; found the shape {numbers.shape}")
-    return numbers
-
-
-def _bad_rows(name: str, allowed: str, values: np.ndarray, bad: np.ndarray) -> InputError:
-    row = int(bad.argmax())
-    return InputError(
-        f"{name} must be {allowed}; found {values[row]} at position {row} ({bad.sum()} of {len(bad)} values)"
-    )
+        raise InputError(
+            f"{name} needs a value for each of the {count} subjects; found the shape {values.shape}"
+        )
+    return values

@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import NotEstimable
+from simstudy.survival import support
 from simstudy.survival.likelihood import Comparisons
-from simstudy.survival.proportional import Names, ProportionalFit, Solution, design, require_cases
+from simstudy.survival.outcome import Outcome
+from simstudy.survival.proportional import ColumnNames, ProportionalFit, Solution, design, require_cases
+from simstudy.survival.risk_model import Capabilities
 
 
 class WeibullFit(ProportionalFit):
@@ -18,15 +21,18 @@ class WeibullFit(ProportionalFit):
     log time is an offset and also a covariate with the coefficient shape - 1.
     """
 
+    capabilities = Capabilities(net=True, hazards=True)
+
     def __init__(
         self,
-        time: np.ndarray,
-        event: np.ndarray,
+        outcome: Outcome,
         X: Any,
         cause: int = 1,
         exponential: bool = False,
-        names: Names = None,
+        names: ColumnNames = None,
     ) -> None:
+        support.PARAMETRIC.check(outcome.fields)
+        time, event = outcome.time, outcome.event
         X, self.names = design(X, len(time), names)
         cases, followed = np.flatnonzero(event == cause), time > 0
         require_cases(len(cases), cause)
@@ -52,7 +58,7 @@ class WeibullFit(ProportionalFit):
 
     @property
     def scale(self) -> float:
-        """Where every column of X is 0."""
+        """The Weibull scale of a subject for whom every column of X is 0."""
         return float(self._unit * np.exp((self.centre @ self.coef - self._log_hazard_at_unit) / self.shape))
 
     def _hazard(self, times: np.ndarray) -> np.ndarray:

@@ -3,21 +3,24 @@
 from collections.abc import Sequence
 from functools import cached_property
 from math import isfinite
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
-from simstudy.survival.covariates import as_matrix, default_names, require_finite
+from simstudy.survival.checks import as_matrix, check_times, default_names, require_finite
 from simstudy.survival.incidence import risk_interval
 from simstudy.survival.likelihood import CONVERGED, SINGULAR, Comparisons, newton, standardise
 from simstudy.survival.normal import ChiSquared, chi_squared, critical_value, wald_p_value
-from simstudy.survival.outcome import check_times
+from simstudy.survival.risk_model import RiskModel
 from simstudy.survival.risk_sets import kernel_array
 from simstudy.survival.withheld import HoldsPatients, Withheld
 
-Names = Sequence[str] | None
+if TYPE_CHECKING:
+    import pandas as pd
+
+ColumnNames = Sequence[str] | None
 
 MAX_INDEX = 600.0  # of a linear predictor, so that sums of hazards stay finite
 _GAP = 50.0  # in log hazard; across it, the lower subject's share of a risk set is below rounding error
@@ -73,7 +76,7 @@ class Solution(HoldsPatients):
         return super().__getstate__() | {"has_hazards": self.has_hazards}
 
 
-class ProportionalFit:
+class ProportionalFit(RiskModel):
     """A model whose risk is 1 - exp(-H(t) exp(coef . x)). The variance is computed when first asked for."""
 
     names: Sequence[str]
@@ -101,6 +104,17 @@ class ProportionalFit:
         z, correlation = self.coef[list(columns)] / se, self.covariance[np.ix_(columns, columns)]
         return chi_squared(z @ np.linalg.solve(correlation / (se[:, None] * se), z), len(columns))
 
+    def summary(self, level: float = 0.95) -> "pd.DataFrame":
+        """By term: `coef`, `se`, the `ratio` with its `lower` and `upper` limits, and `p_value`."""
+        import pandas as pd
+
+        margin = critical_value(level) * self.se
+        with np.errstate(over="ignore"):  # a covariate in tiny units
+            ratio, lower, upper = np.exp([self.coef, self.coef - margin, self.coef + margin])
+        p_values = [self.coefficient(j).p_value for j in range(len(self.coef))]
+        table = {"coef": self.coef, "se": self.se, "ratio": ratio, "lower": lower, "upper": upper}
+        return pd.DataFrame(table | {"p_value": p_values}, pd.Index(self.names, name="term"))
+
     def linear_predictor(self, X: Any) -> np.ndarray:
         """coef . (x - centre), where `centre` is the mean of the rows fitted."""
         X = as_matrix(X, columns=len(self.coef))
@@ -115,6 +129,9 @@ class ProportionalFit:
     def cumulative_hazard(self, X: Any, times: Any) -> np.ndarray:
         """Shape (rows, times)."""
         return self.relative_hazard(X)[:, None] * self._hazard(check_times(times))
+
+    def hazard_by(self, X: Any, own_times: np.ndarray) -> np.ndarray:
+        return self.relative_hazard(X) * self.cumulative_hazard([self.centre], own_times)[0]
 
     def baseline(self, times: Any) -> np.ndarray:
         """The cumulative hazard where every column of X is 0."""
@@ -171,7 +188,7 @@ def _past_overflow(
     return None
 
 
-def design(X: Any, rows: int, names: Names) -> tuple[np.ndarray, Sequence[str]]:
+def design(X: Any, rows: int, names: ColumnNames) -> tuple[np.ndarray, Sequence[str]]:
     X = as_matrix(X, rows)
     return X, default_names(X.shape[1]) if names is None else names
 
@@ -186,6 +203,23 @@ def collinear(information: np.ndarray, count: int, names: Sequence[str]) -> str:
     sizes, directions = np.linalg.eigh(np.nan_to_num(information))
     null = directions[:, sizes <= max(1e-10 * count, sizes[0])]
     return _names_of(np.linalg.norm(null, axis=1), names, 1e-4)
+
+
+def estimable(X: np.ndarray, columns: list[int]) -> list[int]:
+    """Those of `columns` that vary in these rows in a way that earlier ones do not.
+
+    Among the cases, this drops a category that has none, whose coefficient would be infinite. With no more
+    rows than columns that cannot be told, and all stay.
+    """
+    if len(X) <= len(columns):
+        return columns
+    centred, kept, basis = X - X[0], [], np.empty((len(X), 0))
+    for j in columns:
+        rest = centred[:, j] - basis @ (basis.T @ centred[:, j])
+        if (size := np.linalg.norm(rest)) > 1e-7 * np.linalg.norm(centred[:, j]):
+            kept.append(j)
+            basis = np.column_stack([basis, rest / size])
+    return kept
 
 
 def _names_of(direction: np.ndarray, names: Sequence[str], tolerance: float) -> str:

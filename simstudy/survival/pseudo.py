@@ -1,12 +1,19 @@
-"""Exact leave-one-out pseudo-values of the Aalen-Johansen estimator, in linear time after the sort."""
+"""Exact leave-one-out pseudo-values of the Aalen-Johansen estimator, and regression on them."""
 
 from typing import Any
 
 import numpy as np
 
+from simstudy.core.errors import NotEstimable
+from simstudy.survival import support
+from simstudy.survival.checks import check_cause, check_times, only_at, require_finite
+from simstudy.survival.descent import CloglogFit
 from simstudy.survival.jit import kernel
-from simstudy.survival.outcome import check_cause, check_times
-from simstudy.survival.risk_sets import RiskSets
+from simstudy.survival.likelihood import cross_product, invert, standardise
+from simstudy.survival.outcome import Outcome
+from simstudy.survival.proportional import ColumnNames, ProportionalFit, collinear, design
+from simstudy.survival.risk_model import Capabilities
+from simstudy.survival.risk_sets import kernel_array
 
 
 def pseudo_values(y: Any, horizon: Any, cause: int = 1) -> np.ndarray:
@@ -26,13 +33,15 @@ def pseudo_values(y: Any, horizon: Any, cause: int = 1) -> np.ndarray:
     numpy.ndarray
         In the order of `y`: shape (rows,), or (rows, horizons) for several.
     """
-    sets, cause = RiskSets.of(y), check_cause(cause)
-    columns = [jackknife(sets, time, cause) for time in check_times(horizon, "horizon")]
-    return np.array(columns).reshape(-1, len(sets)).T if np.ndim(horizon) else columns[0]
+    outcome, cause = Outcome.of(y), check_cause(cause)
+    columns = [jackknife(outcome, time, cause) for time in check_times(horizon, "horizon")]
+    return np.array(columns).reshape(-1, len(outcome)).T if np.ndim(horizon) else columns[0]
 
 
-def jackknife(sets: RiskSets, horizon: float, cause: int) -> np.ndarray:
-    """`pseudo_values` of a sorted sample at one horizon, in the order of its input."""
+def jackknife(outcome: Outcome, horizon: float, cause: int) -> np.ndarray:
+    """`pseudo_values` at one horizon."""
+    support.PSEUDO_VALUES.check(outcome.fields)
+    sets = outcome.sets
     sets.follow_up().require(horizon)
     k = sets.times.searchsorted(horizon, "right")
     counts = sets.at_risk[:k], sets.events[:k], sets.count(cause)[:k]
@@ -70,3 +79,47 @@ def _leave_out(
             without += alive * (cases[k] - (event[i] == cause) + staying * to_come[k + 1]) / others
         values[order[i]] = n * to_come[0] - (n - 1) * without
     return values
+
+
+class PseudoFit(ProportionalFit):
+    """A GEE with constant variance, at one time: least squares for the risk 1 - exp(-exp(a + b . x)).
+
+    `covariance` is the sandwich with the bread (J'J)^-1.
+    """
+
+    def __init__(
+        self, outcome: Outcome, X: Any, horizon: float, cause: int = 1, names: ColumnNames = None
+    ) -> None:
+        self.horizon, response = horizon, jackknife(outcome, horizon, cause)
+        X, self.names = design(X, len(response), names)
+        require_finite(X, self.names)
+        Z, self.centre, scale = standardise(kernel_array(X), np.arange(len(X), dtype=np.uint64))
+        squares = cross_product(Z[:-1], Z[-1])
+        if not invert(squares, squares)[1]:
+            raise NotEstimable(f"constant or collinear: {collinear(squares, len(X), self.names)}")
+        fit = CloglogFit(Z, response)
+        beta, influence = fit.beta, fit.influence()
+        self._level, self._sds, self._sandwich = beta[-1], scale, influence @ influence.T
+        self.coef = beta[:-1] / scale
+        origin = np.zeros(X.shape[1])
+        self.intercept = self._level - self.centre @ self.coef
+        self.intercept_se = np.sqrt(self._log_hazard_variance(origin, horizon))
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(horizon=self.horizon, net=False)
+
+    @property
+    def _covariance(self) -> np.ndarray:
+        return self._sandwich[:-1, :-1]
+
+    @property
+    def _scale(self) -> np.ndarray:
+        return self._sds
+
+    def _hazard(self, times: np.ndarray) -> np.ndarray:
+        return np.full(len(only_at(self.horizon, times)), np.exp(self._level))
+
+    def _log_hazard_variance(self, x: np.ndarray, time: float) -> float:
+        z = np.append((x - self.centre) / self._sds, 1)
+        return z @ self._sandwich @ z

@@ -54,10 +54,26 @@ class Aim:
 
 @dataclass(frozen=True)
 class RiskQuestion:
-    """The risk by `time`, or its integral, the restricted mean time lost. The answer is an `Estimate`.
+    """The risk by a time, or its integral, the restricted mean time lost. The answer is an `Estimate`.
 
-    `subgroup` holds (column, low, high) and keeps the rows with low <= value <= high for each. `at` holds a
-    value for every column of X. `arm` names a 0/1 column, and asks for arm 1 against arm 0.
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+    time
+        The time by which the risk is asked for.
+    level
+        The confidence level.
+    quantity
+        "risk" or "time_lost".
+    subgroup
+        (column, low, high) for each condition. It keeps the rows with low <= value <= high.
+    at
+        A value for every column of X, if it is about one subject.
+    arm
+        A 0/1 column, if it asks for arm 1 against arm 0.
+    comparison
+        Of those arms: "difference", "ratio" or "log_ratio".
     """
 
     cause: int
@@ -72,9 +88,18 @@ class RiskQuestion:
 
 @dataclass(frozen=True)
 class CoefficientQuestion:
-    """The coefficient of a `term`, such as `age`, `stage[II]` or `age:dsa`. The answer is an `Estimate`.
+    """A coefficient of a regression. The answer is an `Estimate`.
 
-    `terms` are those of the model, unless a method has its own. `columns` are those of the samples.
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+    term
+        Such as `age`, `stage[II]` or `age:dsa`.
+    columns
+        Those of the samples.
+    terms
+        Those of the model, unless a method has its own.
     """
 
     cause: int
@@ -87,8 +112,18 @@ class CoefficientQuestion:
 class TestQuestion:
     """A test of no effect of a covariate. The answer is an `Estimate` with a `p_value`.
 
-    `terms` are those in the model of a Wald test; by default the covariate stands alone, as it does in the
-    log-rank and Gray tests. `grouped` says that it has few values, which those tests need.
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+    covariate
+        The one that is tested.
+    columns
+        Those of the samples.
+    terms
+        Those in the model of a Wald test.
+    grouped
+        The covariate stands alone and has few values, which the log-rank and Gray tests need.
     """
 
     cause: int
@@ -100,7 +135,21 @@ class TestQuestion:
 
 @dataclass(frozen=True)
 class PredictionQuestion:
-    """A model for new subjects' risk by `time`. The answer is a `Predictor`."""
+    """A model for new subjects' risk by a time. The answer is a `Predictor`.
+
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+    time
+        The time by which risks are predicted.
+    lenient
+        A regression that fails may leave out, with a warning, the columns that have too few events.
+    """
 
     cause: int
     time: float
+    lenient: bool = False
+
+
+Question = RiskQuestion | CoefficientQuestion | TestQuestion | PredictionQuestion

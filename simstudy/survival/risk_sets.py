@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from simstudy.core.errors import NotEstimable
 from simstudy.survival.jit import kernel
-from simstudy.survival.outcome import check_outcome, group_members
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +43,11 @@ class FollowUp:
 
 
 class RiskSets:
-    """The sorted sample. It trusts its input: use `RiskSets.of(y)` for a user's, `Sample.sets` in a study.
+    """The sorted sample. It trusts its input, and comes from `Outcome.sets`.
 
     By sorted row: `order` (its row in the input), `event`, and `slot` (the index of its time in `times`).
     By distinct time, ascending: `times`, and as floats `at_risk`, `events` (any cause) and `censored`.
-    The order of tied rows is arbitrary. Nothing may change these arrays.
+    These are counts, never positions. The order of tied rows is arbitrary. Nothing may change these arrays.
     """
 
     def __init__(self, time: np.ndarray, event: np.ndarray) -> None:
@@ -59,10 +58,6 @@ class RiskSets:
         self.event, self.slot, self.times = by_row[0], by_row[1], by_time[0, :size]
         self.at_risk, self.events, self.censored = by_time[1, :size], by_time[2, :size], by_time[3, :size]
         self._counts: dict[int, np.ndarray] = {}
-
-    @classmethod
-    def of(cls, y: Any) -> Self:
-        return cls(*check_outcome(y))
 
     def __len__(self) -> int:
         return len(self.order)
@@ -105,13 +100,10 @@ class RiskSets:
         """G*, the product of 1 - c/Y."""
         return Steps(self.times, _product_limit(self.censored, self.at_risk))
 
-    def within(self, codes: np.ndarray) -> list[tuple[np.ndarray, "RiskSets"]]:
-        """For each group, its rows in the input and its own risk sets, whose input is those rows.
 
-        `codes` are in the order of the input, as `outcome.group_codes` gives them.
-        """
-        members, time = group_members(codes[self.order]), self.time
-        return [(self.order[rows], RiskSets(time[rows], self.event[rows])) for rows in members if len(rows)]
+def group_members(codes: np.ndarray) -> list[np.ndarray]:
+    """For each code, the ascending positions that hold it."""
+    return np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
 
 
 def kernel_array(values: Any, dtype: type = np.float64) -> np.ndarray:

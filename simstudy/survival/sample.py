@@ -1,27 +1,37 @@
-"""One data set, as methods see it."""
+"""One survival data set as methods see it, and what a source of such data says of them."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.survival.outcome import group_codes
+from simstudy.core.protocols import Source
+from simstudy.survival.checks import group_codes
+from simstudy.survival.outcome import Outcome
+from simstudy.survival.support import OptionalField
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from simstudy.survival.risk_sets import RiskSets
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The covariates, and the columns of X that code them.
+    """The covariates of a sample, and the columns of its X that code them.
 
-    A categorical covariate has an indicator `name[level]` for each level but the first. Any other has one
-    column of its own name. `values` lists those of the numeric covariates that are known to have few.
+    Parameters
+    ----------
+    covariates
+        Their names. Each has one column of that name, unless it has levels.
+    levels
+        Of the categorical ones. Each level but the first has an indicator, `name[level]`.
+    values
+        Of the numeric ones that are known to have few.
     """
 
     covariates: tuple[str, ...]
@@ -35,6 +45,7 @@ class Columns:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """Of the columns of X."""
         return tuple(name for covariate in self.covariates for name in self.of(covariate))
 
     def of(self, covariate: str) -> tuple[str, ...]:
@@ -46,6 +57,7 @@ class Columns:
         return (covariate,)
 
     def positions(self, *covariates: str) -> list[int]:
+        """Of these covariates' columns in X."""
         return [self.names.index(name) for covariate in covariates for name in self.of(covariate)]
 
     def frame(self, X: np.ndarray) -> "pd.DataFrame":
@@ -65,37 +77,68 @@ class Columns:
 
 @dataclass(eq=False)
 class Sample:
-    """Subjects in the order drawn. Methods share it, so none may change its arrays.
+    """One survival data set. Methods share it, so none may change its arrays.
 
-    `time` is float64. `event` is int64, with 0 for censored. `X` is float64, one row a subject, with NaN
-    where a value is missing.
+    Parameters
+    ----------
+    outcome
+        An `Outcome`.
+    X
+        float64, one row a subject, with NaN where a value is missing.
+    columns
+        The `Columns` of X.
+    horizon
+        The study's.
+    uncensored
+        Of simulated data: gives the same subjects, followed to the administrative end.
+    complete_X
+        Of simulated data: X before values went missing, if any did.
+    knots_from
+        Of a resample: the sample from which formulas learn their knots and centres, if not from this one.
     """
 
-    time: np.ndarray
-    event: np.ndarray
+    outcome: Outcome
     X: np.ndarray
     columns: Columns
     horizon: float
-    # Only simulated data have these two.
-    uncensored: Callable[[], "Sample"] | None = None  # the same subjects, followed to the administrative end
-    complete_X: np.ndarray | None = None  # X before values went missing; None if none did
+    uncensored: Callable[[], "Sample"] | None = None
+    complete_X: np.ndarray | None = None
+    knots_from: "Sample | None" = None
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
-        return len(self.time)
+        return len(self.X)
+
+    # A user's method has its own copy, and may assign to these two, as in `sample.time /= 365.25`.
+    @property
+    def time(self) -> np.ndarray:
+        """Of each subject's event or censoring."""
+        return self.outcome.time
+
+    @time.setter
+    def time(self, time: np.ndarray) -> None:
+        self.outcome = replace(self.outcome, time=time)
+
+    @property
+    def event(self) -> np.ndarray:
+        """0 for censored, and 1, 2, ... for the causes."""
+        return self.outcome.event
+
+    @event.setter
+    def event(self, event: np.ndarray) -> None:
+        self.outcome = replace(self.outcome, event=event)
+
+    @property
+    def y(self) -> np.ndarray:
+        """The whole outcome, as the public estimators take it."""
+        return self.outcome.to_array()
 
     @property
     def names(self) -> tuple[str, ...]:
+        """Of the columns of X."""
         return self.columns.names
 
-    @cached_property
-    def sets(self) -> "RiskSets":
-        """The sorted sample, which all methods share."""
-        from simstudy.survival.risk_sets import RiskSets
-
-        return RiskSets(self.time, self.event)
-
-    def shared(self, key: Hashable, build: Callable[[], Any]) -> Any:
+    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Builds once what several methods need. It must depend on nothing but `key` and this sample."""
         if key not in self._shared:
             self._shared[key] = build()
@@ -109,31 +152,69 @@ class Sample:
     def take(self, rows: np.ndarray) -> "Sample":
         """The subjects that an index array or a mask picks."""
         whole = self.uncensored
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(
             self,
-            time=self.time[rows],
-            event=self.event[rows],
-            X=self.X[rows],
+            outcome=self.outcome.take(rows),
+            X=self.X.take(rows, axis=0),
             uncensored=None if whole is None else lambda: whole().take(rows),
             complete_X=None if self.complete_X is None else self.complete_X[rows],
         )
 
-    def truncated(self) -> "Sample":
-        """Follow-up cut at the horizon."""
-        event = np.where(self.time > self.horizon, 0, self.event)
-        return replace(self, time=np.minimum(self.time, self.horizon), event=event)
+    def copy(self) -> "Sample":
+        """What an analyst would have of it, in arrays of its own."""
+        return Sample(self.outcome.copy(), self.X.copy(), self.columns, self.horizon)
 
     def view(self, uncensored: bool, truncate: bool) -> "Sample":
         """As a method sees it. Methods with the same options share it, and so its sort."""
-        sample = self
-        if uncensored:
-            if self.uncensored is None:
-                raise InputError('data = "uncensored" needs simulated data')
-            sample = self.shared("uncensored", self.uncensored)
-        return sample.shared("truncated", sample.truncated) if truncate else sample
+        sample = self.shared("uncensored", self._without_censoring) if uncensored else self
+        return sample.shared("truncated", sample._truncated) if truncate else sample
 
     def to_frame(self) -> "pd.DataFrame":
+        """The outcome's fields and the covariates, with categories by their labels."""
         frame = self.columns.frame(self.X)
-        frame.insert(0, "time", self.time.copy())
-        frame.insert(1, "event", self.event.copy())
+        for position, (name, values) in enumerate(self.outcome.arrays().items()):
+            frame.insert(position, name, values.copy())
         return frame
+
+    def _without_censoring(self) -> "Sample":
+        if self.uncensored is None:
+            raise InputError('data = "uncensored" needs simulated data')
+        return replace(self.uncensored(), knots_from=self.knots_from)
+
+    def _truncated(self) -> "Sample":
+        return replace(self, outcome=self.outcome.truncated(self.horizon))
+
+
+class SurvivalSource(Source):
+    """A source whose samples are `Sample`s. What it says of them lets a study check its methods before a run.
+
+    A subclass defines `columns` and `population`.
+
+    Parameters
+    ----------
+    horizon
+        The time of interest.
+    """
+
+    horizon: PositiveFloat
+
+    @cached_property
+    def columns(self) -> Columns:
+        """Of every sample."""
+        raise NotImplementedError
+
+    @property
+    def outcome_fields(self) -> tuple[OptionalField, ...]:
+        """The optional fields of its outcomes."""
+        return ()
+
+    @property
+    def has_missing(self) -> bool:
+        """Whether a covariate can be missing."""
+        return False
+
+    @property
+    def has_uncensored(self) -> bool:
+        """Whether its samples also come without censoring."""
+        return False

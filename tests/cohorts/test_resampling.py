@@ -1,6 +1,7 @@
 """The engine's results against plain loops over the public models."""
 
 import os
+import random
 
 import numpy as np
 import pandas as pd
@@ -11,25 +12,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import simstudy as ss
+from simstudy.adapters.estimators import capabilities_of
 from simstudy.cohorts import tables
-from simstudy.cohorts.models import Regression
-from simstudy.cohorts.patients import Patients
+from simstudy.cohorts.development import standard_order
 from simstudy.cohorts.performance import noisy_corrections
-from simstudy.cohorts.trials import draw_folds
 from simstudy.core.seeds import Streams, identity
-from simstudy.models.nested import censors_competing
 
 pytestmark = pytest.mark.slow
 
 METRICS = ["auc", "brier", "ici"]
 
 
-def resamples(patients, count):
-    streams = Streams(1, identity({"patients": "patients"}))
-    return [
-        patients.order[streams.rng("data", b).integers(len(patients), size=len(patients))]
-        for b in range(count)
-    ]
+def resamples(sample, count):
+    streams, n = Streams(1, identity({"patients": "patients"})), len(sample)
+    return [standard_order(sample)[streams.rng("data", b).integers(n, size=n)] for b in range(count)]
 
 
 def scored(risk, y, **options):
@@ -44,8 +40,8 @@ def curve(risk, y, competing):
 def test_resampling_equals_plain_loops_and_is_reused(quick, table, capsys):
     options = {"bootstrap": 20, "folds": 3, "metrics": METRICS, "workers": 1}
     result = quick(table, **options)
-    patients, y = result.trials[0].patients, result.cohort.y
-    X, draws = patients.X, resamples(patients, 20)
+    sample, y = result.evaluation_sets[0].subjects.sample, result.cohort.y
+    X, draws = sample.X, resamples(sample, 20)
     for name, model, view, competing in [
         ("cox", ss.Cox(), "net", "censor"),
         ("cause_specific_cox", ss.CauseSpecificCox(), "real", "account"),
@@ -69,7 +65,7 @@ def test_resampling_equals_plain_loops_and_is_reused(quick, table, capsys):
         moved = [np.abs(curve(risk[rows], y[rows], competing) - whole[rows]).mean() for rows in draws]
         np.testing.assert_allclose(ici.upper - ici.value, np.quantile(moved, 0.95))
 
-        fold, held = draw_folds(patients, 1, 3), np.empty(len(y))
+        fold, held = result.partitions["cross-validated"].fold, np.empty(len(y))
         for k in range(3):
             held[fold == k] = model.fit(X[fold != k], y[fold != k]).predict_risk(X[fold == k], [1500])[:, 0]
         found = result.rows("performance", sample="cross-validated", model=name, view=view)
@@ -121,15 +117,19 @@ def test_a_level_that_vanishes_is_left_out_with_a_warning(lost):
     rng = np.random.default_rng(0)
     level = rng.choice([k for k in range(3) if k != lost], 200)
     X = np.column_stack([rng.normal(size=200), level == 1, level == 2])
-    patients = Patients(rng.exponential(size=200), rng.integers(3, size=200), X, ("x", "b", "c"), 1, 1.0)
+    outcome = ss.Outcome(rng.exponential(size=200), rng.integers(3, size=200))
+    sample = ss.Sample(outcome, X, ss.Columns(("x", "b", "c")), 1.0)
+
+    def fitted(lenient):
+        posed = ss.PosedEstimand("risk", ss.PredictionQuestion(1, 1.0, lenient))
+        return ss.methods.FineGray().fit(sample, None).answer(posed)
+
     with pytest.warns(UserWarning, match="fitted without c"):
-        trained = Regression(name="fine_gray").train(patients, 0, lenient=True)
-    expected = ss.FineGray().fit(X[:, :2], ss.outcome(patients.time, patients.event))
-    np.testing.assert_allclose(
-        trained.predict(patients, False)["risk"], expected.predict_risk(X[:, :2], 1)[:, 0]
-    )
+        predictor = fitted(lenient=True)
+    expected = ss.FineGray().fit(X[:, :2], sample.y).predict_risk(X[:, :2], 1)
+    np.testing.assert_allclose(predictor.model.predict_risk(predictor.inputs(sample), 1), expected)
     with pytest.raises(ss.NotEstimable):
-        Regression(name="fine_gray").train(patients, 0)
+        fitted(lenient=False)
 
 
 def test_each_model_is_given_the_view_that_it_claims():
@@ -143,9 +143,9 @@ def test_each_model_is_given_the_view_that_it_claims():
         ss.Forest(competing="censor"),
     ]
     net.append(GridSearchCV(make_pipeline(StandardScaler(), ss.Cox()), {"cox__ties": ["efron"]}))
-    assert all(censors_competing(ss.adapt(model)) for model in net)
+    assert all(capabilities_of(ss.adapt(model)).net for model in net)
     real = [ss.FineGray(), ss.CauseSpecificCox(), ss.IPCW(logistic, 1), ss.Forest()]
-    assert not any(censors_competing(ss.adapt(model)) for model in real)
+    assert not any(capabilities_of(ss.adapt(model)).net for model in real)
 
 
 def test_a_correction_that_one_resample_dominates_is_pointed_out():
@@ -164,7 +164,7 @@ def test_one_model_has_one_calibration_however_it_is_wrapped(quick, table):
     assert net.variant.to_dict() == dict.fromkeys(["cox", "same", "piped"], "Poisson") | {
         "tree": "pseudo-values"
     }
-    assert "† from Poisson regression" in tables.performance(result, result.trials[0]).to_markdown()
+    assert "† from Poisson regression" in tables.performance(result, result.evaluation_sets[0]).to_markdown()
 
 
 def test_every_interval_holds_its_estimate_and_a_calibrated_models_distance_may_be_0(quick, table):
@@ -195,3 +195,36 @@ def test_a_models_stale_resamples_are_computed_again(quick, table, monkeypatch):
         monkeypatch.setenv("RISK", str(risk))
         result = quick(table, models={"moved": Moved()}, bootstrap=4, metrics="brier", workers=1)
         assert (result.refits["moved"] == risk).all()
+
+
+def test_a_studys_method_is_judged_as_its_estimator_is(quick, table):
+    models = {"method": ss.methods.Cox(ties="breslow"), "estimator": ss.Cox(ties="breslow")}
+    result = quick(
+        table, models=models, bootstrap=3, folds=2, metrics=["brier", "calibration_slope"], workers=1
+    )
+    for name in ("performance", "optimism"):
+        ours, theirs = (result.rows(name, model=model).value.to_numpy() for model in models)
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6, equal_nan=False)
+    with pytest.raises(ss.InputError, match="model km: kaplan_meier gives no predictions"):
+        quick(table, models={"km": ss.methods.KaplanMeier()})
+
+
+def test_the_users_global_generators_are_left_as_they_were(quick, table):
+    before = random.getstate()
+    quick(table, models={"tree": ss.Tree()}, metrics="auc")
+    assert random.getstate() == before
+
+
+def test_a_metric_of_the_users_is_corrected_and_gets_an_interval(quick, table):
+    class Squares(ss.Metric):
+        label, needs, limits = "My Brier score", "curves", (0, 1)
+
+        def compute(self, scores):
+            return np.mean(scores.observed.weights * (scores.curves[:, -1] - scores.observed.cases) ** 2)
+
+    result = quick(table, metrics=["brier", Squares], bootstrap=20, workers=1, report=True)
+    for name, keys in {"performance": {"sample": "apparent"}, "optimism": {}}.items():
+        own, ours = (result.rows(name, **keys, metric=metric) for metric in ("Squares", "brier"))
+        np.testing.assert_allclose(own.value, ours.value, equal_nan=False)
+    assert set(result.rows("performance", metric="Squares").interval) == {"bootstrap"}
+    assert "My Brier score" in (result.folder / "report.html").read_text("utf-8")

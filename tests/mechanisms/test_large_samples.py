@@ -100,7 +100,7 @@ def compare(source):
         source.hazards, [*(f"{{}}[{c.name}]" for c in source.causes), "censoring_{}"], strict=True
     ):
         if all(each.multiplier == 1 for each in source.hazards):
-            assert facts[label.format(hazard.rate[0])] == pytest.approx(hazard.rate[1], rel=1e-6)
+            assert facts[label.format(hazard.rate.key)] == pytest.approx(hazard.rate.value, rel=1e-6)
 
     whole = sample.uncensored()
     x, g = (whole.X[:, whole.names.index(name)] for name in "xg")
@@ -134,15 +134,15 @@ def compare(source):
 
     groups = sample.groups("g") if source.loss.effects else None
     cox, fine_gray = (
-        CoxFit(sample.sets, sample.X, 1, "efron", sample.names),
-        FineGrayFit(sample.sets, sample.X, 1, groups, sample.names),
+        CoxFit(sample.outcome, sample.X, 1, "efron", sample.names),
+        FineGrayFit(sample.outcome, sample.X, 1, groups, sample.names),
     )
     for fit, kind in ((cox, "log_hazard_ratio"), (fine_gray, "log_subhazard_ratio")):
         limits = [facts.get(f"{kind}[{name}]", 0) for name in sample.names]
         assert np.all(np.abs(fit.coef - limits) < Z * np.maximum(fit.se, fine_gray.se)), kind
     if source.reporting:
         return  # an estimand's truth is that of exact times
-    alone = FineGrayFit(whole.sets, g[:, None].copy(), 1, None, ("g",))
+    alone = FineGrayFit(whole.outcome, g[:, None].copy(), 1, None, ("g",))
     expected = truth(source, "log_subhazard_ratio", covariate="g", adjust=[], censoring="none").value
     assert alone.coef[0] == pytest.approx(expected, abs=Z * alone.se[0])
 

@@ -6,6 +6,7 @@ from scipy import integrate, stats
 
 import simstudy as ss
 from simstudy.core.errors import InputError
+from simstudy.core.names import Variant
 from tests.mechanisms.build import NORMAL, binary, goal, mechanism, truth
 
 PAIR = {"z": NORMAL, "x": binary()}
@@ -79,11 +80,11 @@ def test_mistakes_in_a_coefficient(keys, message):
 
 def test_a_list_of_coefficients_or_all():
     source = mechanism(PAIR | {"stage": {"kind": "categorical", "levels": ["I", "II"]}})
-    listed = ss.estimands.LogHazardRatio(covariate=["z", "x:z"]).expand("b")
-    assert list(listed) == ["b[covariate=z]", "b[covariate=x:z]"]
-    everything = ss.estimands.LogHazardRatio(covariate="all").expand_for("b", source)
+    listed = ss.estimands.LogHazardRatio(covariate=["z", "x:z"]).expand(Variant("b"))
+    assert list(map(str, listed)) == ["b[covariate=z]", "b[covariate=x:z]"]
+    everything = ss.estimands.LogHazardRatio(covariate="all").expand_for(Variant("b"), source)
     assert [each.covariate for each in everything.values()] == ["z", "x", "stage[II]"]
-    crossed = ss.estimands.LogHazardRatio(covariate="all", formula="x * z").expand_for("b", source)
+    crossed = ss.estimands.LogHazardRatio(covariate="all", formula="x * z").expand_for(Variant("b"), source)
     assert [each.covariate for each in crossed.values()] == ["x", "z", "x:z"]
 
 

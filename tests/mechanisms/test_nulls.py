@@ -59,7 +59,7 @@ def test_size_or_power(case):
     sample = source.population().draw(np.random.default_rng(5), 100_000)
     names = ("g", *adjust)
     X = sample.X[:, sample.columns.positions(*names)].copy()
-    fits = CoxFit(sample.sets, X, 1, "efron", names), FineGrayFit(sample.sets, X, 1, None, names)
+    fits = CoxFit(sample.outcome, X, 1, "efron", names), FineGrayFit(sample.outcome, X, 1, None, names)
     for of, null, fit in zip(("hazard", "incidence"), holds, fits, strict=True):
         found = truth(source, "test", of=of, covariate="g", adjust=adjust)
         assert (found.value, found.note) == ((1, "size") if null else (0, "power"))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import simstudy as ss
+from simstudy.core.names import Variant
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.compiling import parse_term
 from tests.mechanisms.build import NORMAL, binary, goal, mechanism, truth
@@ -114,8 +115,8 @@ def test_terms(text, expected):
 
 
 def test_several_times_expand():
-    expanded = ss.estimands.NetRisk(time=[0.5, 7]).expand("net")
-    assert {name: each.stated() for name, each in expanded.items()} == {
+    expanded = ss.estimands.NetRisk(time=[0.5, 7]).expand(Variant("net"))
+    assert {str(name): each.stated() for name, each in expanded.items()} == {
         "net[time=0.5]": ss.estimands.NetRisk(time=0.5).stated(),
         "net[time=7]": ss.estimands.NetRisk(time=7).stated(),
     }

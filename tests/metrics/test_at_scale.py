@@ -1,12 +1,14 @@
 """The paths that large samples and many horizons take, against slower routes to the same numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import simstudy as ss
-from simstudy.metrics.pairs import Pairs
+from simstudy.metrics.discrimination import Pairs
 
 
 @pytest.mark.parametrize("size", [1, 50, 2**16, 2**16 + 1, 300_000])
@@ -30,7 +32,10 @@ def test_the_integrated_brier_score_and_its_influence_are_averages_over_time(gro
     groups, curves = rng.integers(3, size=400) if grouped else None, rng.random((400, len(times))).round(1)
     observed = ss.metrics.Observed.of(time, event, 4, cause=3, groups=groups)
     whole = ss.metrics.Scores(observed, curves[:, -1], curves, times).result("integrated_brier")
-    each = [ss.metrics.Scores(observed.at(t), curves[:, k]).result("brier") for k, t in enumerate(times)]
+    each = [
+        ss.metrics.Scores(replace(observed, horizon=t), curves[:, k]).result("brier")
+        for k, t in enumerate(times)
+    ]
     assert_allclose(whole.value, np.trapezoid([one.value for one in each], times) / 4)
     expected = np.trapezoid([one.influence() for one in each], times, axis=0) / 4
     assert_allclose(whole.influence(), expected, atol=1e-14)

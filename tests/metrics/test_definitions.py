@@ -5,10 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import simstudy as ss
+from simstudy.evaluation.splits import k_folds, random_split
+from simstudy.evaluation.steps import optimism
 from simstudy.metrics.catalog import TRUE_METRICS
 from simstudy.metrics.loess import loess
 from simstudy.metrics.observed import Observed
-from simstudy.metrics.resampling import k_folds, optimism, random_split
 from simstudy.metrics.scores import Scores
 from simstudy.metrics.truth import TrueRisks, TrueScores
 
@@ -126,7 +127,7 @@ def test_metrics_converge_to_their_forms_in_true_risks(cohort):
     names = [name for name in ss.metrics.METRICS if f"expected_{name}" in TRUE_METRICS]
     table = ss.score(risk, d.y, 5, metrics=[*names, "ici"], threshold=0.25, smoother="loess")
     want = [
-        TRUE_METRICS[name].function(truth) for name in [*(f"expected_{name}" for name in names), "true_ici"]
+        TRUE_METRICS[name].compute(truth) for name in [*(f"expected_{name}" for name in names), "true_ici"]
     ]
     assert (np.abs(table.value - want) < 4 * table.se.fillna(0.0012)).all()
 
@@ -150,7 +151,7 @@ def test_expected_auc_and_the_oracle():
     pairs = np.outer(true, 1 - true) * (1 - np.eye(40))
 
     def value(name, predicted):
-        return TRUE_METRICS[name].function(TrueScores(TrueRisks(true), predicted))
+        return TRUE_METRICS[name].compute(TrueScores(TrueRisks(true), predicted))
 
     assert_allclose(value("expected_auc", risk), (pairs * pair_scores(risk)).sum() / pairs.sum())
     assert_allclose(
@@ -173,14 +174,15 @@ def test_p20_is_relative_to_the_reference():
 
 def test_splits_partition_the_rows():
     rng = np.random.default_rng(0)
-    folds = k_folds(23, 5, rng)
+    outcome = ss.Outcome(np.ones(23), np.ones(23, int))
+    folds = k_folds(outcome, 5, rng)
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(23))
     assert sorted(len(test) for _, test in folds) == [4, 4, 5, 5, 5]
-    for train, test in [*folds, random_split(23, 0.3, rng)]:
+    for train, test in [*folds, random_split(outcome, 0.3, rng)]:
         assert sorted([*train, *test]) == list(range(23))
     assert len(test) == 7
 
 
 def test_optimism_uses_complete_pairs_and_needs_half_of_them():
-    on_resample = [[0.8, np.nan], [0.9, np.nan], [0.5, 0.7]]
-    assert_allclose(optimism(on_resample, np.array([[0.7, 0.6], [0.6, 0.6], [np.nan, 0.6]])), [0.2, np.nan])
+    assert optimism(np.array([0.1, 0.3, np.nan])) == pytest.approx(0.2)
+    assert np.isnan(optimism(np.array([np.nan, np.nan, 0.1])))

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import simstudy as ss
-from simstudy.models.unwrap import as_risk_model
+from simstudy.adapters.fitted import as_risk_model
 
 
 class Ranker(BaseEstimator):
@@ -67,7 +67,7 @@ def test_a_search_inside_a_pipeline_is_unwrapped(cohort):
 def test_a_model_that_only_ranks(cohort):
     d = cohort(200, 3)
     pipeline = make_pipeline(StandardScaler(), Ranker()).fit(d.X, d.y)
-    assert not hasattr(as_risk_model(pipeline), "predict_risk")
+    assert not as_risk_model(pipeline).capabilities.risks
     assert_allclose(
         ss.scorer("uno_c", 5)(pipeline, d.X, d.y), ss.score(d.X[:, 0], d.y, 5, metrics="uno_c").value
     )

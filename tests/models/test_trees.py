@@ -48,9 +48,9 @@ def test_first_split_is_the_best_by_brute_force(criterion, statistic, seeds, tie
         time, event, X = small(seed, tied, n=40)
         sides = [x <= value for x in X.T for value in np.unique(x)]
         best = max(statistic(time, event, left) for left in sides if 5 <= left.sum() <= len(X) - 5)
-        tree = GrownForest(time, event, X, 1, TreeSettings(criterion=criterion, min_samples_leaf=5), 0).trees[
-            0
-        ]
+        tree = GrownForest(
+            ss.Outcome(time, event), X, 1, TreeSettings(criterion=criterion, min_samples_leaf=5), 0
+        ).trees[0]
         left = X[:, tree.forks["feature"][0]] <= tree.forks["threshold"][0]
         assert statistic(time, event, left) == pytest.approx(best, rel=1e-10)
 
@@ -67,7 +67,7 @@ def leaves_of(tree, X):
 @pytest.mark.parametrize("cause", [1, 2])
 def test_leaves_are_aalen_johansen(tied, cause):
     time, event, X = small(1, tied, n=600)
-    forest = GrownForest(time, event, X, cause, TreeSettings(min_samples_leaf=20), 0)
+    forest = GrownForest(ss.Outcome(time, event), X, cause, TreeSettings(min_samples_leaf=20), 0)
     leaf, times = leaves_of(forest.trees[0], X), np.array([2.0, 0.0, 0.5, 2.0, 4.0])
     risk = forest.predict_risk(X, times)
     assert len(np.unique(leaf)) > 10
@@ -82,19 +82,21 @@ def test_neither_row_order_nor_threads_change_a_forest(bootstrap):
     time, event, X = small(2, tied=True, n=400)
     settings, times = ForestSettings(n_estimators=12, bootstrap=bootstrap), np.array([1.0, 3.0])
     rows = np.random.default_rng(0).permutation(400)
-    risk = GrownForest(time, event, X, 1, settings, 7).predict_risk(X, times)
-    again = GrownForest(time[rows], event[rows], X[rows], 1, settings, 7, threads=3).predict_risk(
+    risk = GrownForest(ss.Outcome(time, event), X, 1, settings, 7).predict_risk(X, times)
+    again = GrownForest(ss.Outcome(time[rows], event[rows]), X[rows], 1, settings, 7, threads=3).predict_risk(
         X, times, threads=3
     )
     assert np.array_equal(risk, again)
-    assert not np.array_equal(risk, GrownForest(time, event, X, 1, settings, 8).predict_risk(X, times))
+    assert not np.array_equal(
+        risk, GrownForest(ss.Outcome(time, event), X, 1, settings, 8).predict_risk(X, times)
+    )
 
 
 def test_rescaling_a_covariate_changes_nothing():
     time, event, X = small(3, tied=False, n=400)
     settings, times = ForestSettings(n_estimators=5), np.array([2.0])
     risks = [
-        GrownForest(time, event, Z, 1, settings, 0).predict_risk(Z, times)
+        GrownForest(ss.Outcome(time, event), Z, 1, settings, 0).predict_risk(Z, times)
         for Z in (X, X * [1e9, 1, 1] + [0, 2020, 0])
     ]
     assert np.array_equal(*risks)
@@ -112,12 +114,12 @@ def test_rescaling_a_covariate_changes_nothing():
 def test_limits_on_size(limit, leaves):
     time, event, _ = small(4, tied=False, n=600)
     X = np.argsort(np.argsort(time))[:, None] + np.random.default_rng(0).normal(0, 100, (600, 1))
-    tree = GrownForest(time, event, X, 1, TreeSettings(**limit), 0).trees[0]
+    tree = GrownForest(ss.Outcome(time, event), X, 1, TreeSettings(**limit), 0).trees[0]
     assert np.sum(tree.forks["left"] == 0) == leaves
 
 
 def test_a_rare_value_keeps_a_bin_of_its_own():
     time = np.r_[np.full(3, 0.1), np.linspace(1, 2, 2000)]
     X = (time < 1)[:, None] * 1.0
-    forest = GrownForest(time, np.ones(2003, int), X, 1, TreeSettings(min_samples_leaf=1), 0)
+    forest = GrownForest(ss.Outcome(time, np.ones(2003, int)), X, 1, TreeSettings(min_samples_leaf=1), 0)
     assert forest.predict_risk(np.array([[0.49], [0.51]]), np.array([0.5])).ravel().tolist() == [0, 1]

@@ -7,7 +7,7 @@ from sklearn.impute import KNNImputer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import simstudy as ss
-from simstudy.models.unwrap import as_risk_model
+from simstudy.adapters.fitted import as_risk_model
 from simstudy.models.workflow import UNIONS, DummyCoder, VarimaxSelector, VIFFilter, build, selected
 
 

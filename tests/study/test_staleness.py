@@ -276,7 +276,7 @@ def test_a_key_holds_what_a_part_reaches_of_simstudy(tmp_path):
     assert changed_by(("methods/regression.py", "cause, self.ties, inputs", "1, self.ties, inputs")) == {
         "cox"
     }
-    assert changed_by(("models/adapter_base.py", "1 - survival", "2 - survival")) == {"own"}
+    assert changed_by(("adapters/base.py", "1 - survival", "2 - survival")) == {"own"}
     assert changed_by(
         ("metrics/calibration.py", "0.9)", "0.8)"), ("mechanisms/covariates.py", "self.sd * z", "z")
     ) >= {"prediction", "data"}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import simstudy as ss
-from simstudy.core.outline import Performance
+from simstudy.core.outline import Outline, Performance
 from simstudy.core.protocols import Truth
 from simstudy.performance.replicates import ReplicateFits
 from simstudy.study.stopping import Precision
@@ -59,7 +59,11 @@ def test_a_pilot_seldom_asks_for_too_few(coverage):
         )
         return {("e", "m"): found}
 
-    assert np.mean([rule.is_met(drawn(rule.count_from(drawn(200)))) for _ in range(1000)]) > 0.95
+    outline = Outline({}, {"e": "estimate"}, ["m"], [])
+    assert (
+        np.mean([rule.is_met(drawn(rule.count_from(drawn(200), outline)), outline) for _ in range(1000)])
+        > 0.95
+    )
 
 
 def test_check_sizes_a_study_from_a_pilot_and_writes_nothing(project):

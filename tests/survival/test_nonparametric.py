@@ -8,8 +8,7 @@ from scipy import stats
 
 import simstudy as ss
 from simstudy.survival.normal import chi_squared
-from simstudy.survival.outcome import check_outcome
-from simstudy.survival.risk_sets import RiskSets
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.weights import ipcw_weights
 
 SIX = ss.outcome([3, 0, 2, 2, 4, 2], [1, 1, 0, 2, 0, 1])
@@ -26,12 +25,13 @@ def test_six_subjects_by_hand():
 
 
 def test_censoring_curves_and_weights_by_hand():
-    sets = RiskSets.of(SIX)
+    outcome = Outcome.of(SIX)
+    sets = outcome.sets
     close([sets.censoring.before(2), sets.censoring.at(2), sets.fine_gray_censoring.at(2)], [1, 2 / 3, 4 / 5])
     close(
-        ipcw_weights(sets, 4), [1.5, 1, 0, 1, 1.5, 1]
+        ipcw_weights(outcome, 4), [1.5, 1, 0, 1, 1.5, 1]
     )  # censored at the horizon: event-free, though G(4) = 0
-    close(ipcw_weights(sets, 2), 1)
+    close(ipcw_weights(outcome, 2), 1)
 
 
 def test_logrank_by_hand():
@@ -61,10 +61,10 @@ def test_without_censoring_incidence_is_a_share_and_time_lost_a_mean(draw, seed)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_weights_average_one_and_give_aalen_johansen(draw, seed):
     X, y = draw(seed)
-    sets, case, group = RiskSets.of(y), (y["event"] == 1) & (y["time"] <= 3), X[:, 1].astype(int)
-    weights = ipcw_weights(sets, 3)
+    outcome, case, group = Outcome.of(y), (y["event"] == 1) & (y["time"] <= 3), X[:, 1].astype(int)
+    weights = ipcw_weights(outcome, 3)
     close([weights.mean(), (weights * case).mean()], [1, ss.aalen_johansen(y).at(3).value])
-    within = ipcw_weights(sets, 3, group)[group == 1]
+    within = ipcw_weights(outcome, 3, group)[group == 1]
     close((within * case[group == 1]).mean(), ss.aalen_johansen(y[group == 1]).at(3).value)
 
 
@@ -121,12 +121,12 @@ def test_before_the_first_event_and_after_everyone_has_failed():
 
 
 def test_past_follow_up_is_refused_with_the_usable_range():
-    curve, sets = ss.aalen_johansen(SIX), RiskSets.of(SIX)
+    curve, outcome = ss.aalen_johansen(SIX), Outcome.of(SIX)
     for ask in (
         curve.at,
         curve.time_lost,
         lambda t: ss.pseudo_values(SIX, t),
-        lambda t: ipcw_weights(sets, t),
+        lambda t: ipcw_weights(outcome, t),
     ):
         with pytest.raises(ss.NotEstimable, match="from 0 to 4"):
             ask(4.5)
@@ -196,5 +196,5 @@ def test_bad_arguments():
 
 
 def test_scikit_survival_outcomes():
-    time, event = check_outcome(np.array([(True, 2.0), (False, 3.0)], [("died", "?"), ("days", "f8")]))
-    assert (time.tolist(), event.tolist()) == ([2, 3], [1, 0])
+    outcome = Outcome.of(np.array([(True, 2.0), (False, 3.0)], [("died", "?"), ("days", "f8")]))
+    assert (outcome.time.tolist(), outcome.event.tolist()) == ([2, 3], [1, 0])

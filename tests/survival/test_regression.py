@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose as close
 
 import simstudy as ss
 from simstudy.models.regression import Exponential, Weibull
-from simstudy.survival.product_limit import product_limit
+from simstudy.survival.cause_specific import product_limit
 
 SEMIPARAMETRIC = [ss.Cox, ss.FineGray, ss.CauseSpecificCox]
 ALL = [*SEMIPARAMETRIC, Exponential, Weibull]

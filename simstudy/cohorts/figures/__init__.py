@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from simstudy.cohorts.evaluation_sets import EXTERNAL
 from simstudy.cohorts.figures import accuracy, incidence, nomograms, predictions, ratios
 from simstudy.cohorts.figures.layout import Drawn
 from simstudy.cohorts.results import Validation
-from simstudy.cohorts.trials import EXTERNAL
 
 
 def figures(result: Validation) -> Iterator[Drawn]:
@@ -19,9 +19,9 @@ def _all(result: Validation) -> Iterator[Drawn | None]:
     yield ratios.forest(result)
     for model in ("cox", "fine_gray"):
         yield ratios.residuals(result, model)
-    for suffix, trial in zip(suffixes(result), result.trials, strict=True):
+    for suffix, judged_on in zip(suffixes(result), result.evaluation_sets, strict=True):
         for draw in (predictions.agreement, accuracy.calibration, accuracy.by_score, accuracy.decisions):
-            if drawn := draw(result, trial):
+            if drawn := draw(result, judged_on):
                 yield f"{drawn[0]}-{suffix}", *drawn[1:]
     yield predictions.instability(result)
     yield accuracy.subgroups(result)
@@ -30,6 +30,8 @@ def _all(result: Validation) -> Iterator[Drawn | None]:
 
 
 def suffixes(result: Validation) -> list[str]:
-    """What the files of each trial end in. External cohorts go by number, as their names are the user's."""
+    """What each set's files end in. External cohorts go by number, as their names are the user's."""
     numbers = {cohort.name: k for k, (cohort, _) in enumerate(result.cohorts)}
-    return [f"external-{numbers[t.cohort]}" if t.sample == EXTERNAL else t.sample for t in result.trials]
+    return [
+        f"external-{numbers[t.cohort]}" if t.sample == EXTERNAL else t.sample for t in result.evaluation_sets
+    ]

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from simstudy.cohorts.evaluation_sets import AVERAGED, EvaluationSet
 from simstudy.cohorts.figures.layout import Drawn, diagonal, label_axes, panels, title
 from simstudy.cohorts.results import Validation
-from simstudy.cohorts.trials import AVERAGED, EvaluationSet
-from simstudy.metrics.catalog import METRICS
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import method_looks, nth_look
@@ -21,9 +20,9 @@ _TREAT_ALL: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, 
 _BY_SUBGROUP = ("auc", "brier", "oe_ratio")
 
 
-def _parts(result: Validation, table: str, trial: EvaluationSet) -> list[tuple[str, str, pd.DataFrame]]:
-    """A trial's rows by model and view, with the net view first."""
-    rows = result.rows(table, **trial.keys)
+def _parts(result: Validation, table: str, judged_on: EvaluationSet) -> list[tuple[str, str, pd.DataFrame]]:
+    """A set's rows by model and view, with the net view first."""
+    rows = result.rows(table, **judged_on.keys)
     found = [(*keys, part) for keys, part in rows.groupby(["model", "view"], sort=False)] if len(rows) else []
     return sorted(found, key=lambda part: part[1])
 
@@ -38,36 +37,38 @@ def _observed(ax: Axes, x: pd.Series, groups: pd.DataFrame) -> None:
 
 
 @style()
-def calibration(result: Validation, trial: EvaluationSet) -> Drawn | None:
-    if not (parts := _parts(result, "calibration_groups", trial)):
+def calibration(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
+    if not (parts := _parts(result, "calibration_groups", judged_on)):
         return None
     figure, axes = panels(len(parts), 2.9 if len(parts) < 3 else 2.15, sharex=True, sharey=True)
-    ends = {model: np.quantile(trial.predictions[model]["risk"], [0.01, 0.99]) for model, _, _ in parts}
+    ends = {model: np.quantile(judged_on.predictions[model].risk, [0.01, 0.99]) for model, _, _ in parts}
     top = min(1.05 * max(max(ends[model][1], groups.upper.max()) for model, _, groups in parts), 1)
     for ax, (model, view, groups) in zip(axes, parts, strict=True):
         diagonal(ax, top)
-        counts, edges = np.histogram(trial.predictions[model]["risk"], 40, (0, top))
+        counts, edges = np.histogram(judged_on.predictions[model].risk, 40, (0, top))
         ax.stairs(0.1 * top * counts / max(counts.max(), 1), edges, fill=True, color="0.85", zorder=0)
         for smoother, (_, look) in _SMOOTHERS.items():
-            curve = result.rows("calibration_curves", **trial.keys, model=model, view=view, smoother=smoother)
+            curve = result.rows(
+                "calibration_curves", **judged_on.keys, model=model, view=view, smoother=smoother
+            )
             if len(curve):
                 curve = curve[curve.predicted.between(*ends[model])]
                 ax.plot(curve.predicted, curve.observed, **look.line())
         _observed(ax, groups.predicted, groups)
         title(ax, _heading(result, model, view))
-    label_axes(figure, f"Predicted risk by time {trial.patients.horizon:g}", "Observed risk")
+    label_axes(figure, f"Predicted risk by time {judged_on.subjects.horizon:g}", "Observed risk")
     smooths = [(label, key(**look.line())) for label, look in _SMOOTHERS.values()]
     legend(figure, [("Groups, 95% interval", key(**_GROUPS)), *smooths])
     caption = (
-        f"{result.title(trial)}: calibration. Points are equal groups by predicted risk; curves span "
+        f"{result.title(judged_on)}: calibration. Points are equal groups by predicted risk; curves span "
         "the 1st to 99th percentile of the predictions, whose histogram is in grey."
     )
     return "calibration", caption, figure
 
 
 @style()
-def by_score(result: Validation, trial: EvaluationSet) -> Drawn | None:
-    if not (parts := _parts(result, "calibration_by_score", trial)):
+def by_score(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
+    if not (parts := _parts(result, "calibration_by_score", judged_on)):
         return None
     figure, axes = panels(len(parts), 2.3, sharey=True)
     line = nth_look(0).line()
@@ -75,24 +76,26 @@ def by_score(result: Validation, trial: EvaluationSet) -> Drawn | None:
         _observed(ax, groups.score, groups)
         if nomogram := result.nomograms.get(model):
             totals = np.linspace(*ax.get_xlim())
-            ax.plot(totals, nomogram.risk(totals, trial.patients.horizon), **line)
+            ax.plot(totals, nomogram.risk(totals, judged_on.subjects.horizon), **line)
         ax.set_xlabel("Total points" if nomogram else "Score")
         ax.locator_params(nbins=5)
         title(ax, _heading(result, model, view))
     axes[0].set_ylim(0, None)
-    figure.supylabel(f"Risk by time {trial.patients.horizon:g}")
+    figure.supylabel(f"Risk by time {judged_on.subjects.horizon:g}")
     predicted = [("Predicted", key(**line))] * any(model in result.nomograms for model, _, _ in parts)
     legend(figure, [("Observed, 95% interval", key(**_GROUPS)), *predicted])
-    caption = f"{result.title(trial)}: calibration in bands of the nomogram's total points, or of a score."
+    caption = (
+        f"{result.title(judged_on)}: calibration in bands of the nomogram's total points, or of a score."
+    )
     return "score", caption, figure
 
 
 @style()
-def decisions(result: Validation, trial: EvaluationSet) -> Drawn | None:
-    rocs = [part for part in _parts(result, "roc", trial) if part[1] == "real"]
-    if not rocs or trial.sample == AVERAGED:
+def decisions(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
+    rocs = [part for part in _parts(result, "roc", judged_on) if part[1] == "real"]
+    if not rocs or judged_on.sample == AVERAGED:
         return None
-    benefits, looks = _parts(result, "decision_curves", trial), method_looks(result.models)
+    benefits, looks = _parts(result, "decision_curves", judged_on), method_looks(result.models)
     views = [view for view in ("real", "net") if any(part[1] == view for part in benefits)]
     figure, (roc, *axes) = panels(1 + len(views), 2.3 if len(views) > 1 else 2.8)
     diagonal(roc, 1)
@@ -120,7 +123,7 @@ def decisions(result: Validation, trial: EvaluationSet) -> Drawn | None:
     entries = [(literal(result.label(model)), key(**looks[model].line())) for model, _, _ in rocs]
     legend(figure, [*entries, ("Treat all", key(**_TREAT_ALL))])
     caption = (
-        f"{result.title(trial)}: ROC and decision curves at time {trial.patients.horizon:g}. "
+        f"{result.title(judged_on)}: ROC and decision curves at time {judged_on.subjects.horizon:g}. "
         "Treating no one has net benefit 0."
     )
     return "decisions", caption, figure
@@ -143,7 +146,7 @@ def subgroups(result: Validation) -> Drawn | None:
             ax.plot(rows.value, places, markersize=3, **looks[model].points())
         if metric == "oe_ratio":
             ax.axvline(1, **REFERENCE)
-        ax.set(xlabel=METRICS[metric].label, ylim=(len(sizes) - 0.5, -0.5))
+        ax.set(xlabel=result.settings.label(metric), ylim=(len(sizes) - 0.5, -0.5))
         ax.set_yticks(
             range(len(sizes)),
             [wrap(literal(f"{row.Index} ({row.cases:,}/{row.n:,})"), 1.6, 7) for row in sizes.itertuples()],

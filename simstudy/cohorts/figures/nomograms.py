@@ -47,7 +47,7 @@ def nomogram(result: Validation, model: str) -> Drawn:
     def placed(values: np.ndarray) -> list[float]:
         return list(100 * (values - marks[0]) / np.ptp(marks))
 
-    kind = "Net risk" if result.models[model].net else "Risk"
+    kind = "Net risk" if "net" in result.views[model] else "Risk"
     rulers = [
         _Ruler("Points", range(0, 101, 10), [str(k) for k in range(0, 101, 10)]),
         *parts,
@@ -72,7 +72,7 @@ def nomogram(result: Validation, model: str) -> Drawn:
         f"Nomogram of {result.label(model)} for {result.event_name}. Read each covariate's points off "
         "the top ruler, add them, and read the risk below the total."
     )
-    if result.models[model].net:
+    if "net" in result.views[model]:
         caption += " This is the net risk, which overstates the real-world risk where events compete."
     return f"nomogram-{model}", caption, figure
 

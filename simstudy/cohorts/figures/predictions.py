@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from simstudy.cohorts.candidates import LABELS
+from simstudy.cohorts.evaluation_sets import APPARENT, EXTERNAL, EvaluationSet
 from simstudy.cohorts.figures.layout import DOTS, Drawn, diagonal, panels, thinned_positions, title
-from simstudy.cohorts.models import LABELS
 from simstudy.cohorts.results import Validation
-from simstudy.cohorts.trials import APPARENT, EXTERNAL, EvaluationSet
 from simstudy.metrics.loess import loess
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.looks import method_looks, nth_look
@@ -15,15 +15,15 @@ _RESAMPLES_SHOWN = 40
 
 
 @style()
-def agreement(result: Validation, trial: EvaluationSet) -> Drawn | None:
-    if trial.sample not in (APPARENT, EXTERNAL):
+def agreement(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
+    if judged_on.sample not in (APPARENT, EXTERNAL):
         return None
-    pairs = result.rows("agreement", cohort=trial.cohort)
+    pairs = result.rows("agreement", cohort=judged_on.cohort)
     pairs = pairs[pairs.model.isin(list(LABELS)) | (pairs.reference == "fine_gray")]
     figure, axes = panels(len(pairs), 2.2 if len(pairs) > 2 else 2.8, min(len(pairs), 3))
-    top = 1.03 * max(trial.predictions[name]["risk"].max() for name in {*pairs.model, *pairs.reference})
+    top = 1.03 * max(judged_on.predictions[name].risk.max() for name in {*pairs.model, *pairs.reference})
     for ax, pair in zip(axes, pairs.itertuples(), strict=True):
-        x, y = (trial.predictions[name]["risk"] for name in (pair.reference, pair.model))
+        x, y = (judged_on.predictions[name].risk for name in (pair.reference, pair.model))
         shown = thinned_positions(x)
         ax.fill_between([0, top], [0, 0.8 * top], [0, 1.2 * top], color="0.92", linewidth=0)
         diagonal(ax, top)
@@ -33,8 +33,9 @@ def agreement(result: Validation, trial: EvaluationSet) -> Drawn | None:
         ax.set_ylabel(literal(f"Risk: {result.label(pair.model)}"))
         title(ax, f"P20 = {pair.p20:.1%}")
     caption = (
-        f"{result.title(trial)}: each patient's predicted risk by time {trial.patients.horizon:g} under two "
-        "models, with a loess curve. P20 is the share in the grey wedge, within 20% of the risk along x."
+        f"{result.title(judged_on)}: each patient's predicted risk by time {judged_on.subjects.horizon:g} "
+        "under two models, with a loess curve. P20 is the share in the grey wedge, within 20% of the risk "
+        "along x."
     )
     return "agreement", caption, figure
 

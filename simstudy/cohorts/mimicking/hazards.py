@@ -1,6 +1,7 @@
 """A cohort's causes and censoring as tables of a study file, with Weibull hazards by maximum likelihood."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,12 @@ import numpy as np
 from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.description import censoring_curve
 from simstudy.cohorts.mimicking.covariates import Covariates, rounded
-from simstudy.cohorts.models import estimable
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.incidence import aalen_johansen
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.parametric import WeibullFit
-from simstudy.survival.risk_sets import RiskSets
+from simstudy.survival.proportional import estimable
 
 HazardTable = dict[str, Any]
 
@@ -55,9 +56,12 @@ class Hazards:
         effects = self.tables[code].get("effects", {})
         if columns := [self._covariates.terms.index(term) for term in effects]:
             with suppress(NotEstimable, NotConverged):
-                sets = RiskSets(self._time, self._cohort.cases(self._horizon, code).astype(np.int64))
-                return self._effects(CoxFit(sets, self._covariates.matrix[:, columns]).coef, columns)
+                outcome = self._outcome(self._cohort.cases(self._horizon, code))
+                return self._effects(CoxFit(outcome, self._covariates.matrix[:, columns]).coef, columns)
         return effects
+
+    def _outcome(self, cases: np.ndarray) -> Outcome:
+        return replace(self._cohort.outcome, time=self._time, event=cases.astype(np.int64))
 
     def _shape(self, cases: np.ndarray) -> float:
         with suppress(NotEstimable, NotConverged):
@@ -83,7 +87,7 @@ class Hazards:
         if cases.sum() <= len(columns):
             raise NotEstimable("more terms than events")
         X = self._covariates.matrix[:, columns]
-        fit = WeibullFit(self._time, cases.astype(np.int64), X, exponential=cases.sum() < _LEAST_FOR_SHAPE)
+        fit = WeibullFit(self._outcome(cases), X, exponential=cases.sum() < _LEAST_FOR_SHAPE)
         return {"shape": rounded(np.clip(fit.shape, *SHAPES)), "effects": self._effects(fit.coef, columns)}
 
     def _effects(self, coef: np.ndarray, columns: list[int]) -> dict[str, float]:

@@ -40,7 +40,10 @@ def pooled(cohort: Cohort, horizon: float) -> Cohort:
         ]
         formula = " + ".join(map(product_text, kept)) or "1"
     event, causes = _pooled_causes(cohort, horizon, notes)
-    return replace(cohort, formula=formula, covariates=covariates, event=event, causes=causes, notes=notes)
+    outcome = replace(cohort.outcome, event=event)
+    return replace(
+        cohort, formula=formula, covariates=covariates, outcome=outcome, causes=causes, notes=notes
+    )
 
 
 def _pooled_names(counts: pd.Series) -> dict[str, str]:

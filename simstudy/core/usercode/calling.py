@@ -5,7 +5,8 @@ import random
 import sys
 import warnings
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
@@ -72,3 +73,14 @@ def _reseed(generator: Any, seed: np.ndarray) -> None:
         generator.bit_generator.state = type(generator.bit_generator)(seed).state
     else:
         generator.seed(seed.tobytes() if isinstance(generator, random.Random) else seed)
+
+
+@contextmanager
+def global_generators_kept() -> Iterator[None]:
+    """For code that seeds them while it runs in the user's own process."""
+    numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(numpy_state)  # noqa: NPY002
+        random.setstate(python_state)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from simstudy.core.names import split_name
+from simstudy.performance.summaries import STATUSES
 from simstudy.report.markup import file_stem, plain_text, table_labels
 from simstudy.report.plots import marks
 from simstudy.report.plots.failed import failures
@@ -60,7 +60,7 @@ def _candidates(results: "Results") -> Iterator[Captioned]:
     leading = [select(results, first, estimand, None, None) for estimand, first, _ in chosen]
     for view in leading:
         yield _overview(view)
-    if results.summaries.counts.iloc[:, 4:].to_numpy().any():  # the statuses after "ok"
+    if results.summaries.counts[STATUSES].drop(columns="ok").to_numpy().any():
         yield (
             "failures",
             "The share of fits that failed, by method, scenario and status.",
@@ -76,30 +76,38 @@ def _candidates(results: "Results") -> Iterator[Captioned]:
     if len(by_decile) and DECILE not in results.outline.factors:
         yield _overview(select(results, "bias", by_decile.iloc[0], None, None, DECILE), DECILE)
     if leading and results.outline.estimands[leading[0].cells[0].estimand] == "estimate":
-        yield from _replicate_figures(leading[0], chosen[0][2] == "coverage")
+        yield from _replicate_figures(leading[0], chosen[0].second == "coverage")
 
 
-def _measures(results: "Results") -> Iterator[tuple[str, str, str | None]]:
+class _Shown(NamedTuple):
+    estimand: str
+    leading: str
+    second: str | None
+
+
+def _measures(results: "Results") -> Iterator[_Shown]:
     """Each estimand that has any value, with its leading measure and its second."""
     table, sorts = results.summaries.measures, results.outline.estimands
     table = table[np.isfinite(table["value"].to_numpy(float)) & (table["measure"] != "failure_rate")]
-    families = {name: name if split_name(name)[0] in sorts else split_name(name)[0] for name in sorts}
+    variants = results.outline.variants
+    families = {name: name if variants[name].family in sorts else variants[name].family for name in sorts}
     for family, sort in {family: sorts[name] for name, family in families.items()}.items():
         present = list(table["measure"][table["estimand"].map(families) == family].unique())
         if present:
             leading, following = _MEASURES[sort]
             first = next(name for name in (*leading, *following, *present) if name in present)
-            yield family, first, next((name for name in following if name in present and name != first), None)
+            second = next((name for name in following if name in present and name != first), None)
+            yield _Shown(family, first, second)
 
 
 def _overview(view: View, x: str | None = None) -> Captioned:
-    results, labels = view.results, table_labels(view.results.outline.labels)
+    results, labels = view.results, table_labels(view.results.outline)
     stem = f"{view.measure}-{view.estimand}" + ("-by-decile" if x == DECILE else "")
     x = x or best_x(view)
     settings = len(view.groups(view.varying(METHOD)))
     # Listed scenarios may leave each line a single point.
-    lone = settings == len(view.groups(view.varying(METHOD, x))) <= _MOST_PANELS
-    as_rows = x == METHOD or lone or not is_numeric(view.dims[x]) and settings <= 4
+    single_points = settings == len(view.groups(view.varying(METHOD, x))) <= _MOST_PANELS
+    as_rows = x == METHOD or single_points or not is_numeric(view.dims[x]) and settings <= 4
     view = view if as_rows else narrowed(view, [x, METHOD], _MOST_PANELS)
     what = marks.measure_label(view, labels)
     if as_rows:
@@ -117,7 +125,7 @@ def _overview(view: View, x: str | None = None) -> Captioned:
 
 
 def _loop(view: View) -> Captioned:
-    what = marks.measure_label(view, table_labels(view.results.outline.labels))
+    what = marks.measure_label(view, table_labels(view.results.outline))
     caption = (
         f"{what} in every scenario, with {_INTERVALS} as bands. The steps below give the factors' levels."
     )
@@ -127,7 +135,7 @@ def _loop(view: View) -> Captioned:
 
 def _replicate_figures(view: View, has_intervals: bool) -> Iterator[Captioned]:
     """Only for a study small enough for them to show every scenario."""
-    results, labels = view.results, table_labels(view.results.outline.labels)
+    results, labels = view.results, table_labels(view.results.outline)
     if len(view.groups(view.varying(METHOD))) <= 4:
         caption = marks.of_estimand(view, "The estimates", labels) + ", with their quartiles and mean."
         yield (

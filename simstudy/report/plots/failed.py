@@ -102,7 +102,7 @@ def _counts(
 ) -> tuple[View, dict[tuple[int, str, str], tuple[int, ...]]]:
     """The fits of each status by scenario, estimand and method."""
     outline, table = results.outline, results.summaries.counts
-    table = table[table["method"].isin(chosen_methods(outline.methods, methods))]
+    table = table[table["method"].isin(chosen_methods(outline, methods))]
     if estimand is not None:
         view = select(results, "failure_rate", estimand, methods, at)
         table = table[table["estimand"].isin({cell.estimand for cell in view.cells})]

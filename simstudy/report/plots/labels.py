@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from simstudy.core.names import split_name
+from simstudy.core.names import Variants
 from simstudy.metrics.catalog import METRICS, TRUE_METRICS
 
 MATH = "math:"  # a label that starts with this may hold $mathtext$
@@ -54,16 +54,18 @@ def level_text(level: Any) -> str:
 class Labels:
     """Looks names up in `outline.labels`. The text is for matplotlib; with `show=as_typed` it is plain."""
 
-    def __init__(self, given: Mapping[str, str], show: Callable[[str], str] = literal) -> None:
-        self._given = given
+    def __init__(
+        self, given: Mapping[str, str], variants: Variants, show: Callable[[str], str] = literal
+    ) -> None:
+        self._given, self._variants = given, variants
         self._show = show
 
     def name(self, name: str) -> str:
         """Of a factor, estimand, method or cause. `risk[time=1]` takes the labels of `risk` and `time`."""
-        base, settings = split_name(name)
-        if name in self._given or not settings:
+        variant = self._variants[name]
+        if name in self._given or not variant.settings:
             return self._show(self._given.get(name, name))
-        return f"{self.name(base)} ({self.levels(settings)})"
+        return f"{self.name(variant.family)} ({self.levels(dict(variant.settings))})"
 
     def measure(self, name: str) -> str:
         default = MEASURES.get(name) or name[:1].upper() + name[1:].replace("_", " ")

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any, NamedTuple
 
-from simstudy.core.names import split_name
-
 
 class Look(NamedTuple):
     color: str
@@ -55,10 +53,11 @@ _USUAL_PLACE = {name: place for place, names in enumerate(_USUAL) for name in na
 def method_looks(methods: Iterable[str], tables: Mapping[str, Any] | None = None) -> dict[str, Look]:
     """The look of each of a study's methods. Give all of them, also for a figure that shows a few.
 
-    A built-in method keeps its look across studies. It is known by its name, else by the kind in its table.
+    A built-in method keeps its look across studies. It is known by its name, else by the kind in its
+    table, which `tables` holds by that name.
     """
     names = list(methods)
-    stated = [(tables or {}).get(split_name(name)[0]) for name in names]
+    stated = [(tables or {}).get(name) for name in names]
     kinds = [table.get("kind") if isinstance(table, Mapping) else None for table in stated]  # or "$factor"
     places: dict[str, int] = {}
     for name, known_as in (*zip(names, names, strict=True), *zip(names, kinds, strict=True)):

@@ -74,7 +74,7 @@ def mechanism(
     if not isinstance(source, HasMechanism):
         raise InputError("these results have no mechanism: their estimates were made elsewhere")
     outline = source.outline
-    scenarios, labels = _scenarios(outline, by, at), Labels(outline.labels)
+    scenarios, labels = _scenarios(outline, by, at), Labels(outline.labels, outline.variants)
     populations = [source.population(**levels) for levels in scenarios]
     if not all(hasattr(population, "curves") for population in populations):
         raise InputError("only a competing-risks mechanism has hazards to draw; this study has other data")

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.names import split_name
-from simstudy.core.outline import find_scenario
+from simstudy.core.names import Variant, Variants
+from simstudy.core.outline import Outline, find_scenario
 from simstudy.performance.replicates import Pair, ReplicateFits
 from simstudy.report.plots.labels import Labels
 from simstudy.report.plots.looks import Look, method_looks
@@ -44,11 +44,14 @@ class View:
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(self.results.outline.labels)
+        return Labels(self.results.outline.labels, self.results.outline.variants)
 
     @cached_property
     def looks(self) -> dict[str, Look]:
-        return method_looks(self.results.outline.methods, self.results.outline.study.get("methods"))
+        outline = self.results.outline
+        return method_looks(
+            outline.methods, {name: outline.table_of("methods", name) for name in outline.methods}
+        )
 
     @cached_property
     def dims(self) -> dict[str, list[Any]]:
@@ -121,7 +124,7 @@ class View:
 
     @cached_property
     def _estimands(self) -> list[str]:
-        return members("estimand", self.estimand, list(self.results.outline.estimands))
+        return members("estimand", self.estimand, self.results.outline)
 
 
 def select(
@@ -143,10 +146,10 @@ def select(
         raise InputError(unknown("measure", measure, table["measure"].unique()))
     if rows.empty:
         raise InputError(f"the results have no {measure} by risk decile: no measure {measure}_decile_1")
-    names = chosen_methods(outline.methods, methods)
+    names = chosen_methods(outline, methods)
     if estimand is None:
-        estimand = _first_estimand(rows[rows["method"].isin(names)], rows)
-    family = members("estimand", estimand, list(outline.estimands))
+        estimand = _first_estimand(rows[rows["method"].isin(names)], rows, results.outline.variants)
+    family = members("estimand", estimand, outline)
     others, rows = rows["estimand"].unique(), rows[rows["estimand"].isin(family)]
     if rows.empty:
         raise InputError(f"the estimand {estimand!r} has no {measure}. These have: {', '.join(others)}.")
@@ -154,9 +157,13 @@ def select(
     if methods is not None and (absent := [name for name in names if name not in reporting]):
         raise InputError(f"{absent[0]!r} does not report {estimand!r}. These do: {', '.join(reporting)}.")
 
-    of_estimand = {name: {} if name == estimand else _settings(name, factors) for name in family}
+    of_estimand = {
+        name: {} if name == estimand else _settings(outline.variants[name], factors) for name in family
+    }
     taken = [*factors, *of_estimand[family[0]]]
-    of_method = {name: _along_setting(name, along, taken) for name in names if name in reporting}
+    of_method = {
+        name: _along_setting(name, outline.variants, along, taken) for name in names if name in reporting
+    }
     cells = [
         ViewCell(outline.scenarios[i].levels | of_estimand[e] | of_method[m] | parts[part], i, e, m, *numbers)
         for i, e, m, part, *numbers in rows[rows["method"].isin(names)].itertuples(index=False, name=None)
@@ -178,9 +185,9 @@ def select_fits(results: "Results", of: str, estimand: str | None, methods: Meth
     sorts, table = results.outline.estimands, results.summaries.measures
     rows = table[table["estimand"].map(sorts).isin(allowed[of])]
     if estimand is None and len(rows):
-        names = chosen_methods(results.outline.methods, methods)
-        estimand = _first_estimand(rows[rows["method"].isin(names)], rows)
-    if estimand is None or sorts[members("estimand", estimand, list(sorts))[0]] not in allowed[of]:
+        names = chosen_methods(results.outline, methods)
+        estimand = _first_estimand(rows[rows["method"].isin(names)], rows, results.outline.variants)
+    if estimand is None or sorts[members("estimand", estimand, results.outline)[0]] not in allowed[of]:
         subject = "the study" if estimand is None else f"the estimand {estimand!r}"
         raise InputError(f"{subject} has no {of!r} by replicate: a test has only 'p', a prediction metrics")
     return select(results, "failure_rate", estimand, methods, at)  # the measure that every fit has
@@ -200,19 +207,22 @@ def wanted_levels(factors: Mapping[str, list[Any]], at: At) -> dict[str, list[An
     return wanted
 
 
-def chosen_methods(known: list[str], methods: Methods) -> list[str]:
+def chosen_methods(outline: Outline, methods: Methods) -> list[str]:
+    known = outline.methods
     if methods is None:
         return known
     if not listed(methods):
         raise InputError(f"methods is empty. Allowed: {', '.join(known)}.")
-    return list(dict.fromkeys(one for name in listed(methods) for one in members("method", name, known)))
+    return list(dict.fromkeys(one for name in listed(methods) for one in members("method", name, outline)))
 
 
-def members(what: str, name: str, known: list[str]) -> list[str]:
+def members(what: Literal["estimand", "method"], name: str, outline: Outline) -> list[str]:
     """The name itself, or those that it was expanded into."""
-    found = [name] if name in known else [one for one in known if split_name(one)[0] == name]
+    known = list(outline.estimands) if what == "estimand" else outline.methods
+    families = {one: outline.variants[one].family for one in known}
+    found = [name] if name in known else [one for one in known if families[one] == name]
     if not found:
-        raise InputError(unknown(what, name, dict.fromkeys([*(split_name(one)[0] for one in known), *known])))
+        raise InputError(unknown(what, name, dict.fromkeys([*families.values(), *known])))
     return found
 
 
@@ -233,30 +243,31 @@ def is_numeric(levels: Iterable[Any]) -> bool:
     return not any(isinstance(level, bool | str | None) for level in levels)
 
 
-def _first_estimand(wanted: Any, rows: Any) -> str:
+def _first_estimand(wanted: Any, rows: Any, variants: Variants) -> str:
     """The first that has values; where methods are chosen, the first that has them for most of those."""
     counts = wanted.dropna(subset="value").groupby("estimand", sort=False)["method"].nunique()
     every = wanted.groupby("estimand", sort=False)["method"].nunique()
     narrowed = wanted["method"].nunique() < rows["method"].nunique()
     found = counts if len(counts) else every
     name = rows["estimand"].iloc[0] if found.empty else found.idxmax() if narrowed else found.index[0]
-    base = split_name(name)[0]
+    base = variants[name].family
     return name if base in set(rows["estimand"]) else base
 
 
-def _settings(name: str, taken: Iterable[str]) -> dict[str, Any]:
+def _settings(variant: Variant, taken: Iterable[str]) -> dict[str, Any]:
     """The settings in a name, as dimensions. One that a factor's name hides is called `[key]`."""
-    return {f"[{key}]" if key in taken else key: _level(text) for key, text in split_name(name)[1].items()}
+    return {f"[{key}]" if key in taken else key: _level(text) for key, text in variant.settings}
 
 
-def _along_setting(name: str, along: str | None, taken: list[str]) -> dict[str, Any]:
+def _along_setting(name: str, variants: Variants, along: str | None, taken: list[str]) -> dict[str, Any]:
     """`forest[leaf=5]` along `leaf` is the method `forest` at the level 5."""
-    settings = _settings(name, taken)
+    settings = _settings(variants[name], taken)
     if along not in settings:
         return {METHOD: name}
-    base, texts = split_name(name)
-    rest = ",".join(f"{key}={text}" for key, text in texts.items() if along not in (key, f"[{key}]"))
-    return {str(along): settings[str(along)], METHOD: f"{base}[{rest}]" if rest else base}
+    key = next(key for key, _ in variants[name].settings if along in (key, f"[{key}]"))
+    rest = variants[name].without(key)
+    variants.setdefault(str(rest), rest)  # for its label
+    return {str(along): settings[str(along)], METHOD: str(rest)}
 
 
 def _level(text: str) -> Any:

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from simstudy.core.errors import InputError, NotEstimable, unknown
-from simstudy.survival.covariates import require_finite
+from simstudy.survival.checks import require_finite
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.arithmetic import Term, apply, column, fold, number
 from simstudy.survival.terms.bases import BASES, basis_block, is_stated

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.survival.covariates import require_finite
+from simstudy.survival.checks import require_finite
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.arithmetic import Form, form_of
 from simstudy.survival.terms.blocks import ColumnBlock

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from simstudy.core.errors import NotEstimable
-from simstudy.survival.covariates import require_finite
-from simstudy.survival.outcome import check_times
-from simstudy.survival.risk_sets import RiskSets, kernel_array
+from simstudy.survival import support
+from simstudy.survival.checks import check_times, require_finite
+from simstudy.survival.outcome import Outcome
+from simstudy.survival.risk_model import Capabilities, RiskModel
+from simstudy.survival.risk_sets import kernel_array
 from simstudy.survival.trees import kernels
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
 from simstudy.survival.weights import ipcw_weights
@@ -29,32 +31,35 @@ class GrownTree:
         kernels.add_risks(kernels.find_leaves(self.forks, X), self.spans, self.steps, times, total)
 
 
-class GrownForest(HoldsPatients):
+class GrownForest(RiskModel, HoldsPatients):
     """`X` is finite. The result depends on neither the order of the rows nor the number of threads."""
 
     X: Any = Withheld()
 
     def __init__(
         self,
-        time: np.ndarray,
-        event: np.ndarray,
+        outcome: Outcome,
         X: np.ndarray,
         cause: int,
         settings: TreeSettings,
         seed: int,
         threads: int = 1,
     ) -> None:
-        status = np.where(event == cause, 1, 2 * (event > 0) * (settings.competing == "account")).astype(
-            np.uint8
-        )
-        self.order = _canonical_order(time, status, X)
-        self.time, self.status = time[self.order], status[self.order]
-        self.sets = RiskSets(self.time, self.status)
+        support.TREES.check(outcome.fields)
+        competing = (outcome.event > 0) & (settings.competing == "account")
+        status = np.where(outcome.event == cause, 1, 2 * competing)
+        self.order = _canonical_order(outcome.time, status, X)
+        self.outcome = replace(outcome, event=status).take(self.order)  # 1 is the cause, and 2 any other
+        self.sets = self.outcome.sets
         self.X, self.settings, self.seed = kernel_array(X.take(self.order, axis=0)), settings, seed
-        self._outcome = (4 * self.sets.slot + self.status).astype(np.uint32)
+        self._packed = (4 * self.sets.slot + self.outcome.event).astype(np.uint32)
         bins, edges = _bin(self.X, settings.max_bins)
         count = settings.n_estimators if isinstance(settings, ForestSettings) else 1
         self.trees = _map(lambda number: self._grow(number, bins, edges), range(count), threads)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(net=self.settings.competing == "censor")
 
     def predict_risk(self, X: np.ndarray, times: Any, threads: int = 1) -> np.ndarray:
         """The mean over trees of the incidence in each subject's leaf, of shape (rows, times)."""
@@ -77,7 +82,7 @@ class GrownForest(HoldsPatients):
     def out_of_bag_risk(self, time: float) -> np.ndarray:
         """In the order of the input: the risk from the trees that did not see a subject; NaN if all did."""
         self.sets.follow_up().require(time)
-        total, trees = np.zeros((len(self.time), 1)), np.zeros(len(self.time))
+        total, trees = np.zeros((len(self.outcome), 1)), np.zeros(len(self.outcome))
         for tree, unseen, _ in self._out_of_bag():
             risk = np.zeros((len(unseen), 1))
             tree.add_risks(self.X[unseen], np.array([time]), risk)
@@ -91,7 +96,7 @@ class GrownForest(HoldsPatients):
         Trees are scored one by one, as Breiman did. Scored as a forest, shuffling would average out the
         splits on a noise column, whose importance would then be negative rather than 0.
         """
-        weights, cases = ipcw_weights(self.sets, horizon), (self.status == 1) & (self.time <= horizon)
+        weights, cases = ipcw_weights(self.outcome, horizon), self.outcome.cases(1, horizon)
         rises = []
         for tree, unseen, rng in self._out_of_bag():
             X = self.X[unseen]
@@ -110,13 +115,13 @@ class GrownForest(HoldsPatients):
     def _out_of_bag(self) -> Iterator[tuple[GrownTree, np.ndarray, np.random.Generator]]:
         for number, tree in enumerate(self.trees):
             rng, seen = self._draw(number)
-            unseen = np.flatnonzero(np.bincount(seen, minlength=len(self.time)) == 0)
+            unseen = np.flatnonzero(np.bincount(seen, minlength=len(self.outcome)) == 0)
             if len(unseen):
                 yield tree, unseen, rng
 
     def _draw(self, number: int) -> tuple[np.random.Generator, np.ndarray]:
         """A tree's random stream and its rows, in time order."""
-        rng, n, settings = np.random.default_rng([self.seed, number]), len(self.time), self.settings
+        rng, n, settings = np.random.default_rng([self.seed, number]), len(self.outcome), self.settings
         if not isinstance(settings, ForestSettings):
             return rng, np.arange(n, dtype=np.uint32)
         rows = rng.choice(n, settings.rows_drawn(n), replace=settings.bootstrap, shuffle=False)
@@ -136,9 +141,9 @@ class GrownForest(HoldsPatients):
         nodes = np.zeros((2 * (len(rows) // settings.min_samples_leaf) + 1, 6), np.int32)
         keep_competing = settings.criterion == "subdistribution"
         uniform = rng.random(len(nodes))
-        count = kernels.split_nodes(rows, self._outcome, bins, keep_competing, limits, nodes, uniform)
+        count = kernels.split_nodes(rows, self._packed, bins, keep_competing, limits, nodes, uniform)
         nodes, steps, forks = nodes[:count], np.empty((len(rows), 2)), np.empty(count, kernels.FORK)
-        count = kernels.fill_leaves(rows, self._outcome, self.sets.times, nodes, steps)
+        count = kernels.fill_leaves(rows, self._packed, self.sets.times, nodes, steps)
         forks["left"], forks["feature"] = nodes[:, kernels.LEFT], nodes[:, kernels.FEATURE]
         forks["threshold"] = edges[nodes[:, kernels.FEATURE], nodes[:, kernels.CUT]]
         return GrownTree(forks, nodes.take([kernels.START, kernels.STOP], axis=1), steps[:count].copy())

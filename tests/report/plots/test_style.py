@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 import simstudy as ss
 from simstudy import InputError, plots
+from simstudy.core.names import Variants
 from simstudy.report.plots.labels import Labels, as_typed, literal, wrap
 from simstudy.report.plots.looks import method_looks
 from simstudy.report.plots.saving import render, render_all
@@ -140,7 +141,10 @@ def test_labels(make, texts):
     }
     found = texts(plots.measure(make(labels=labels)))
     assert {"1 − KM", "Deaths", "Small", "size = 1000", "Excess for 5-year risk"} <= set(found)
-    assert Labels(labels | {"time": "year"}, as_typed).name("risk[time=1]") == "5-year risk (year = 1)"
+    assert (
+        Labels(labels | {"time": "year"}, Variants(), as_typed).name("risk[time=1]")
+        == "5-year risk (year = 1)"
+    )
 
 
 def test_users_text_stays_text(make):

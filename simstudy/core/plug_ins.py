@@ -1,0 +1,84 @@
+"""Classes from outside simstudy, named as `package.module:Class`, as `file.py:Class` or by an entry point."""
+
+import inspect
+from collections.abc import Collection, Iterable
+from importlib import metadata
+from typing import Any, TypeVar
+
+from simstudy.core.errors import InputError
+from simstudy.core.usercode import Code
+
+T = TypeVar("T")
+
+
+def outside_class(name: object, base: type[T], group: str) -> type[T] | None:
+    """The subclass of `base` that `name` stands for. None if it is neither a path nor an entry point."""
+    if not isinstance(name, str):
+        return None
+    places = (
+        {name} if ":" in name else {point.value for point in metadata.entry_points(group=group, name=name)}
+    )
+    if len(places) > 1:
+        raise InputError(f"{name!r} could be any of {sorted(places)}; write the one you mean")
+    if not places:
+        return None
+    found = Code(places.pop()).load()
+    if not (isinstance(found, type) and issubclass(found, base)):
+        takes_functions = inspect.isfunction(found) and not issubclass(base, Named)
+        advice = ' A function goes in a table with kind = "python".' if takes_functions else ""
+        wanted = "Measure or simstudy.Metric" if base is Named else base.__name__
+        raise InputError(f"{name!r} is not a subclass of simstudy.{wanted}.{advice}")
+    return found
+
+
+def installed_names(group: str) -> list[str]:
+    """Of the entry points in a group."""
+    return [point.name for point in metadata.entry_points(group=group)] if group else []
+
+
+class Named:
+    """A metric or a measure: a study lists it by name, and it has no table of its own."""
+
+    name: str
+    label = ""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.name = vars(cls).get("name", cls.__name__)
+        cls.label = vars(cls).get("label", "")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+N = TypeVar("N", bound=Named)
+
+
+def outside_named(given: object, base: type[N], group: str) -> N | None:
+    """An instance of `base` from an instance, a subclass, or the name of one. None if `given` is no such."""
+    if isinstance(given, base):
+        return given
+    found = (
+        given if isinstance(given, type) and issubclass(given, base) else outside_class(given, base, group)
+    )
+    if found is None:
+        return None
+    try:
+        inspect.signature(found).bind()
+    except TypeError as error:
+        raise InputError(f"{found.__name__} cannot be made without arguments: {error}") from None
+    made = found()
+    if isinstance(given, str) and ":" not in given:
+        made.name = given
+    return made
+
+
+def by_name(chosen: Iterable[N], taken: Collection[str] = ()) -> dict[str, N]:
+    """Without repeats. Two that differ cannot share a name, and none may have one that is `taken`."""
+    named: dict[str, N] = {}
+    for one in chosen:
+        other = named.setdefault(one.name, one)
+        is_repeat = other is one or type(other) is type(one) and vars(other) == vars(one)
+        if one.name in taken or not is_repeat:
+            raise InputError(f"the name {one.name!r} is taken; give {type(one).__name__} another `name`")
+    return named

@@ -1,0 +1,1 @@
+"""Judging fitted models on subjects, and internal validation. Studies and `validate` both call it."""

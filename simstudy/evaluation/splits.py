@@ -1,0 +1,63 @@
+"""The schemes of internal validation: which rows train a model, and which test it."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from simstudy.core.errors import NotEstimable
+from simstudy.survival import support
+from simstudy.survival.outcome import Outcome
+
+Scheme = Literal["apparent", "split", "k_fold", "bootstrap"]
+
+
+class Procedure(NamedTuple):
+    """A scheme of internal validation with its options, which are those of the `validation` estimand."""
+
+    scheme: Scheme
+    test_share: float
+    folds: int
+    resamples: int
+    pool: bool
+    lenient: bool
+    as_validate: bool
+
+
+class Split(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+
+    @classmethod
+    def holding_out(cls, held_out: np.ndarray) -> "Split":
+        """From a mask of the rows that test."""
+        return cls(np.flatnonzero(~held_out), np.flatnonzero(held_out))
+
+
+def random_split(outcome: Outcome, test_share: float, rng: np.random.Generator) -> Split:
+    n = _independent_rows(outcome)
+    held_out = round(n * test_share)
+    if not 0 < held_out < n:
+        raise NotEstimable(f"a test share of {test_share:g} leaves one part of {n} rows empty")
+    return Split.holding_out(rng.permutation(n) < held_out)
+
+
+def k_folds(
+    outcome: Outcome, folds: int, rng: np.random.Generator, evenly: np.ndarray | None = None
+) -> list[Split]:
+    """Each row tests once. The folds' sizes differ by at most one, also within each value of `evenly`."""
+    n = _independent_rows(outcome)
+    if folds > n:
+        raise NotEstimable(f"{n} rows cannot fill {folds} folds")
+    rank = rng.permutation(n)
+    fold = (rank if evenly is None else np.lexsort((rank, evenly)).argsort()) % folds
+    return [Split.holding_out(fold == k) for k in range(folds)]
+
+
+def bootstrap_rows(outcome: Outcome, rng: np.random.Generator) -> np.ndarray:
+    n = _independent_rows(outcome)
+    return rng.integers(n, size=n)
+
+
+def _independent_rows(outcome: Outcome) -> int:
+    support.RANDOM_SPLITS.check(outcome.fields)
+    return len(outcome)
