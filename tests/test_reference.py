@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import runpy
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -41,3 +42,17 @@ def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {"ss": ss}, name, None, 0)
     assert doctest.DocTestRunner(verbose=False).run(example).failed == 0
+
+
+@pytest.mark.parametrize("name", [name for name, thing in PUBLIC.items() if inspect.isclass(thing)])
+def test_each_public_method_is_described_by_its_class_or_a_parent(name):
+    ours = [base for base in PUBLIC[name].__mro__ if base.__module__.startswith("simstudy")]
+    for base in ours:
+        for member, value in vars(base).items():
+            is_method = inspect.isfunction(value) or isinstance(
+                value, property | cached_property | classmethod
+            )
+            if is_method and not member.startswith(("_", "model_", "set_")):
+                assert any(
+                    vars(parent)[member].__doc__ for parent in base.__mro__ if member in vars(parent)
+                ), member

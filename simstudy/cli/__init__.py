@@ -13,6 +13,7 @@ from simstudy.cli.mimic import mimic
 from simstudy.cli.studies import check, export, new, replay, report, run
 from simstudy.cli.summarize import summarize
 from simstudy.cli.validate import validate
+from simstudy.core.arguments import in_a_command
 from simstudy.core.errors import InputError, NotConverged, NotEstimable, RunStopped
 
 
@@ -29,6 +30,10 @@ class _Command(TyperCommand):
                     f"{names} is given {count} times, but takes one value. Keep the one you mean."
                 )
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with in_a_command():
+            return super().invoke(ctx)
 
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)

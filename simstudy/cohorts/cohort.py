@@ -12,6 +12,7 @@ import pandas as pd
 
 from simstudy.cohorts.events import event_key
 from simstudy.cohorts.outcome_layout import OutcomeLayout
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.reading import folded
 from simstudy.survival.checks import check_horizon
@@ -95,8 +96,9 @@ class Cohort:
         with self._by_row():
             return design(self.covariates)
 
-    def require_follow_up(self, horizon: Any, option: str = "--horizon", rows: Any = slice(None)) -> float:
+    def require_follow_up(self, horizon: Any, name: str = "horizon", rows: Any = slice(None)) -> float:
         """The horizon as a number, if these rows are followed that long."""
+        where = "" if isinstance(rows, slice) else " for each part of the split"
         time, horizon = self.time[rows], check_horizon(horizon)
         if not 0 < horizon <= time.max():
             problem = "is past follow-up" if horizon else "leaves no time for events"
@@ -104,7 +106,7 @@ class Cohort:
                 f"{self.name}: the horizon {horizon:g} {problem}. The longest time in "
                 f"{self.layout.outcome.time_name!r} is {time.max():.10g}, "
                 f"in row {self.rows[rows][time.argmax()]}. "
-                f"Choose {option} above 0 and up to that, in the same unit."
+                f"Choose {option(name)} above 0 and up to that{where}, in the same unit."
             )
         return horizon
 

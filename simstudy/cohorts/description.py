@@ -10,6 +10,7 @@ import pandas as pd
 
 from simstudy.cohorts.cohort import AtHorizon, Cohort, is_coded
 from simstudy.core.errors import NotEstimable
+from simstudy.core.prose import level_text
 from simstudy.survival.group_tests import gray_test, logrank_test
 from simstudy.survival.incidence import Incidence, aalen_johansen, kaplan_meier
 
@@ -84,10 +85,6 @@ def sparse_levels(cohort: Cohort, cases: np.ndarray, least: int) -> list[str]:
         for level in values.sort_values().unique()
         if cases[among := (values == level).to_numpy()].sum() < least
     ]
-
-
-def level_text(level: Any) -> str:
-    return f"{level:.10g}" if isinstance(level, float) else str(level)
 
 
 def incidence(cohorts: Sequence[AtHorizon]) -> pd.DataFrame:

@@ -99,7 +99,7 @@ def partitions(development: Development, settings: Settings) -> dict[str, Partit
         who = f"a random {settings.split:.0%}"
     horizon = subjects.horizon if settings.split_horizon is None else settings.split_horizon
     for rows in (fold < 0, fold == 0):
-        cohort.require_follow_up(horizon, "--split-horizon, for each part of the split,", rows)
+        cohort.require_follow_up(horizon, "split_horizon", rows)
     return found | {SPLIT: Partition(f"Held-out patients ({who})", fold, float(horizon))}
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from simstudy import reading
 from simstudy.cohorts.outcome_layout import OutcomeLayout
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, unknown
 from simstudy.reading.cells import as_number
 
@@ -58,7 +59,7 @@ class Events:
         if len(causes) > _MOST_CAUSES:
             raise InputError(
                 f"{self.where} has {len(causes):,} different causes; allowed: up to {_MOST_CAUSES}. "
-                "--pool-competing takes all that compete as one."
+                f"{option('pool_competing', True)} takes all that compete as one."
             )
         if like:
             codes = [next(iter(like)), *(self._code_in(like, name) for name in list(causes)[1:])]
@@ -109,7 +110,7 @@ def events_of(table: pd.DataFrame, layout: OutcomeLayout, is_first: bool, notes:
         if event_key(given) in map(event_key, layout.censored) or codes.place_of(given) in censored:
             raise InputError(f"the cause and the censoring value are both {given!r}")
         if codes.place_of(given) is None and (is_first or not of_interest):
-            raise InputError(f"{where}: {unknown('--cause', given, codes.names)}")
+            raise InputError(f"{where}: {unknown(option('cause'), given, codes.names)}")
     whole = all(
         isinstance(key := event_key(value), float) and key.is_integer() and key >= 0 for value in codes.values
     )
@@ -119,23 +120,25 @@ def events_of(table: pd.DataFrame, layout: OutcomeLayout, is_first: bool, notes:
     if absent and is_first and not (usual and blank.any()):  # the blanks may be the living
         if not (usual and whole):
             raise InputError(
-                f"{where}: {unknown('--censored value', absent[0], codes.names)} "
-                "State the value that means censored, or --censored '' if nobody is."
+                f"{where}: {unknown(option('censored') + ' value', absent[0], codes.names)} "
+                f"State the value that means censored, or {option('censored', '')} if nobody is."
             )
         notes.append(
             f"no row has the censoring value 0 in {where}, so every row counts as an event. "
-            "If another value means censored, give it as --censored."
+            f"If another value means censored, give it as {option('censored')}."
         )
     elif absent and is_first and not layout.blank_is_censored and layout.drop_missing_outcomes:
         raise InputError(
             f"{where} is empty in {reading.rows_text(table.index[blank])}, and no row has the "
-            "censoring value 0. If those are the living, pass --blank-is-censored; else state --censored."
+            f"censoring value 0. If those are the living, pass {option('blank_is_censored', True)}; else "
+            f"state {option('censored')}."
         )
     if absent and usual:
         for name in codes.names:
             if reading.folded(name).startswith(("alive", "censor")):
                 raise InputError(
-                    f"{where} has the value {name!r}, which would count as an event. Give it as --censored."
+                    f"{where} has the value {name!r}, which would count as an event. Give it as "
+                    f"{option('censored')}."
                 )
     places = np.where(np.isin(codes.places, censored), CENSORED, codes.places)
     places[blank] = CENSORED if layout.blank_is_censored else MISSING
@@ -151,12 +154,12 @@ def indicator(table: pd.DataFrame, column: Hashable, layout: OutcomeLayout) -> n
     if len(yes) > 1 or yes and not (no or blank.any() or yes == codes.places_of(_YES)):
         raise InputError(
             f"column {column!r} should say whether one event happened, as 0 and 1 or no and yes do, but has "
-            f"{', '.join(codes.names[:6])}. Give each value that means no as --censored."
+            f"{', '.join(codes.names[:6])}. Give each value that means no as {option('censored')}."
         )
     return np.where(blank, 0 if layout.blank_is_censored else np.nan, np.isin(codes.places, yes))
 
 
 def indicated_causes(layout: OutcomeLayout) -> Sequence[int]:
     """The places of the cause of interest among the indicators."""
-    named = [reading.find_name(cause, layout.event, "--cause") for cause in layout.cause]
+    named = [reading.find_name(cause, layout.event, option("cause")) for cause in layout.cause]
     return [layout.event.index(name) for name in dict.fromkeys(named)] or [0]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from simstudy.cohorts.analysis import Analysis
 from simstudy.cohorts.privacy import PRIVATE, is_private
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.core.seeds import digest
 from simstudy.engine.keys import code_identity
@@ -72,7 +73,9 @@ def _move_store(folder: Path) -> None:
     """Format 1 kept a validation's store, and all its files, in the folder itself."""
     with Store.writing(folder) as store:
         if store.note("run") or (folder / PRIVATE / FILE_NAME).exists():
-            raise InputError(f"{folder} holds the results of a study. Choose another folder with --out.")
+            raise InputError(
+                f"{folder} holds the results of a study. Choose another folder with {option('out')}."
+            )
     (folder / PRIVATE).mkdir(exist_ok=True)
     (folder / FILE_NAME).rename(folder / PRIVATE / FILE_NAME)
 

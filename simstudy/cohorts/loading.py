@@ -14,6 +14,7 @@ from simstudy import reading
 from simstudy.cohorts.cohort import Cohort, Layout, is_coded, is_computed_on
 from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.cohorts.outcomes import Absent, absent_lines, bounded, outcomes_of
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, unknown
 from simstudy.reading import Data, folded, rows_text
 from simstudy.reading.cells import as_number
@@ -208,7 +209,7 @@ class _Reader:
         kept = known & ~np.any(list(absent.values()), axis=0)
         count = f"{(known & ~kept).sum():,} of {len(kept):,} rows"
         if not (self._layout.drop_missing and kept.any()):
-            advice = f"Fill them in, or pass --drop-missing (drop_missing=True) to leave out {count}."
+            advice = f"Fill them in, or pass {option('drop_missing', True)} to leave out {count}."
             lines = [*absent_lines(self._table, absent), advice if kept.any() else "No row is complete."]
             raise InputError("\n".join(["values are missing in", *lines]))
         columns = ", ".join(f"{column}: {rows.sum():,}" for column, rows in absent.items())

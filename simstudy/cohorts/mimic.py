@@ -23,6 +23,7 @@ from simstudy.cohorts.mimicking.matching import Candidate, Matcher
 from simstudy.cohorts.mimicking.pooling import pooled
 from simstudy.cohorts.mimicking.study_text import study_text
 from simstudy.cohorts.outcome_layout import OutcomeLayout
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.core.external import files_relative_to
 from simstudy.core.files import write_file
@@ -99,7 +100,9 @@ def mimic(
     """
     out = Path(out)
     if out.suffix.lower() != ".toml":
-        raise InputError(f"--out: found {str(out)!r}; allowed: the name of a study file, ending in .toml")
+        raise InputError(
+            f"{option('out')}: found {str(out)!r}; allowed: the name of a study file, ending in .toml"
+        )
     found = read_cohort(cohort, Layout(OutcomeLayout.of(outcome), formula, drop_missing), sheet=sheet)
     if horizon is None:
         horizon = min(rounded(np.quantile(found.time, 0.8), 2), found.time.max())
@@ -138,7 +141,7 @@ def _cautions(cohort: Cohort, covariates: Covariates, matcher: Matcher, best: Ca
         yield "The mechanism leaves the cohort's confidence bands, so do not take it for the cohort."
     if not matcher.has_gap(best, 1):
         yield "The mechanism's excess of 1 - KM is over a tenth from the cohort's. Do not take it for that."
-    for name in dict.fromkeys(covariates.bent):
+    for name in dict.fromkeys(covariates.piecewise_linear):
         yield f"The term in {name} is fitted as a line that bends at its tertiles."
     own, *others = (
         sparse_levels(cohort, cohort.cases(matcher.times[-1], code), _LEAST_IN_A_LEVEL)
@@ -203,8 +206,10 @@ def _trial_folder(files: Mapping[Path, bytes]) -> Iterator[Path]:
 def _write(files: Mapping[Path, bytes], cohort: Data, force: bool) -> None:
     for path, contents in files.items():
         if isinstance(cohort, str | Path) and path.exists() and path.samefile(cohort):
-            raise InputError(f"{path} is the cohort's file. Choose another name with --out.")
+            raise InputError(f"{path} is the cohort's file. Choose another name with {option('out')}.")
         if path.exists() and path.read_bytes() != contents and not force:
-            raise InputError(f"{path} exists and would change. Choose another name, or pass --force.")
+            raise InputError(
+                f"{path} exists and would change. Choose another name, or pass {option('force', True)}."
+            )
     for path, contents in files.items():
         write_file(path, partial(Path.write_bytes, data=contents))

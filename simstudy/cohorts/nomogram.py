@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from simstudy.cohorts.cohort import is_coded
-from simstudy.cohorts.description import few_levels, level_text, round_step
+from simstudy.cohorts.description import few_levels, round_step
 from simstudy.core.errors import NotEstimable
+from simstudy.core.prose import level_text
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.formula import Design
 
@@ -82,12 +83,14 @@ class Nomogram:
         return -np.expm1(-self._hazard(time or self.horizon) * relative)
 
     def total_for(self, risk: Any) -> np.ndarray:
+        """The total points that give a risk by the horizon."""
         return (np.log(-np.log1p(-np.asarray(risk)) / self._hazard(self.horizon)) - self._zero) / self._unit
 
     def _hazard(self, time: float) -> float:
         return self._fit.cumulative_hazard([self._fit.centre], time)[0, 0]
 
     def points_table(self) -> pd.DataFrame:
+        """The points of each value of each covariate."""
         rows = [
             (axis.variable, axis.condition, level_text(value), points)
             for axis in self.axes
@@ -96,6 +99,7 @@ class Nomogram:
         return pd.DataFrame(rows, columns=["variable", "given", "value", "points"])
 
     def risk_table(self) -> pd.DataFrame:
+        """The risk of each whole total."""
         totals = np.arange(ceil(self.most) + 1)
         return pd.DataFrame({"total_points": totals, "risk": self.risk(totals)})
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from simstudy.core.arguments import as_list
+from simstudy.core.arguments import as_list, option
 from simstudy.core.errors import InputError, unknown
 from simstudy.reading import DateOrder
 
@@ -40,26 +40,32 @@ class OutcomeLayout:
 
     def __post_init__(self) -> None:
         if not self.event:
-            raise InputError("name the column that says what happened (--event)")
+            raise InputError(f"name the column that says what happened ({option('event')})")
         if bool(self.time) == self.is_dated:
             raise InputError(
-                "give either the column of times (--time), or those of dates (--start and --end)"
+                f"give either the column of times ({option('time')}), or those of dates ({option('start')} "
+                f"and {option('end')})"
             )
         if self.is_dated and (self.start is None or not self.end):
-            raise InputError("--start and --end go together; found only one")
+            raise InputError(f"{option('start')} and {option('end')} go together; found only one")
         if self.is_dated and self.unit not in DAYS_IN:
             found = "" if self.unit is None else f"found {self.unit!r}; "
             raise InputError(
-                f"dates need a --unit for times and the horizon: {found}allowed: {', '.join(DAYS_IN)}"
+                f"dates need a {option('unit')} for times and the horizon: {found}allowed: "
+                f"{', '.join(DAYS_IN)}"
             )
         if not self.is_dated and self.unit:
-            raise InputError("--unit is for dates (--start and --end); a column of times keeps its own")
+            raise InputError(
+                f"{option('unit')} is for dates ({option('start')} and {option('end')}); a column of "
+                "times keeps its own"
+            )
         if len(set(self.event)) < len(self.event):
-            raise InputError(f"--event names a column twice: {list(self.event)}")
+            raise InputError(f"{option('event')} names a column twice: {list(self.event)}")
         ends = len(self.time or self.end)
         if ends not in (1, len(self.event)) and not (self.is_dated and len(self.event) == 1):
             raise InputError(
-                f"found {len(self.event)} --event and {ends} {'--end' if self.is_dated else '--time'}; "
+                f"found {len(self.event)} {option('event')} and {ends} "
+                f"{option('end' if self.is_dated else 'time')}; "
                 "give one for each indicator of an event, in the same order"
             )
 

@@ -9,6 +9,7 @@ import pandas as pd
 from simstudy import reading
 from simstudy.cohorts.events import CENSORED, MISSING, Events, events_of, indicated_causes, indicator
 from simstudy.cohorts.outcome_layout import DAYS_IN, OutcomeLayout
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.reading import rows_text
 
@@ -66,7 +67,10 @@ def absent_lines(table: pd.DataFrame, absent: Absent) -> list[str]:
 def _times(table: pd.DataFrame, layout: OutcomeLayout) -> np.ndarray:
     for column in layout.time:
         if reading.column_of(table, column).dtype.kind == "M":
-            raise InputError(f"column {column!r} holds dates. Give them as --start and --end, with a --unit.")
+            raise InputError(
+                f"column {column!r} holds dates. Give them as {option('start')} and {option('end')}, with a "
+                f"{option('unit')}."
+            )
     return np.array([bounded(table, column, low=0, allowed="times from 0 on") for column in layout.time])
 
 
@@ -110,7 +114,7 @@ def _first_event(
             f"{unseen.sum():,} rows have an event after the follow-up of another had ended, "
             "and are censored at that end."
         )
-    return time, Events("--event", names, places, list(of_interest)), absent
+    return time, Events(option("event"), names, places, list(of_interest)), absent
 
 
 def _refuse_zero_for_never(table: pd.DataFrame, layout: OutcomeLayout, zeros: Sequence[np.ndarray]) -> None:
@@ -125,12 +129,15 @@ def _refuse_zero_for_never(table: pd.DataFrame, layout: OutcomeLayout, zeros: Se
 def _missing_text(table: pd.DataFrame, layout: OutcomeLayout, absent: Absent, known: np.ndarray) -> str:
     advice = "Fill them in."
     if any(absent[column].any() for column in layout.event):
-        advice = "If an empty event means none yet, pass --blank-is-censored (blank_is_censored=True)."
+        advice = f"If an empty event means none yet, pass {option('blank_is_censored', True)}."
     elif layout.is_dated:
-        advice = "If the living have their last date in another column, give that as a further --end."
+        advice = (
+            f"If the living have their last date in another column, give that as a further {option('end')}."
+        )
     if known.any():
         advice += (
-            f" Only if their fate is unknown, --drop-missing-outcomes leaves out these {(~known).sum():,} of "
+            f" Only if their fate is unknown, {option('drop_missing_outcomes', True)} leaves out these "
+            f"{(~known).sum():,} of "
             f"{len(known):,} rows, which can bias every risk."
         )
     return "\n".join(["the outcome is missing in", *absent_lines(table, absent), advice])

@@ -20,7 +20,7 @@ from simstudy.cohorts.privacy import notice_file, table_file
 from simstudy.cohorts.resampling import Engine
 from simstudy.cohorts.results import Validation
 from simstudy.cohorts.settings import Settings
-from simstudy.core.arguments import as_list
+from simstudy.core.arguments import OneOrMore, as_list
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer
 from simstudy.engine.clusters import WhereToRun
@@ -29,8 +29,6 @@ from simstudy.reading import Data
 from simstudy.report.progress import Progress
 from simstudy.study.outputs import check_ours, write_files
 from simstudy.writing import write_table
-
-OneOrMore = str | Sequence[str]
 
 
 def validate(
@@ -231,8 +229,8 @@ def _externals(
         cohort.name = str(name) if named else cohort.name
         if cohort.name in taken:
             cohort.name = f"{cohort.name} ({len(taken) + 1})"
-        first.require_follow_up(own, "--external-horizon")
-        found.append(AtHorizon(cohort, cohort.require_follow_up(own, "--external-horizon")))
+        first.require_follow_up(own, "external_horizon")
+        found.append(AtHorizon(cohort, cohort.require_follow_up(own, "external_horizon")))
     return found
 
 

@@ -1,9 +1,32 @@
-"""Arguments that take one thing or several."""
+"""Arguments: those that take one thing or several, and their names as the caller writes them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
+
+OneOrMore = str | Sequence[str]
+
+_IN_A_COMMAND = ContextVar("in_a_command", default=False)
 
 
 def as_list(given: Any) -> list[Any]:
     """Text counts as one thing."""
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+@contextmanager
+def in_a_command() -> Iterator[None]:
+    token = _IN_A_COMMAND.set(True)
+    try:
+        yield
+    finally:
+        _IN_A_COMMAND.reset(token)
+
+
+def option(name: str, value: object = None) -> str:
+    """For a message: `--date-order dmy` in a command, and `date_order='dmy'` in Python."""
+    if not _IN_A_COMMAND.get():
+        return f"`{name}`" if value is None else f"{name}={value!r}"
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is None or value is True else f"{flag} {value or repr(value)}"

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 
 Writer = Callable[[Path], object]
@@ -39,6 +40,8 @@ def write_new_file(path: Path, writer: Writer, force: bool = False) -> None:
 
     def approve(draft: Path) -> None:
         if path.exists() and not force and file_digest(path) != file_digest(draft):
-            raise InputError(f"{path} exists and would change. Choose another name, or pass --force.")
+            raise InputError(
+                f"{path} exists and would change. Choose another name, or pass {option('force', True)}."
+            )
 
     write_file(path, writer, approve)

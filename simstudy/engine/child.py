@@ -21,7 +21,7 @@ from simstudy.core.usercode.reads import ReadWatcher
 from simstudy.engine.block import BlockRunner
 from simstudy.engine.heartbeat import Heartbeat, Numba
 from simstudy.engine.job import Block, Job, Prepared, RunContext, Step, WorkOrder
-from simstudy.engine.keys import owners_of, version_of
+from simstudy.engine.keys import readers_in, version_of
 
 _IDLE_SECONDS = 600  # its driver may have been killed
 _PR_SET_PDEATHSIG = 1
@@ -39,8 +39,10 @@ class _Worker:
 
     def carry_out(self, order: WorkOrder) -> Block | Prepared:
         try:
-            job, population, owners = self._open(order.job)
-            reply = self._block(job, population, owners, order) if order.cells else _prepared(job, population)
+            job, population, readers = self._open(order.job)
+            reply = (
+                self._block(job, population, readers, order) if order.cells else _prepared(job, population)
+            )
         finally:
             self._heartbeat.rest()
             self._watcher.running(())
@@ -50,22 +52,22 @@ class _Worker:
     def _load(self, pickled: bytes) -> tuple[Job, Any, list[set[str]]]:
         job: Job = pickle.loads(pickled)
         parts: list[Part] = [*job.methods.values(), job.source]
-        owners = [owners_of(part) for part in parts]
-        self._watcher.running(owners[-1])
+        readers = [readers_in(part) for part in parts]
+        self._watcher.running(readers[-1])
         if job.prepared is None:
             job.prepared = job.source.prepare()
-        return job, job.source.population(job.prepared), owners
+        return job, job.source.population(job.prepared), readers
 
-    def _block(self, job: Job, population: Any, owners: list[set[str]], order: WorkOrder) -> Block:
+    def _block(self, job: Job, population: Any, readers: list[set[str]], order: WorkOrder) -> Block:
         wanted = {method for _, method in order.cells}
         for position, (key, method) in enumerate(job.methods.items()):
             if key in wanted:
-                self._watcher.running(owners[position])
+                self._watcher.running(readers[position])
                 method.load()
         self._watch_numba()
 
         def mark(step: Step) -> None:
-            self._watcher.running(owners[step.method])
+            self._watcher.running(readers[step.method])
             self._heartbeat.begin(step)
 
         block = BlockRunner(job, population, order, mark).run()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from simstudy import _compat
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, unknown
 
 BATCH_SYSTEMS = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "sge": "SGECluster", "lsf": "LSFCluster"}
@@ -33,7 +34,9 @@ class WhereToRun:
         if len(given) > 1:
             raise InputError(f"{' and '.join(given)} exclude each other; give one")
         if (self.cluster is None) != (self.jobs is None):
-            raise InputError("cluster and jobs go together, as in --cluster slurm --jobs 10")
+            raise InputError(
+                f"cluster and jobs go together, as in {option('cluster', 'slurm')} with {option('jobs', 10)}"
+            )
         if self.cluster is not None and self.cluster not in BATCH_SYSTEMS:
             raise InputError(unknown("cluster", self.cluster, BATCH_SYSTEMS))
         for name in ("workers", "jobs"):
@@ -98,7 +101,7 @@ class WhereToRun:
             import dask_jobqueue
         except ImportError as error:
             raise InputError(
-                f'--cluster needs {error.name}: install simstudy with the extra "cluster"'
+                f'{option("cluster")} needs {error.name}: install simstudy with the extra "cluster"'
             ) from None
         import dask
         from distributed import Security

@@ -54,8 +54,8 @@ def code_identity(part: Part) -> str:
     return digest([code.fingerprint() for code in code_in(part)])
 
 
-def owners_of(part: Part) -> set[str]:
-    return {owner for code in code_in(part) for owner in code.owners()}
+def readers_in(part: Part) -> set[str]:
+    return {reader for code in code_in(part) for reader in code.readers()}
 
 
 @cache

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 
 from filelock import FileLock, Timeout
 
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, RunStopped
 from simstudy.core.fits import BROKEN, Fits, Status
 from simstudy.engine.job import Cell
@@ -82,7 +83,8 @@ class Store:
             lock = FileLock(folder / ".simstudy.lock").acquire(timeout=0)
         except Timeout:
             raise InputError(
-                f"another simstudy run is using {folder}. Wait for it, stop it, or choose another --out."
+                f"another simstudy run is using {folder}. Wait for it, stop it, or choose another "
+                f"{option('out')}."
             ) from None
         with lock, cls._connect(folder / inside / FILE_NAME, "rwc") as store:
             store.folder = folder
@@ -128,7 +130,7 @@ class Store:
         return InputError(
             f"{self.path} is damaged ({finding}) and was left as it is. Restore it from a backup, or "
             "run into "
-            "another folder with --out."
+            f"another folder with {option('out')}."
         )
 
     def commit(self) -> None:

@@ -44,6 +44,7 @@ class OfCause(Estimand):
         return code
 
     def cause_phrase(self) -> str:
+        """Its cause, for `describe`."""
         return self.cause or "the first cause"
 
 
@@ -88,6 +89,7 @@ class AtTimes(OfCause):
         return time
 
     def time_phrase(self) -> str:
+        """Its times, for `describe`."""
         times = self.time if isinstance(self.time, tuple) else (self.time,)
         return "the horizon" if self.time is None else "time " + ", ".join(f"{time:g}" for time in times)
 

@@ -58,7 +58,7 @@ class PosedCoefficient(PosedEstimand):
         if theirs != self.model and len(structure.live) > 1 or aim.of == "link":
             return f"aims at {_RATIOS[aim.of]}"
         if own is not None or structure.shape_of(terms) != structure.shape_of(asked.terms):
-            if parse_term(asked.term, asked.columns).columns.isdisjoint(structure.telling):
+            if parse_term(asked.term, asked.columns).columns.isdisjoint(structure.informative_columns):
                 return ""  # 0 in every model
             model = f"with {terms}" if terms.formula else f"that is linear in {terms}"
             return f"aims at another coefficient, that of a model {model}"

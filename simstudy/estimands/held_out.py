@@ -49,9 +49,11 @@ class HeldOut(AtTimes):
     censoring_groups: str | None = None
 
     def risk_phrase(self) -> str:
+        """What is predicted, for `describe`."""
         return f"{self.target.replace('_', ' ')} of {self.cause_phrase()} by {self.time_phrase()}"
 
     def test_phrase(self) -> str:
+        """The test sample, for `describe`."""
         changes = ", ".join(_settings(plain(self.population)))
         return f"test sample of {self.test_n:,} subjects" + (
             f" from a population with {changes}" if changes else ""

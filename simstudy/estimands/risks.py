@@ -208,6 +208,7 @@ class _OfArms(Risk):
 
     @property
     def comparison(self) -> Literal["difference", "ratio", "log_ratio"]:
+        """How arm 1 is set against arm 0."""
         return "difference"
 
     def pose(self, name: str, scenario: ScenarioContext) -> PosedRisk:

@@ -83,6 +83,7 @@ class Validation(HeldOut):
 
     @property
     def pools(self) -> bool:
+        """Whether the folds are scored together."""
         return self.as_validate if self.pool is None else self.pool
 
     def procedure(self) -> Procedure:

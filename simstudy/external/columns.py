@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from simstudy import reading
-from simstudy.core.arguments import as_list
+from simstudy.core.arguments import as_list, option
 from simstudy.core.errors import InputError
 from simstudy.performance.summaries import ESTIMATE_FIELDS
 
@@ -61,22 +61,27 @@ class FitColumns:
     def _check(self, found: str) -> None:
         roles, width = self.roles, len(self.results)
         if not width:
-            raise InputError(f"name the column of estimates (--estimate), or of p-values (--p). {found}")
+            raise InputError(
+                f"name the column of estimates ({option('estimate')}), or of p-values "
+                f"({option('p')}). {found}"
+            )
         if "replicate" not in roles:
-            raise InputError(f"name the column that tells the replicates apart (--replicate). {found}")
+            raise InputError(
+                f"name the column that tells the replicates apart ({option('replicate')}). {found}"
+            )
         if ("lci" in roles) != ("uci" in roles):
-            raise InputError("--lower and --upper go together; found only one")
+            raise InputError(f"{option('lower')} and {option('upper')} go together; found only one")
         if "se" in roles and "variance" in roles:
-            raise InputError("give --se or --variance, not both")
+            raise InputError(f"give {option('se')} or {option('variance')}, not both")
         if "df" in roles and not ("se" in roles or "variance" in roles):
-            raise InputError("degrees of freedom (--df) need standard errors (--se)")
+            raise InputError(f"degrees of freedom ({option('df')}) need standard errors ({option('se')})")
         for role, columns in roles.items():
-            option = f"--{_OPTIONS.get(role, role)}"
+            key = option(_OPTIONS.get(role, role))
             if (columns is self.results or role in ("method", "by")) and len(set(columns)) < len(columns):
-                raise InputError(f"{option} names a column twice: {columns}")
+                raise InputError(f"{key} names a column twice: {columns}")
             if role in NUMBERS and len(columns) not in (width, 1 if role in ("true", "df") else width):
                 named = " Give each estimand's as NAME=VALUE." if role == "true" else ""
                 raise InputError(
-                    f"found {len(columns)} {option} for {width} {'column' if width == 1 else 'columns'} of "
+                    f"found {len(columns)} {key} for {width} {'column' if width == 1 else 'columns'} of "
                     f"results; give one for each, in the same order.{named}"
                 )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy import reading
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.core.fits import Fits, Status
 from simstudy.core.outline import RESERVED, ScenarioOutline, levels_text
@@ -107,7 +108,7 @@ class FitRows:
                 "Fits to the same data set need the same replicate label."
             )
         if planned is not None and planned < len(present):
-            raise InputError(f"--replicates is {planned}, but {where} has {len(present)}")
+            raise InputError(f"{option('replicates')} is {planned}, but {where} has {len(present)}")
         labels = _with_absent(present, planned)
         outline = ScenarioOutline(levels, len(labels), replicate_labels=labels.tolist())
         varying = set()
@@ -184,7 +185,9 @@ class FitRows:
         names = self.estimands.categories
         given = {reading.find_name(str(name), names, "estimand"): truth for name, truth in truths.items()}
         if len(given) != len(names) or len(given) < len(truths):
-            raise InputError(f"--truth: found {list(truths)}; allowed: one for each of {list(names)}")
+            raise InputError(
+                f"{option('truth')}: found {list(truths)}; allowed: one for each of {list(names)}"
+            )
         values = np.empty(self._size)
         for name, truth in given.items():
             np.copyto(
@@ -223,7 +226,7 @@ class FitRows:
             raise InputError(
                 f"{reading.rows_text(self.table.index[same % len(self.table)])} each hold replicate "
                 f"{self.replicates[same[0]]} of {self.methods[same[0]]!r}. Name the columns that tell them "
-                "apart (--by, --method, --estimand), or remove the repeats."
+                f"apart ({option('by')}, {option('method')}, {option('estimand')}), or remove the repeats."
             )
 
     def _summary(self, code: int) -> Summary:

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Literal
 
 from simstudy import __version__, reading
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.core.outline import Outline, Performance
 from simstudy.external.columns import FitColumns, Given, Truths, listed
@@ -115,6 +116,9 @@ def _check_null(null: object, has_p: bool, columns: FitColumns) -> None:
     if not isinstance(null, Real) or not isfinite(null):
         raise InputError(f"null: found {null!r}; allowed: a number")
     if has_p:
-        raise InputError("a p-value tests its own null, so give --p or --null, not both")
+        raise InputError(f"a p-value tests its own null, so give {option('p')} or {option('null')}, not both")
     if not {"se", "variance", "lci"} & columns.roles.keys():
-        raise InputError("--null is tested against intervals, which need --se, or --lower and --upper")
+        raise InputError(
+            f"{option('null')} is tested against intervals, which need {option('se')}, or {option('lower')} "
+            f"and {option('upper')}"
+        )

@@ -50,12 +50,14 @@ class Hazard(Spec):
 
     @property
     def rate(self) -> StatedRate:
+        """The key that states its rate, and the value."""
         return next(
             StatedRate(key, getattr(self, key)) for key in self.rates if getattr(self, key) is not None
         )
 
     @property
     def is_off(self) -> bool:
+        """Whether it never acts."""
         return self.rate.value == 0 or self.multiplier == 0
 
     @property
@@ -73,15 +75,19 @@ class Hazard(Spec):
         return [(0.0, self.effects)]
 
     def cumulative(self, time: np.ndarray) -> np.ndarray:
+        """The baseline's cumulative hazard at these times, before its scale."""
         return time**self.power
 
     def hazard(self, time: np.ndarray) -> np.ndarray:
+        """The derivative of `cumulative`."""
         return self.power * time ** (self.power - 1)
 
     def inverse(self, cumulative: np.ndarray) -> np.ndarray:
+        """The times at which `cumulative` reaches these values."""
         return cumulative ** (1 / self.power)
 
     def describe(self) -> str:
+        """Its form, for a methods section."""
         raise NotImplementedError
 
 

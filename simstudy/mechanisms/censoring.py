@@ -36,12 +36,15 @@ class Censoring(Hazard):
         return ()
 
     def survival(self, rate: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """The chance of not yet being lost, by subject's rate and time."""
         return np.exp(-rate * self.cumulative(time))
 
     def density(self, rate: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """Of the time of loss, by subject's rate and time."""
         return self.survival(rate, time) * rate * self.hazard(time)
 
     def times(self, rate: np.ndarray, exponential: np.ndarray) -> np.ndarray:
+        """Each subject's time of loss, from its rate and a standard exponential draw."""
         return self.inverse(exponential / rate)
 
 

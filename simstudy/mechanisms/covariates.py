@@ -92,6 +92,7 @@ class Covariate(Spec):
         return self.transform(z)
 
     def describe(self) -> str:
+        """Its distribution, for a methods section."""
         raise NotImplementedError
 
 
@@ -167,6 +168,7 @@ class Uniform(Covariate):
         return self.quantile(normal_cdf(z))
 
     def quantile(self, chance: np.ndarray) -> np.ndarray:
+        """The values below which lie these shares of subjects."""
         return (self.low + (self.high - self.low) * chance)[:, None]
 
     def describe(self) -> str:
@@ -177,15 +179,18 @@ class Discrete(Covariate):
     """Takes row i of `outcomes()` where the latent lies between cuts i - 1 and i."""
 
     def outcomes(self) -> np.ndarray:
+        """Its columns' values: a row for each outcome."""
         raise NotImplementedError
 
     def probabilities(self) -> Sequence[float]:
+        """Of each outcome."""
         raise NotImplementedError
 
     def few_values(self, key: str) -> dict[str, tuple[float, ...]]:
         return {} if self.categories(key) else {key: tuple(self.outcomes()[:, 0].tolist())}
 
     def cuts(self) -> np.ndarray:
+        """The values of its latent normal at which one outcome gives way to the next."""
         return normal_cuts(self.probabilities())
 
     def transform(self, z: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ class Effects:
     def __init__(self, hazards: Sequence[Hazard], columns: Columns) -> None:
         names = columns.names
         periods = [(k, start, effects) for k, h in enumerate(hazards) for start, effects in h.periods()]
-        self.owner = np.array([k for k, _, _ in periods])
+        self.hazard_of = np.array([k for k, _, _ in periods])  # by predictor
         self.start = np.array([start for _, start, _ in periods])
         self.linear = np.zeros((len(names), len(periods)))
         self.constant = np.zeros(len(periods))

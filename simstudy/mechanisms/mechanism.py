@@ -21,6 +21,7 @@ class Mechanism(StatedMechanism):
     kind = "competing_risks"
 
     def structure(self) -> Structure:
+        """Which covariates act on what, as known without solving."""
         return structure_of(self)
 
     def check_changes(self, changes: Mapping[str, Any]) -> None:

@@ -25,10 +25,10 @@ def null_holds(
     known = sorted(i for i in joint.latents(given) if not isinstance(joint.entries[i], Discrete))
 
     # What each predictor depends on, beyond the covariates that are given.
-    combinations = np.vstack([np.eye(count), np.zeros((len(effects.owner), count))])
+    combinations = np.vstack([np.eye(count), np.zeros((len(effects.hazard_of), count))])
     inputs: dict[int, set[int]] = {k: set() for k in structure.live}
     for j in np.flatnonzero(
-        np.isin(effects.owner, structure.live) & (effects.start < mechanism.end)
+        np.isin(effects.hazard_of, structure.live) & (effects.start < mechanism.end)
     ).tolist():
         for column in effects.columns([j]) - given:
             latent = joint.latent_of[column]
@@ -36,7 +36,7 @@ def null_holds(
             if isinstance(entry, Normal) and column not in effects.curved_columns([j]):
                 combinations[count + j, latent] = effects.linear[column, j] * entry.sd
                 latent = count + j
-            inputs[effects.owner[j]].add(latent)
+            inputs[effects.hazard_of[j]].add(latent)
     if of == "incidence" and isinstance(mechanism.causes[cause - 1], FineGray):
         inputs = {cause - 1: inputs[cause - 1]}  # the other causes take only those whom it spares
     everything = set().union(*inputs.values())

@@ -26,19 +26,23 @@ class Process:
     """Cause-specific hazards, proportional within periods, with a shared gamma frailty."""
 
     def __init__(
-        self, mechanism: StatedMechanism, effects: Effects, levels: np.ndarray, boosts: np.ndarray
+        self,
+        mechanism: StatedMechanism,
+        effects: Effects,
+        log_factors: np.ndarray,
+        log_multipliers: np.ndarray,
     ) -> None:
-        """The logs of the factors from each hazard's scale (`levels`) and multiplier (`boosts`)."""
+        """Each hazard's baseline is multiplied by a factor from its scale, and by its multiplier."""
         self.causes, self.censoring = mechanism.causes, mechanism.loss
         self.frailty = mechanism.frailty
         self.visits = None if mechanism.reporting is None else mechanism.reporting.visits(mechanism.end)
-        self.owner, self.start = effects.owner, effects.start
-        self.offsets = (levels + boosts)[self.owner]
-        self.live = [k for k in range(len(self.causes)) if levels[k] + boosts[k] > -np.inf]
+        self.hazard_of, self.start = effects.hazard_of, effects.start
+        self.offsets = (log_factors + log_multipliers)[self.hazard_of]
+        self.live = [k for k in range(len(self.causes)) if log_factors[k] + log_multipliers[k] > -np.inf]
         self.is_mixture = any(isinstance(self.causes[k], FineGray) for k in self.live)
         self.is_censored = bool(self.offsets[-1] > -np.inf)
         self.censors_alike = not effects.columns([-1])
-        self._periods = [np.flatnonzero(self.owner == k).tolist() for k in range(len(self.causes))]
+        self._periods = [np.flatnonzero(self.hazard_of == k).tolist() for k in range(len(self.causes))]
         self._proportional = self.live
 
     def rates(self, predictors: np.ndarray) -> np.ndarray:
@@ -51,7 +55,7 @@ class Process:
 
     def baselines(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What `curves` needs of the times: each predictor's cumulative hazard, and by cause its hazard."""
-        cumulative = np.zeros((len(self.owner), len(times)))
+        cumulative = np.zeros((len(self.hazard_of), len(times)))
         hazard = np.zeros((len(self.causes), *cumulative.shape))
         for k in self._proportional:
             cause, periods = self.causes[k], self._periods[k]
@@ -149,23 +153,27 @@ class MixtureProcess(Process):
     """One cause has proportional subdistribution hazards, and those whom it spares face the rest."""
 
     def __init__(
-        self, mechanism: StatedMechanism, effects: Effects, levels: np.ndarray, boosts: np.ndarray
+        self,
+        mechanism: StatedMechanism,
+        effects: Effects,
+        log_factors: np.ndarray,
+        log_multipliers: np.ndarray,
     ) -> None:
-        super().__init__(mechanism, effects, levels, boosts)
+        super().__init__(mechanism, effects, log_factors, log_multipliers)
         self._k, self._cause = next((k, c) for k, c in enumerate(self.causes) if isinstance(c, FineGray))
         self._j = self._periods[self._k][0]
         self._proportional = [k for k in self.live if k != self._k]
-        self._level = np.exp(min(levels[self._k], _LARGEST_LOG_RATE))
+        self._factor = np.exp(min(log_factors[self._k], _LARGEST_LOG_RATE))
         self._total = -np.log1p(-self._cause.p)
-        self.offsets[self._j] = boosts[self._k] if self._k in self.live else -np.inf
+        self.offsets[self._j] = log_multipliers[self._k] if self._k in self.live else -np.inf
 
     def baselines(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         cumulative, hazard = super().baselines(times)
-        p, weibull = self._cause.p, self._level * self._cause.cumulative(times)
+        p, weibull = self._cause.p, self._factor * self._cause.cumulative(times)
         spared = p * np.expm1(-weibull)
         cumulative[self._j] = -np.log1p(spared)
         hazard[self._k, self._j] = (
-            p * np.exp(-weibull) * self._level * self._cause.hazard(times) / (1 + spared)
+            p * np.exp(-weibull) * self._factor * self._cause.hazard(times) / (1 + spared)
         )
         return cumulative, hazard
 
@@ -173,7 +181,7 @@ class MixtureProcess(Process):
         self, rates: np.ndarray, baselines: tuple[np.ndarray, np.ndarray], causes: Iterable[int]
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         cumulative, hazard = baselines
-        own, others = rates[:, self._j, None], self.owner != self._k
+        own, others = rates[:, self._j, None], self.hazard_of != self._k
         not_yet, never = np.exp(-own * cumulative[self._j]), np.exp(-own * self._total)
         waiting = never * np.exp(rates[:, others] @ -cumulative[others])
         densities = [(not_yet if k == self._k else waiting) * (rates @ hazard[k]) for k in causes]
@@ -188,14 +196,18 @@ class MixtureProcess(Process):
         if self._k not in self.live:
             return times
         spared = np.expm1(-exponentials[self._k] / rates[:, self._j]) / self._cause.p
-        own = self._cause.inverse(-np.log1p(np.maximum(spared, -1)) / self._level)
+        own = self._cause.inverse(-np.log1p(np.maximum(spared, -1)) / self._factor)
         return {k: np.where(spared > -1, np.inf, time) for k, time in times.items()} | {self._k: own}
 
 
 def make_process(
-    mechanism: StatedMechanism, effects: Effects, levels: np.ndarray, multiplied: Container[int]
+    mechanism: StatedMechanism, effects: Effects, log_factors: np.ndarray, multiplied: Container[int]
 ) -> Process:
     """Only the hazards at the positions `multiplied` get their multipliers, as rates are solved for first."""
     with np.errstate(divide="ignore"):
-        boosts = np.log([h.multiplier if k in multiplied else 1.0 for k, h in enumerate(mechanism.hazards)])
-    return (MixtureProcess if mechanism.is_mixture else Process)(mechanism, effects, levels, boosts)
+        log_multipliers = np.log(
+            [h.multiplier if k in multiplied else 1.0 for k, h in enumerate(mechanism.hazards)]
+        )
+    return (MixtureProcess if mechanism.is_mixture else Process)(
+        mechanism, effects, log_factors, log_multipliers
+    )

@@ -36,10 +36,12 @@ class Generator(Source):
         return self
 
     def draw(self, rng: np.random.Generator) -> Any:
+        """One data set."""
         return call_seeded(self.function, (), rng, self.params)
 
     def observe(self, sample: Any) -> dict[str, float]:
         return {CHECKSUM: checksum(sample)}
 
     def facts(self) -> dict[str, float]:
+        """None is known of the user's data."""
         return {}

@@ -26,7 +26,7 @@ def sobol_rule(space: Space) -> Rule:
     uniform = qmc.Sobol(len(ranked), rng=0).random(_POINTS)[:, np.argsort(ranked)] + 2.0**-31
     points, weights = ndtri(uniform), np.ones(_POINTS)
     for axis in ranked[:2]:
-        if strength[axis] > 0.3 and space.owners[axis] not in space.discrete | space.bounded:
+        if strength[axis] > 0.3 and space.latent_of_axis[axis] not in space.discrete | space.bounded:
             weights *= _WIDENING * np.exp(-(_WIDENING**2 - 1) * points[:, axis] ** 2 / 2)
             points[:, axis] = (points[:, axis] * _WIDENING).clip(-7, 7)
     for axis, latent in enumerate(sorted(space.bounded)):

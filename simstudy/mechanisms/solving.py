@@ -16,7 +16,7 @@ LogScales = list[float | None]
 """For each cause, then censoring; None if it is off. Logs, as uncentred covariates make huge scales."""
 
 
-def levels_of(mechanism: StatedMechanism, log_scales: LogScales) -> np.ndarray:
+def log_factors_of(mechanism: StatedMechanism, log_scales: LogScales) -> np.ndarray:
     """The log of the factor by which each scale multiplies its baseline."""
     pairs = zip(mechanism.hazards, log_scales, strict=True)
     return np.array([-np.inf if value is None else -hazard.power * value for hazard, value in pairs])
@@ -41,11 +41,11 @@ def solve(
             fixed.setdefault(k, float(np.log(hazard.scale - origin)))
     log_scales = [fixed.get(k) for k in range(len(hazards))]
     if free := [k for k in range(len(hazards)) if k not in fixed]:
-        levels = _Equations(mechanism, effects, levels_of(mechanism, log_scales), free, multiplied).solve(
-            nodes
-        )
-        for k, level in zip(free, levels, strict=True):
-            log_scales[k] = float(-level / hazards[k].power)
+        log_factors = _Equations(
+            mechanism, effects, log_factors_of(mechanism, log_scales), free, multiplied
+        ).solve(nodes)
+        for k, log_factor in zip(free, log_factors, strict=True):
+            log_scales[k] = float(-log_factor / hazards[k].power)
     return log_scales
 
 
@@ -54,12 +54,12 @@ class _Equations:
         self,
         mechanism: StatedMechanism,
         effects: Effects,
-        levels: np.ndarray,
+        log_factors: np.ndarray,
         free: list[int],
         multiplied: frozenset[int],
     ) -> None:
         self.multiplied = multiplied
-        self.mechanism, self.effects, self.levels, self.free = mechanism, effects, levels, free
+        self.mechanism, self.effects, self.log_factors, self.free = mechanism, effects, log_factors, free
         self.stated = [mechanism.hazards[k].rate for k in free]
         self.targets = np.array([value for _, value in self.stated])
         self.jacobian: np.ndarray | None = None
@@ -83,7 +83,7 @@ class _Equations:
         return found
 
     def _link(self, rates: np.ndarray) -> np.ndarray:
-        """The scale on which a rate is nearly linear in its own level."""
+        """The scale on which a rate is nearly linear in its own log factor."""
         rates = np.clip(rates, 1e-300, 1 - 1e-15)
         uniform = [self.mechanism.hazards[k].kind == "uniform" for k in self.free]
         return np.log(np.where(uniform, rates, -np.log1p(-rates)))
@@ -91,7 +91,7 @@ class _Equations:
     def _guess(self, nodes: Nodes) -> np.ndarray:
         guess, horizon = self._link(self.targets), self.mechanism.horizon
         for place, k in enumerate(self.free):
-            periods = np.flatnonzero((self.effects.owner == k) & (self.effects.start < horizon))
+            periods = np.flatnonzero((self.effects.hazard_of == k) & (self.effects.start < horizon))
             totals = self.mechanism.hazards[k].cumulative(np.append(self.effects.start[periods], horizon))
             parts = nodes.predictors[:, periods] + np.log(np.maximum(np.diff(totals), 1e-300))
             guess[place] -= nodes.weights @ np.logaddexp.reduce(parts, axis=1)
@@ -100,9 +100,9 @@ class _Equations:
     def _achieved(
         self, nodes: Nodes, values: np.ndarray, grid: TimeGrid | None = None
     ) -> tuple[np.ndarray, TimeGrid]:
-        levels = self.levels.copy()
-        levels[self.free] = values
-        process = make_process(self.mechanism, self.effects, levels, self.multiplied)
+        log_factors = self.log_factors.copy()
+        log_factors[self.free] = values
+        process = make_process(self.mechanism, self.effects, log_factors, self.multiplied)
         grid = grid or grid_for(process, nodes, self.mechanism.horizon, censored=True)
         found = shares(process, nodes, grid, self.mechanism.horizon)
         rates = [getattr(found, key) for key, _ in self.stated]
@@ -110,32 +110,34 @@ class _Equations:
             [rate[k] if np.ndim(rate) else rate for k, rate in zip(self.free, rates, strict=True)]
         ), grid
 
-    def _newton(self, nodes: Nodes, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Damped steps, keeping a Jacobian while it works. Gives the best levels and their rates."""
+    def _newton(self, nodes: Nodes, log_factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Damped steps, keeping a Jacobian while it works. Gives the best log factors and their rates."""
         wanted = self._link(self.targets)
-        achieved, grid = self._achieved(nodes, levels)
+        achieved, grid = self._achieved(nodes, log_factors)
         for _ in range(60):
             gap = self._link(achieved) - wanted
             if np.abs(gap).max() < nodes.tolerance / 1000:
                 break
             fresh = self.jacobian is None
             if self.jacobian is None:
-                nudged = [self._achieved(nodes, levels + h, grid)[0] for h in 1e-5 * np.eye(len(levels))]
+                nudged = [
+                    self._achieved(nodes, log_factors + h, grid)[0] for h in 1e-5 * np.eye(len(log_factors))
+                ]
                 self.jacobian = (self._link(np.array(nudged)) - self._link(achieved)).T / 1e-5
             step = -np.linalg.lstsq(self.jacobian, gap)[0]
             step *= 3 / max(np.abs(step).max(), 3)
             for _ in range(12 if fresh else 1):
-                trial, trial_grid = self._achieved(nodes, levels + step)
-                shrinkage = np.linalg.norm(self._link(trial) - wanted) / np.linalg.norm(gap)
+                stepped, stepped_grid = self._achieved(nodes, log_factors + step)
+                shrinkage = np.linalg.norm(self._link(stepped) - wanted) / np.linalg.norm(gap)
                 if shrinkage < 1:
                     # Broyden's update, which spares a third of the passes over many nodes.
-                    surprise = self._link(trial) - self._link(achieved) - self.jacobian @ step
+                    surprise = self._link(stepped) - self._link(achieved) - self.jacobian @ step
                     self.jacobian += np.outer(surprise, step) / (step @ step)
-                    levels, achieved, grid = levels + step, trial, trial_grid
+                    log_factors, achieved, grid = log_factors + step, stepped, stepped_grid
                     break
                 step /= 2
             if fresh and not shrinkage < 1 - 1e-6:
                 break
             if not shrinkage < 0.3:
                 self.jacobian = None
-        return levels, achieved
+        return log_factors, achieved

@@ -37,8 +37,8 @@ class Space:
 
     Normal covariates with linear effects matter only through a few combinations. They share that many axes,
     and the rest of their variance is `spread`. Any other latent owns an axis and loads on no later one.
-    `owners` holds None for a shared axis, and for one of the `factors`, which carry what discrete latents
-    have in common.
+    `latent_of_axis` holds None for a shared axis, and for one of the `factors`, which carry what
+    discrete latents have in common.
 
     `shaped` are transforms of covariates that are to be integrated too, as a model's terms are.
 
@@ -76,8 +76,8 @@ class Space:
         count = factored.shape[1] - len(discrete)
         before = 0 if subgroup_first else shared.shape[1]
         self.loadings = np.hstack([shared[:, :before], root[:, own], factored, shared[:, before:]])
-        self.owners: list[int | None] = [*[None] * before, *own, *[None] * count, *discrete]
-        self.owners += [None] * (shared.shape[1] - before)
+        self.latent_of_axis: list[int | None] = [*[None] * before, *own, *[None] * count, *discrete]
+        self.latent_of_axis += [None] * (shared.shape[1] - before)
         self.factors = range(before + len(own), before + len(own) + count)
 
     def _reduce(self, axes: np.ndarray, sds: dict[int, float], others: list[int]) -> np.ndarray:
@@ -100,7 +100,7 @@ class Space:
         return self.joint.matrix(z[:, None] * (np.arange(len(self.joint.entries)) == latent))
 
     def pilot(self, count: int) -> np.ndarray:
-        return np.random.default_rng(0).standard_normal((count, len(self.owners)))
+        return np.random.default_rng(0).standard_normal((count, len(self.latent_of_axis)))
 
     def _cuts(self, latent: int) -> np.ndarray:
         """The values of a latent at which the integrand is not smooth."""

@@ -79,10 +79,12 @@ class StatedMechanism(SurvivalSource):
 
     @property
     def hazards(self) -> tuple[Hazard, ...]:
+        """The causes, and then the censoring."""
         return (*self.causes, self.loss)
 
     @property
     def is_mixture(self) -> bool:
+        """Whether a `fine_gray` cause acts."""
         return any(isinstance(cause, FineGray) and cause.rate.value > 0 for cause in self.causes)
 
     def linked_to(self, column: str) -> list[str]:
@@ -116,6 +118,7 @@ class StatedMechanism(SurvivalSource):
         return None
 
     def check_net_risk(self) -> None:
+        """Raises `InputError` if net risks are not defined."""
         if self.is_mixture:
             raise InputError("net_risk is not defined with a fine_gray cause, where no hazard acts alone")
 

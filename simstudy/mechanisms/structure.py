@@ -33,7 +33,7 @@ class Structure:
         self.not_noise = mechanism.columns.positions(*self.joint.columns.covariates)
 
     @cached_property
-    def telling(self) -> frozenset[int]:
+    def informative_columns(self) -> frozenset[int]:
         """The columns of a sample that act, or depend on one that does. Others move no coefficient."""
         related = connected(self.joint.correlation != 0, self.acting)
         pairs = zip(self.not_noise, self.joint.latent_of, strict=True)
@@ -49,14 +49,16 @@ class Structure:
         """Equal for models whose coefficients have the same limits."""
         if terms.formula is None:
             kept = self.mechanism.columns.positions(*terms.variables(self.mechanism.columns))
-            return frozenset(("column", j) for j in self.telling.intersection(kept))
+            return frozenset(("column", j) for j in self.informative_columns.intersection(kept))
         blocks = self.matrix(terms).blocks
-        return frozenset(form for block in blocks if block.columns & self.telling for form in block.forms)
+        return frozenset(
+            form for block in blocks if block.columns & self.informative_columns for form in block.forms
+        )
 
     def predictor(self, model: ModelledQuantity, cause: int) -> int | None:
         """The position of the cause's linear predictor, if `model`'s hazard is proportional in it."""
         effects = self.effects
-        periods = np.flatnonzero((effects.owner == cause - 1) & (effects.start < self.mechanism.end))
+        periods = np.flatnonzero((effects.hazard_of == cause - 1) & (effects.start < self.mechanism.end))
         coefficients = np.vstack([effects.linear, *(values for _, values in effects.curved.values())])
         if self.mechanism.frailty or np.ptp(coefficients[:, periods], axis=1).any():
             return None
@@ -107,7 +109,7 @@ class Structure:
         return float(f"{weights[j]:.10g}")
 
     def _is_written(self, predictor: int, wanted: Term) -> bool:
-        stated = self.mechanism.causes[self.effects.owner[predictor]].effects
+        stated = self.mechanism.causes[self.effects.hazard_of[predictor]].effects
         return any(
             term.form == wanted.form or term.is_linear and wanted.is_linear and wanted.columns <= term.columns
             for term in (parse_term(text, self.mechanism.columns) for text in stated)

@@ -27,12 +27,12 @@ def tensor_steps(space: Space) -> tuple[np.ndarray, float]:
     base = space.effects(space.matrix(points))
     digits = np.maximum(19 - (points**2).sum(axis=1) / 2, 1)
     steps, steepest = [], 0.0
-    for axis, nudge in enumerate(1e-9 * np.eye(len(space.owners))):
+    for axis, nudge in enumerate(1e-9 * np.eye(len(space.latent_of_axis))):
         slopes = np.abs(space.effects(space.matrix(points + nudge)) - base).max(axis=1) / 1e-9
         steepest = max(steepest, float(np.median(slopes)))
         sharpness = sum(
             (space.loadings[latent, axis] / space.loadings[latent, later]) ** 2
-            for later, latent in enumerate(space.owners)
+            for later, latent in enumerate(space.latent_of_axis)
             if later > axis and latent is not None and len(space.cuts[latent])
         )
         steps.append(1 / np.hypot(np.sqrt(1 + sharpness) / 0.88, (slopes * digits).max() / np.pi**2))
@@ -45,11 +45,13 @@ def tensor_rule(space: Space, steps: np.ndarray, radius: float) -> Rule | None:
     points, weights = np.zeros((1, 0)), np.ones(1)
     cell = first = np.zeros(1, int)  # nodes of one cell have the same covariates
     least = np.exp(-(radius**2) / 2)
-    for axis, (latent, step) in enumerate(zip(space.owners, steps, strict=True)):
+    for axis, (latent, step) in enumerate(zip(space.latent_of_axis, steps, strict=True)):
         # A discrete latent on which no later one loads needs only a node for each value.
-        lone = latent in space.discrete and np.count_nonzero(np.abs(space.loadings[:, axis]) > 1e-14) == 1
+        only_discrete = (
+            latent in space.discrete and np.count_nonzero(np.abs(space.loadings[:, axis]) > 1e-14) == 1
+        )
         width = 0 if latent is None else len(space.cuts[latent]) + 1
-        if len(points) * (width if lone else max(5 * width, 2 * radius / step)) > most_built:
+        if len(points) * (width if only_discrete else max(5 * width, 2 * radius / step)) > most_built:
             return None
         if latent is None or width == 1:
             line = np.arange(0.5, radius / step + 0.5) * step
@@ -59,10 +61,10 @@ def tensor_rule(space: Space, steps: np.ndarray, radius: float) -> Rule | None:
             loadings = space.loadings[latent, : axis + 1]
             shifts, which = np.unique(points @ loadings[:-1], return_inverse=True)
             cuts = (space.cuts[latent] - shifts[:, None]) / loadings[-1]
-            nodes, masses, pieces = _panels(cuts, radius, None if lone else step)
+            nodes, masses, pieces = _panels(cuts, radius, None if only_discrete else step)
             nodes, masses = nodes[which], masses[which]
         joined = weights[:, None] * masses
-        least *= 1 / width if lone else step / 2.5
+        least *= 1 / width if only_discrete else step / 2.5
         row, column = np.nonzero(joined > least)
         points = np.column_stack([points[row], np.broadcast_to(nodes, joined.shape)[row, column]])
         weights = joined[row, column]

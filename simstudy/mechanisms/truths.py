@@ -12,7 +12,7 @@ from simstudy.mechanisms.marginals import grid_for, mean_curves
 from simstudy.mechanisms.nodes import Nodes, make_nodes, single_node
 from simstudy.mechanisms.process import make_process
 from simstudy.mechanisms.risk_sets import as_reported, at_exact_times
-from simstudy.mechanisms.solving import LogScales, levels_of, solve
+from simstudy.mechanisms.solving import LogScales, log_factors_of, solve
 from simstudy.mechanisms.space import Bounds, Shaped
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.structure import ModelledQuantity, Structure
@@ -56,7 +56,7 @@ class Truths:
         self.integrals, self.log_scales = integrals, log_scales
         self.mechanism, self.joint, self.effects = integrals.mechanism, integrals.joint, integrals.effects
         self.process = make_process(
-            self.mechanism, self.effects, levels_of(self.mechanism, log_scales), range(len(log_scales))
+            self.mechanism, self.effects, log_factors_of(self.mechanism, log_scales), range(len(log_scales))
         )
         self._limits: dict[tuple[object, ...], dict[Form, Truth]] = {}
 
@@ -143,7 +143,7 @@ class Truths:
         if not reported and (own := self.integrals.coefficient(model, cause, term, terms)) is not None:
             return Truth(own)
         wanted = parse_term(term, self.mechanism.columns)
-        if wanted.columns.isdisjoint(self.integrals.telling):
+        if wanted.columns.isdisjoint(self.integrals.informative_columns):
             return Truth(0.0, note=LEAST_FALSE)
         key = (model, cause, terms, censored, reported)
         if key not in self._limits:
@@ -177,7 +177,9 @@ class Truths:
     def _on_nodes(self, terms: ModelTerms) -> tuple[list[Form], Callable[[np.ndarray], np.ndarray], Nodes]:
         """The model's columns that tell of the outcome: their forms, their values, and nodes for them."""
         integrals, width = self.integrals, len(self.mechanism.columns.names)
-        blocks = [block for block in integrals.matrix(terms).blocks if block.columns & integrals.telling]
+        blocks = [
+            block for block in integrals.matrix(terms).blocks if block.columns & integrals.informative_columns
+        ]
         place = {column: j for j, column in enumerate(integrals.not_noise)}  # nodes leave noise out
         for block in blocks:
             if not block.columns <= place.keys():

@@ -211,6 +211,7 @@ class CovariateMethod(SurvivalMethod):
         return ModelTerms(self.covariates, self.formula)
 
     def variables(self, columns: Columns) -> tuple[str, ...]:
+        """The covariates that its model reads."""
         return self.terms().variables(columns)
 
     def required(self, columns: Columns) -> tuple[int, ...]:

@@ -116,6 +116,7 @@ class Learner(CovariateMethod):
 
     @property
     def is_native(self) -> bool:
+        """Whether it is fitted on arrays, without scikit-learn."""
         return False
 
     @property
@@ -124,6 +125,7 @@ class Learner(CovariateMethod):
 
     @cached_property
     def traits(self) -> Traits:
+        """Found once, from an estimator that is built only to be looked at."""
         if self.is_native:
             return self.native_traits()
         context = Context(None, 1.0)
@@ -139,6 +141,7 @@ class Learner(CovariateMethod):
         raise NotImplementedError
 
     def native_traits(self) -> Traits:
+        """Of the array-level fit."""
         raise NotImplementedError
 
     def build(self, context: Context) -> Any:
@@ -205,6 +208,7 @@ class Learner(CovariateMethod):
         return fit.once((cause, held, time if self.traits.timed else None), train)
 
     def train(self, model: Any, inputs: DesignMatrix, seed: int) -> Any:
+        """Seeds the estimator, and fits it."""
         X, y = self._presenter(inputs)(inputs.X), inputs.sample.y
         seed_and_confine(model, seed)
         seed_global_generators(np.random.default_rng([seed, 1]))

@@ -245,8 +245,7 @@ class Model(Learner):
                 return ModelTerms(formula=self._fit_formula).has_coefficient(question.term, question.columns)
             return self._lifelines_sort == "cox" and _cox_reports(self, posed)
         if isinstance(question, RiskQuestion):
-            whole = not question.subgroup and question.at is None and question.arm is None
-            return whole and question.quantity == "risk" and self._lifelines_sort == "univariate"
+            return question.is_overall and self._lifelines_sort == "univariate"
         return super().reports(posed)
 
     def answer(self, fit: SurvivalFit, question: Question) -> Answer:

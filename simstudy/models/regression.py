@@ -33,14 +33,17 @@ class _Regression(SurvivalModel):
 
     @property
     def coef_(self) -> np.ndarray:
+        """The log hazard ratios, in the order of `names_`."""
         return self._main.coef
 
     @property
     def se_(self) -> np.ndarray:
+        """Their standard errors."""
         return self._main.se
 
     @property
     def covariance_(self) -> np.ndarray:
+        """Their covariance matrix."""
         return self._main.covariance
 
     def predict_risk(self, X: Any, times: Any) -> np.ndarray:
@@ -239,10 +242,12 @@ class Weibull(_Proportional):
 
     @property
     def shape_(self) -> float:
+        """The Weibull shape: above 1, the hazard rises with time."""
         return self._fitted.shape
 
     @property
     def scale_(self) -> float:
+        """The Weibull scale of a subject for whom every coded column is 0."""
         return self._fitted.scale
 
 

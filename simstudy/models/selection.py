@@ -22,6 +22,7 @@ from simstudy.survival.pseudo import pseudo_values
 
 class _Selector(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Chooses the columns. Returns itself."""
         matrix = validate_data(self, X, dtype=np.float64)
         self.support_ = self._select(matrix, y)
         return self

@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import Spec
 from simstudy.metrics.catalog import MetricChoice, resolved
 
-Selection = Literal["expert", "pca", "elastic_net"]
+SelectorName = Literal["expert", "pca", "elastic_net"]
 
 UNIONS = tuple(
     "+".join(union) for size in (1, 2, 3) for union in combinations(("expert", "pca", "elastic_net"), size)
@@ -39,7 +39,7 @@ class WorkflowSettings(Spec):
         With "censor", the elastic net and the search aim at the net risk, as a Cox model does.
     """
 
-    select: tuple[Selection, ...] = ()
+    select: tuple[SelectorName, ...] = ()
     expert: tuple[str, ...] = ()
     vif: float | bool = 4.0
     metric: Annotated[MetricChoice, BeforeValidator(resolved)] = "harrell_c"

@@ -43,12 +43,14 @@ class DummyCoder(TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learns the levels, and the most frequent of each. Returns itself."""
         table = _table(X)
         self.columns_, self.levels_ = list(table.columns), levels_of(table)
         self.modes_ = {name: table[name].mode().iloc[0] for name, found in self.levels_.items() if found}
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """The coded matrix."""
         check_is_fitted(self)
         table = select(_table(X, self.columns_), self.columns_)
         for name, mode in self.modes_.items():
@@ -56,6 +58,7 @@ class DummyCoder(TransformerMixin, BaseEstimator):
         return indicators(table, self.levels_)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of its columns."""
         return np.array(indicator_names(self.columns_, self.levels_), object)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, unknown
 from simstudy.reading import cells
 from simstudy.reading.columns import column_of
@@ -71,7 +72,7 @@ def dates(
         if (differing := column.days[fitting[0]] != column.days[fitting[-1]]).any():
             raise InputError(
                 f"{column.quoted(differing)}, where either the day or the month may come first. "
-                "State --date-order dmy or mdy (date_order=)."
+                f"State {option('date_order', 'dmy')} or {option('date_order', 'mdy')}."
             )
     return [np.append(column.days[fitting[0]], np.nan)[column.places] for column in spelt]
 

@@ -111,7 +111,7 @@ def _numbers(columns: Sequence[Column], delimiter: str) -> tuple[dict[int, np.nd
         typed[k], examples = values[column.places], texts.filter(pc.match_substring(texts, mark))
         if len(examples):
             marks[k] = mark
-            if all(cells.matches(some, THOUSANDS).all() for some in (examples[:100], examples)):
+            if all(cells.matches(texts, THOUSANDS).all() for texts in (examples[:100], examples)):
                 unshown.add(k)
             else:
                 shown.add(mark)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.core.prose import in_words
 from simstudy.reading.columns import find_name, folded
@@ -31,6 +32,6 @@ class Wanted:
         if len(best) > 1:
             raise InputError(
                 f"the {what}s {in_words([repr(name) for name in best])} could each be meant. "
-                "Name one with --sheet (sheet=)."
+                f"Name one with {option('sheet')}."
             )
         return best[0]

@@ -52,6 +52,7 @@ class Table:
 
     @property
     def footnote(self) -> str:
+        """The text under the table."""
         return f"{self.note} {self.remarks}".strip()
 
     def head(self, count: int) -> Self:
@@ -62,10 +63,12 @@ class Table:
         return replace(self, rows=self.rows[:count], note=note)
 
     def to_frame(self) -> pd.DataFrame:
+        """The cells as text."""
         cells = [list(map(plain_text, row)) for row in self.rows]
         return pd.DataFrame(cells, columns=list(map(plain_text, self.header)))
 
     def to_csv(self) -> str:
+        """As the text of a CSV file."""
         text, rows = io.StringIO(), [self.header, *map(self._with_minus, self.rows)]
         if self.remarks:
             last = ["Notes", self.remarks, *[""] * len(rows)]
@@ -76,6 +79,7 @@ class Table:
         return text.getvalue()
 
     def to_markdown(self) -> str:
+        """As Markdown, with its caption and notes."""
         rows = [list(map(markdown_text, row)) for row in [self.header, *self.rows]]
         widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
         sides = list(zip(widths, self._right(), strict=True))
@@ -154,6 +158,7 @@ class Table:
         write_new_file(Path(path), self.write, force)
 
     def write(self, path: Path) -> None:
+        """To a file, in the form that its suffix names."""
         title = escape(plain_text(self.caption))
         forms = {
             ".tex": self.to_latex,

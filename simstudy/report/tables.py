@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simstudy.core.arguments import OneOrMore, as_list
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.outline import Outline
 from simstudy.performance.notes import RATES, Notes
@@ -17,17 +18,16 @@ from simstudy.report.table import Table
 
 __all__ = ["Table", "differences", "failures", "performance", "with_mcse"]
 
-Names = str | Sequence[str] | None
 _USUAL = ("bias", "empirical_se", "model_se", "rmse", "coverage")
 _MOST_COLUMNS, _MOST_ROWS = 5, 36
 
 
 def performance(
     results: Results,
-    measures: Names = None,
+    measures: OneOrMore | None = None,
     *,
-    estimand: Names = None,
-    methods: Names = None,
+    estimand: OneOrMore | None = None,
+    methods: OneOrMore | None = None,
     at: Mapping[str, Any] | None = None,
     across: str | None = None,
 ) -> Table:
@@ -58,11 +58,11 @@ def performance(
 
 def differences(
     results: Results,
-    measures: Names = None,
+    measures: OneOrMore | None = None,
     *,
     reference: str | None = None,
-    estimand: Names = None,
-    methods: Names = None,
+    estimand: OneOrMore | None = None,
+    methods: OneOrMore | None = None,
     at: Mapping[str, Any] | None = None,
     across: str | None = None,
 ) -> Table:
@@ -169,19 +169,19 @@ def matching(paired: pd.DataFrame, wanted: pd.DataFrame) -> pd.DataFrame:
     return wanted[keys].merge(paired, on=keys)
 
 
-def _listed(names: Any) -> list[Any]:
-    return list(names) if isinstance(names, list | tuple | np.ndarray) else [names]
-
-
 def _checked(what: str, names: Any, allowed: Sequence[Any]) -> list[Any]:
-    for name in _listed(names):
+    for name in as_list(names):
         if name not in allowed:
             raise InputError(unknown(what, name, allowed))
-    return _listed(names)
+    return as_list(names)
 
 
 def _chosen(
-    outline: Outline, rows: pd.DataFrame, estimands: Names, methods: Names, at: Mapping[str, Any] | None
+    outline: Outline,
+    rows: pd.DataFrame,
+    estimands: OneOrMore | None,
+    methods: OneOrMore | None,
+    at: Mapping[str, Any] | None,
 ) -> pd.DataFrame:
     for column, names, allowed in (
         ("estimand", estimands, list(outline.estimands)),
@@ -198,7 +198,7 @@ def _chosen(
     return rows
 
 
-def _of_measures(outline: Outline, rows: pd.DataFrame, measures: Names) -> pd.DataFrame:
+def _of_measures(outline: Outline, rows: pd.DataFrame, measures: OneOrMore | None) -> pd.DataFrame:
     """The rows of these measures, or of each estimand's usual ones, in that order."""
     if measures is None:
         wanted = [

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import dask
 
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer, file_digest, write_file
 from simstudy.core.prose import in_words
@@ -32,7 +33,7 @@ def check_ours(store: Store, names: Iterable[str]) -> None:
         if path.exists() and not _is_ours(store, name):
             raise InputError(
                 f"{path} is in the way: simstudy did not write it, or it has been edited since. "
-                "Move or delete it, or choose another folder with --out."
+                f"Move or delete it, or choose another folder with {option('out')}."
             )
 
 

@@ -1,6 +1,7 @@
 """A few replicates before the real ones: to stop a broken method early, and to size a study."""
 
 from collections.abc import Iterable, Iterator
+from itertools import product
 
 import numpy as np
 
@@ -60,12 +61,12 @@ def try_methods(plan: Plan, pool: Pool, names: Iterable[str]) -> None:
                     traces.setdefault(name, fits.messages[0])
 
     attempt(0, list(unproven), 1)
-    for name in list(unproven):
-        for count in (1, _FIRST_REPLICATES):
-            if name in unproven:
-                for index in spread(unproven[name]):
-                    attempt(index, [name] if name in unproven else [], count)
-        if name in unproven:
+    for name, scenarios in list(unproven.items()):
+        for count, index in product((1, _FIRST_REPLICATES), spread(scenarios)):
+            attempt(index, [name], count)
+            if name not in unproven:
+                break
+        else:
             raise RunStopped(
                 f"{culprits[name]} failed on all of its first replicates, so the run "
                 f"stopped.\n\n{traces[name]}"

@@ -22,7 +22,7 @@ from simstudy.engine.keys import (
     code_identity,
     code_in,
     ingredients_of,
-    owners_of,
+    readers_in,
     version_of,
 )
 from simstudy.engine.series import SampleSeries
@@ -140,10 +140,10 @@ class Plan:
     def _ingredients(self, part: Part) -> Ingredients:
         if id(part) not in self._known:
             found = self._known[id(part)] = ingredients_of(part)
-            owners = sorted(owners_of(part))
-            if editions := "".join(map(self._inputs.edition, owners)):
-                found["contents"][A_FILE_IT_READS] = editions
-            if owners:
+            readers = sorted(readers_in(part))
+            if file_versions := "".join(map(self._inputs.version, readers)):
+                found["contents"][A_FILE_IT_READS] = file_versions
+            if readers:
                 found["contents"] |= {f"file {name}": file_digest(path) for name, path in self._files.items()}
             if code_in(part):
                 self._name_code.add(id(part))

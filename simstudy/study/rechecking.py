@@ -191,11 +191,11 @@ def _stretch(store: Store, piece: Piece, stored: int, count: int) -> _Trial | No
     series = piece.series
     fits = store.fits(series.key, piece.cells, stored, series.timeouts, absent=Status.ERROR)[0]
     statuses = np.array([found.status for found in fits.values()])
-    telling = (statuses != Status.ERROR).any(axis=0) & ~np.isin(statuses, FATAL).any(axis=0)
-    if not telling.any():
+    usable = (statuses != Status.ERROR).any(axis=0) & ~np.isin(statuses, FATAL).any(axis=0)
+    if not usable.any():
         return None
-    start = int((telling * (1 + (statuses == Status.OK).any(axis=0))).argmax())
-    stop = start + int(np.append(telling[start : start + count], False).argmin())
+    start = int((usable * (1 + (statuses == Status.OK).any(axis=0))).argmax())
+    stop = start + int(np.append(usable[start : start + count], False).argmin())
     return _Trial(series, start, stop, {cell: found.part(start, stop) for cell, found in fits.items()})
 
 

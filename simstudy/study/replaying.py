@@ -23,6 +23,7 @@ from simstudy.study.folder import open_results
 from simstudy.study.plan import Plan
 from simstudy.study.scenarios import TableTemplate, compile_study, parse_methods
 from simstudy.study.spec import Study
+from simstudy.survival.sample import Sample
 
 
 @dataclass
@@ -78,7 +79,8 @@ def replay(
     if not methods:
         for name in fatal:
             notes.append(
-                f"{name} crashed or timed out in the run, so it was left out; --method {name} runs it here."
+                f"{name} crashed or timed out in the run, so it was left out. Ask for that method by name "
+                "to run it here."
             )
     cells = {
         pair: cell for pair, cell in keys.cells.items() if pair[1] in (methods or keys.methods.keys() - fatal)
@@ -162,7 +164,7 @@ def _agree(again: Fits, stored: Fits, replicate: int) -> bool:
 
 def sample_frame(sample: Any) -> pd.DataFrame:
     """A sample as a table. A generator's must be a table, an array, or arrays of one length by name."""
-    if hasattr(sample, "to_frame"):
+    if isinstance(sample, Sample | pd.Series):
         return sample.to_frame()
     try:
         return pd.DataFrame(sample).rename(columns=str)

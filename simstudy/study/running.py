@@ -7,6 +7,7 @@ from typing import Any
 
 import psutil
 
+from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.core.fits import Status
 from simstudy.core.prose import in_words
@@ -115,7 +116,9 @@ def check_memory(compiled: Compiled, where: WhereToRun) -> None:
     workers = where.local_workers
     available = psutil.virtual_memory().total if workers else _MOST_BYTES_ON_A_CLUSTER
     if needed * max(workers, 1) > available:
-        fewer = f" Use --workers {available // needed}." if needed <= available else " Make n smaller."
+        fewer = (
+            f" Use {option('workers', available // needed)}." if needed <= available else " Make n smaller."
+        )
         raise InputError(
             f"data: one sample needs about {needed / 2**30:,.1f} GB of memory on each worker, and the "
             "limit is "

@@ -99,4 +99,5 @@ class StudyTables(Spec):
 
     @property
     def name(self) -> str:
+        """That of its file, which names its default folder."""
         return self._name

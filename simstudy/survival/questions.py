@@ -85,6 +85,11 @@ class RiskQuestion:
     arm: str | None = None
     comparison: Literal["difference", "ratio", "log_ratio"] = "difference"
 
+    @property
+    def is_overall(self) -> bool:
+        """Whether it asks for the plain risk of everyone."""
+        return self.quantity == "risk" and not self.subgroup and self.at is None and self.arm is None
+
 
 @dataclass(frozen=True)
 class CoefficientQuestion:

@@ -26,7 +26,7 @@ def test_a_file_with_stray_case_and_shuffled_rows_agrees(quick, table, tmp_path)
 
 
 def test_the_censoring_value_is_never_guessed(quick, table):
-    with pytest.raises(ss.InputError, match="unknown --censored value 0.*alive"):
+    with pytest.raises(ss.InputError, match="unknown `censored` value 0.*alive"):
         quick(table, censored=0)
     coded = table.assign(status=np.where(table.status == "alive", 2, 1))
     result = quick(coded, cause=1, censored=0)
@@ -38,7 +38,7 @@ def test_the_censoring_value_is_never_guessed(quick, table):
 def test_missing_values_are_named_and_dropped_only_on_request(quick, table, tmp_path):
     table.loc[[3, 5], "age"], table.loc[9, "year"] = np.nan, np.nan
     table.to_csv(tmp_path / "c.csv", index=False)
-    with pytest.raises(ss.InputError, match=r"(?s)'age': rows 5, 7.*--drop-missing"):
+    with pytest.raises(ss.InputError, match=r"(?s)'age': rows 5, 7.*drop_missing=True"):
         quick(tmp_path / "c.csv")
     result = quick(tmp_path / "c.csv", drop_missing=True)
     assert result.rows("description", variable="Rows dropped as incomplete")["count"].item() == 2

@@ -81,7 +81,7 @@ def test_one_cause_and_no_censoring_are_swept_from_zero(table, columns, tmp_path
 def test_an_edited_study_is_kept(table, columns, tmp_path):
     out = tmp_path / "s.toml"
     out.write_text("mine")
-    with pytest.raises(ss.InputError, match="--force"):
+    with pytest.raises(ss.InputError, match="force=True"):
         ss.mimic(table, **columns, out=out)
     assert out.read_text() == "mine" and not (tmp_path / "s-fit.png").exists()
 

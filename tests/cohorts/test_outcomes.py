@@ -17,7 +17,7 @@ def assert_plain(found, table, codes=CODES):
 def test_several_censoring_codes(table, columns):
     moved = table.assign(status=table.status.mask((table.status == "alive") & (table.year > 2010), "moved"))
     assert_plain(ss.read_outcome(moved, **columns | {"censored": ["alive", "moved"]}), table)
-    with pytest.raises(ss.InputError, match="unknown --censored value 'movd'"):
+    with pytest.raises(ss.InputError, match="unknown `censored` value 'movd'"):
         ss.read_outcome(moved, **columns | {"censored": ["alive", "movd"]})
 
 
@@ -33,7 +33,7 @@ def test_a_blank_for_the_living_is_never_dropped_by_accident(quick, table):
     options = {"time": "days", "event": "status", "cause": "relapse"}
     assert_plain(ss.read_outcome(blank, **options, blank_is_censored=True), table)
     for asked in ({"drop_missing": True}, {"drop_missing_outcomes": True}):
-        with pytest.raises(ss.InputError, match="--blank-is-censored"):
+        with pytest.raises(ss.InputError, match="blank_is_censored=True"):
             quick(blank, censored=0, **asked)
     table.loc[0, "status"] = None
     with pytest.raises(ss.InputError, match="'alive', which would count as an event"):
@@ -43,7 +43,7 @@ def test_a_blank_for_the_living_is_never_dropped_by_accident(quick, table):
 def test_missing_outcomes_are_dropped_only_by_their_own_option(quick, table, columns):
     table.loc[3, "status"], table.loc[5, "days"] = None, np.nan
     with pytest.raises(
-        ss.InputError, match=r"(?s)'status': row 3\n.*'days': row 5\n.*--drop-missing-outcomes"
+        ss.InputError, match=r"(?s)'status': row 3\n.*'days': row 5\n.*drop_missing_outcomes=True"
     ):
         quick(table, drop_missing=True)
     with pytest.warns(match="2 of 400 rows were dropped"):
@@ -63,7 +63,7 @@ def test_start_and_end_dates(table, columns, form):
     options = columns | {"time": None, "start": "entry", "end": ["died", "seen"]}
     assert_plain(ss.read_outcome(dated, **options, unit="days"), table)
     np.testing.assert_allclose(ss.read_outcome(dated, **options, unit="years").time, table.days / 365.25)
-    with pytest.raises(ss.InputError, match="need a --unit"):
+    with pytest.raises(ss.InputError, match="need a `unit`"):
         ss.read_outcome(dated, **options)
     with pytest.raises(ss.InputError, match="'entry' is before column 'died'"):
         ss.read_outcome(dated, **options | {"start": "died", "end": "entry"}, unit="days")

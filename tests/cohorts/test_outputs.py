@@ -4,6 +4,7 @@ import typer
 from typer.testing import CliRunner
 
 import simstudy as ss
+from simstudy.cli import app
 from simstudy.cli.mimic import mimic
 from simstudy.cli.validate import validate
 from simstudy.cohorts.description import round_times
@@ -86,3 +87,12 @@ def test_files_of_others_are_kept_and_stale_ones_set_aside(quick, table):
 @pytest.mark.parametrize(("horizon", "step"), [(5, 1), (120, 24), (330, 50), (365, 100), (1826, 500)])
 def test_times_are_round_and_end_at_the_horizon(horizon, step):
     assert round_times(horizon)[[1, -1]].tolist() == [step, horizon]
+
+
+def test_a_message_names_an_option_as_its_caller_writes_it(quick, table, tmp_path):
+    with pytest.raises(ss.InputError, match="Choose `horizon` above 0"):
+        quick(table, horizon=1e9)
+    table.to_csv(file := tmp_path / "cohort.csv")
+    words = "--time days --event status --cause relapse --censored alive --formula age --horizon 1e9"
+    with pytest.raises(ss.InputError, match="Choose --horizon above 0"):
+        CliRunner().invoke(app, ["validate", str(file), *words.split()], catch_exceptions=False)

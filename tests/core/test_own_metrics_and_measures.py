@@ -126,7 +126,7 @@ def test_mistakes_are_named(project, name, message):
 
 
 def brier_and_own(folder, name):
-    fits = ss.open_results(folder).estimates.sel(method="cox")
+    fits = ss.open_results(folder).estimates.sel({"method": "cox"})
     ours = [fits.brier.sel(estimand="new"), fits.estimate.sel(estimand="cv[metric=brier]")]
     return np.array(ours), np.array(
         [fits[name].sel(estimand="new"), fits.estimate.sel(estimand=f"cv[metric={name}]")]

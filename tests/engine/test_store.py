@@ -130,7 +130,7 @@ def test_files_that_we_did_not_write_are_kept(project):
     (project.out / "performance.csv").unlink()
     results = project.run()
     project.write("fits.csv", "mine")
-    with pytest.raises(ss.InputError, match="--force"):
+    with pytest.raises(ss.InputError, match="force=True"):
         results.export(project.folder / "fits.csv")
     project.write("out/failures.csv", "edited")
     with pytest.raises(ss.InputError, match="edited since"):

@@ -95,7 +95,7 @@ def test_seeds_and_running_numbers_are_not_gaps(estimates, relabel):
 @pytest.mark.parametrize(
     ("change", "options", "cause"),
     [
-        ({}, {"by": ()}, "rows 0, 80 each hold replicate 1 of 'A'.*--by"),
+        ({}, {"by": ()}, "rows 0, 80 each hold replicate 1 of 'A'.*`by`"),
         ({"se": -1.0}, {}, "'se' is negative in row 3"),
         ({"method": " "}, {}, "'method' is missing in row 3"),
         ({"target": np.nan}, {"truth": "target"}, "'target' is missing in row 3"),
@@ -160,7 +160,7 @@ def test_the_command_keeps_the_input_and_others_files(estimates, tmp_path):
     with pytest.raises(ss.InputError, match="is the input file"):
         command(file, out=file, force=True, **options)
     out.write_text("mine")
-    with pytest.raises(ss.InputError, match="--force"):
+    with pytest.raises(ss.InputError, match="force=True"):
         command(file, out=out, **options)
     assert out.read_text() == "mine"
     command(file, out=out, force=True, **options)

@@ -84,3 +84,13 @@ def test_mistakes_are_named(cohort):
         ss.Tree().fit([[0], [1]], ss.outcome([1, 2], [1, 0])).predict_risk([[0]], 3)
     with pytest.raises(ss.NotEstimable, match="out of bag"):
         ss.Forest(n_estimators=2, max_samples=1.0).fit(data.X, data.y).permutation_importance(5)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "method"), [(ss.Tree, ss.methods.Tree), (ss.Forest, ss.methods.Forest)]
+)
+def test_an_estimator_and_its_method_have_the_same_options_and_defaults(estimator, method):
+    """scikit-learn reads the options from a signature, so they must be written there too."""
+    own = estimator().get_params()
+    options = {name: own[name] for name in own.keys() - {"cause", "n_jobs", "random_state"}}
+    assert options == dict(method.settings())

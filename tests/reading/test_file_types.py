@@ -116,7 +116,7 @@ def test_a_workbook_gives_the_sheet_that_has_the_columns(tmp_path):
     assert ss.read_outcome(path, **options).time.to_dict() == {4: 1, 5: 2}
     with pd.ExcelWriter(path, mode="a") as book:
         pd.DataFrame({"Follow up": [7], "status": [1]}).to_excel(book, sheet_name="Later")
-    with pytest.raises(ss.InputError, match="'Data' and 'Later' could each be meant.*--sheet"):
+    with pytest.raises(ss.InputError, match="'Data' and 'Later' could each be meant.*`sheet`"):
         ss.read_outcome(path, **options)
     with pytest.warns(match="every row counts"):
         assert ss.read_outcome(path, sheet="later", **options).time.tolist() == [7]
@@ -189,7 +189,7 @@ def test_the_order_of_day_and_month_is_never_guessed():
         reading.dates(table, ["a", "mdy"])[0] == reading.dates(table, ["a"], "mdy")[0] == days("2015-01-02")
     )
     for columns, cause in {
-        "a": "'a' has '01/02/2015'.*--date-order",
+        "a": "'a' has '01/02/2015'.*date_order=",
         "dmy mdy": "day first, but",
         "short": "four digits",
     }.items():

@@ -163,7 +163,7 @@ def test_unreadable_files(tmp_path, read):
     with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
         for name in ("old", "new"):
             pd.DataFrame({"x": [1]}).to_excel(book, sheet_name=name)
-    with pytest.raises(InputError, match="old.*new.*--sheet"):
+    with pytest.raises(InputError, match="old.*new.*`sheet`"):
         read_table(tmp_path / "two.xlsx")
 
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from simstudy.cohorts.description import level_text, round_step
+from simstudy.cohorts.description import round_step
 from simstudy.cohorts.figures.layout import Drawn
 from simstudy.cohorts.nomogram import Axis
 from simstudy.cohorts.results import Validation
+from simstudy.core.prose import level_text
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.theme import GRID, new_figure, style
 

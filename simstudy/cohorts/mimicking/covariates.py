@@ -36,7 +36,7 @@ def _located(value: float, spread: float) -> float:
 class Covariates:
     """`terms` are keys of `effects` that span the formula, and `matrix` holds their values for the patients.
 
-    A study's terms cannot hold a spline basis, so such a variable is `bent`: linear between its tertiles.
+    A study's terms cannot hold a spline basis, so such a variable is `piecewise_linear` by tertiles.
     """
 
     def __init__(self, table: pd.DataFrame, formula: str) -> None:
@@ -52,7 +52,7 @@ class Covariates:
             for name, values in self.table.items()
         ]
         X = np.column_stack([np.empty((len(table), 0)), *blocks]).astype(np.float64)
-        self.bent: list[str] = []
+        self.piecewise_linear: list[str] = []
         self.terms = list(dict.fromkeys(key for term in products_of(formula) for key in self._keys(term)))
         values = [parse_term(key, self.columns).evaluate(X) for key in self.terms]
         self.matrix = np.column_stack([np.empty((len(table), 0)), *values])
@@ -104,7 +104,7 @@ class Covariates:
                 raise InputError(f"a study file cannot state the term {text!r}: {error}") from None
         values = self.table[read[0]]
         knots = sorted({_located(knot, values.std() * 10) for knot in values.quantile([1 / 3, 2 / 3])})
-        self.bent += read
+        self.piecewise_linear += read
         return [read[0], *(f"max({read[0]} - {knot:.10g}, 0)" for knot in knots)]
 
     def _distribution(self, name: str, values: pd.Series) -> dict[str, Any]:

@@ -124,13 +124,13 @@ class Matcher:
             outside = [code for code in excess if excess[code] > 1]
             if not outside:
                 break
-            bent = [code for code, table in candidate.tables.items() if "breaks" in table]
+            piecewise = [code for code, table in candidate.tables.items() if "breaks" in table]
             # One cause's misfit bends the others' curves, so they are given up as Weibull one at a time.
-            weibull = [code for code in outside if code not in bent]
+            weibull = [code for code in outside if code not in piecewise]
             if weibull and (weibull == outside or round_number % _SETTLING == 0):
-                bent.append(max(weibull, key=lambda code: excess[code]))
+                piecewise.append(max(weibull, key=lambda code: excess[code]))
             tables = candidate.tables | {
-                code: self._in_pieces(candidate, code, allowed[code]) for code in bent
+                code: self._in_pieces(candidate, code, allowed[code]) for code in piecewise
             }
             if tables == candidate.tables:
                 break

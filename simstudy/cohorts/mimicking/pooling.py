@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from simstudy.cohorts.cohort import Cohort, is_coded
-from simstudy.cohorts.description import level_text
 from simstudy.core.errors import InputError
+from simstudy.core.prose import level_text
 from simstudy.survival.terms.expanding import product_text, products_of
 
 LEAST_TO_HIDE = 5  # patients who share a value

@@ -104,7 +104,7 @@ class Code(External):
     def uses(self) -> set[str]:
         return self._reach.outside
 
-    def owners(self) -> set[str]:
+    def readers(self) -> set[str]:
         """Names for the pieces of the user's code in it. A file that any of them reads is its input too."""
         pieces = {source.place for source in self.imports.sources.values()} | self.imports.unfound
         return pieces if self._pickled is None else pieces | {self._identity}

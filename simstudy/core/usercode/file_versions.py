@@ -1,12 +1,12 @@
 """Which versions of their data files the stored results of the user's code came from.
 
-The files are known only once the code has read them, so keys cannot hash them. Keys hold an edition
+The files are known only once the code has read them, so keys cannot hash them. Keys hold a version
 instead: a name for one state of those files, which gains each file as it is first read.
 """
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 from uuid import uuid4
 
 from simstudy.core.errors import RunStopped
@@ -23,18 +23,23 @@ class NoteKeeper(Protocol):
     def commit(self) -> None: ...
 
 
+class _Version(NamedTuple):
+    name: str
+    files: dict[str, str]  # their hashes
+
+
 class FileVersions:
+    """A reader is a piece of the user's code, as named by `Code.readers`."""
+
     def __init__(self, store: NoteKeeper | None, folder: Path) -> None:
         self._store, self._folder = store, folder
-        self._editions: dict[
-            str, tuple[str, dict[str, str]]
-        ] = {}  # by owner: its name, and its files' hashes
-        self.changed: dict[str, list[str]] = {}  # by owner: the files that differ from its last run
+        self._versions: dict[str, _Version] = {}  # by reader
+        self.changed: dict[str, list[str]] = {}  # by reader: the files that differ from its last run
 
-    def edition(self, owner: str) -> str:
-        if owner not in self._editions:
-            self._editions[owner] = self._choose(owner)
-        return self._editions[owner][0]
+    def version(self, reader: str) -> str:
+        if reader not in self._versions:
+            self._versions[reader] = self._choose(reader)
+        return self._versions[reader].name
 
     def behaviour(self, code: str) -> str:
         """A name for how code with this identity behaves, which `renew` changes. At first it is empty."""
@@ -46,34 +51,34 @@ class FileVersions:
             self._store.add_note("behaviour", code, uuid4().hex)
             self._store.commit()
 
-    def _choose(self, owner: str) -> tuple[str, dict[str, str]]:
-        notes = list(self._store.notes("inputs", owner)) if self._store else []
+    def _choose(self, reader: str) -> _Version:
+        notes = list(self._store.notes("inputs", reader)) if self._store else []
         if not notes:
-            return "", {}
-        if None not in notes:  # after a damaged note, no edition can be trusted
-            editions = dict(reversed(notes))
-            self.changed[owner] = self._differing(notes[0][1])
-            for name, files in editions.items():
+            return _Version("", {})
+        if None not in notes:  # after a damaged note, no version can be trusted
+            versions = dict(reversed(notes))
+            self.changed[reader] = self._differing(_Version(*notes[0]).files)
+            for name, files in versions.items():
                 if not self._differing(files):
-                    return name, files
-        return uuid4().hex, {}
+                    return _Version(name, files)
+        return _Version(uuid4().hex, {})
 
     def _differing(self, files: dict[str, str]) -> list[str]:
         return [name for name, state in files.items() if state_of(self._folder / name) != state]
 
     def add(self, reads: Reads) -> None:
         """Call it before storing the results that came with `reads`, in the same transaction."""
-        for owner, seen in reads.items():
-            name, files = self._editions.get(owner, ("", {}))
+        for reader, seen in reads.items():
+            name, files = self._versions.get(reader, ("", {}))
             self._refuse(
                 [file for file in seen if seen[file] == CHANGED or files.get(file, seen[file]) != seen[file]]
             )
             if self._store and not seen.keys() <= files.keys():
-                self._editions[owner] = name, files | seen
-                self._store.add_note("inputs", owner, self._editions[owner])
+                self._versions[reader] = _Version(name, files | seen)
+                self._store.add_note("inputs", reader, self._versions[reader])
 
     def check_unchanged(self) -> None:
-        for _, files in self._editions.values():
+        for _, files in self._versions.values():
             here = {name: files[name] for name in files if (self._folder / name).is_file()}
             self._refuse([name for name in self._differing(here) if files[name] != ABSENT])
 

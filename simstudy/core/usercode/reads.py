@@ -36,16 +36,16 @@ class ReadWatcher:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._owners: Collection[str] = ()
+        self._readers: Collection[str] = ()
         self._since = 0.0
         self._states: dict[Path, str | None] = {}  # None for what is not an input
         self._modified: dict[Path, float] = {}
         self._read: dict[str, set[Path]] = {}
 
-    def running(self, owners: Collection[str]) -> None:
+    def running(self, readers: Collection[str]) -> None:
         """These pieces of the user's code start now."""
-        self._owners = owners
-        if owners:
+        self._readers = readers
+        if readers:
             self._since = time.time() - _CLOCK_SLACK
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -54,9 +54,9 @@ class ReadWatcher:
             self._opened(*arguments)
 
     def _opened(self, file: Any, _: Any = None, flags: int = os.O_RDONLY) -> None:
-        if not self._owners or isinstance(file, int):
+        if not self._readers or isinstance(file, int):
             return
-        owners, self._owners = self._owners, ()  # hashing opens the file too
+        readers, self._readers = self._readers, ()  # hashing opens the file too
         with suppress(OSError, ValueError):  # the user's own call is about to fail, with a better message
             path = Path(os.fsdecode(file or ".")).absolute()
             if path.suffix == ".pyc" and path.parent.name == "__pycache__":
@@ -64,9 +64,9 @@ class ReadWatcher:
             if flags & (os.O_WRONLY | os.O_RDWR):
                 self._states[path] = self._states[path.parent] = None
             elif self._note(path):
-                for owner in owners:
-                    self._read.setdefault(owner, set()).add(path)
-        self._owners = owners
+                for reader in readers:
+                    self._read.setdefault(reader, set()).add(path)
+        self._readers = readers
 
     def _note(self, path: Path) -> bool:
         known = self._states.get(path, "")
@@ -88,8 +88,8 @@ class ReadWatcher:
 
     def reads(self) -> Reads:
         return {
-            owner: {self._name(path): state for path in paths if (state := self._states[path])}
-            for owner, paths in self._read.items()
+            reader: {self._name(path): state for path in paths if (state := self._states[path])}
+            for reader, paths in self._read.items()
         }
 
     def _name(self, path: Path) -> str:

@@ -17,7 +17,7 @@ from simstudy.report.plots.labels import Labels
 from simstudy.report.plots.lollipops import lollipop
 from simstudy.report.plots.loops import nested_loop
 from simstudy.report.plots.panels import narrowed
-from simstudy.report.plots.selection import DECILE, METHOD, View, is_numeric, select
+from simstudy.report.plots.selection import DECILE, METHOD, Selection, is_numeric, select
 from simstudy.report.plots.spread import distribution
 from simstudy.report.plots.trends import best_x, measure
 from simstudy.report.tables import notes_of
@@ -100,7 +100,7 @@ def _measures(results: "Results") -> Iterator[_Shown]:
             yield _Shown(family, first, second)
 
 
-def _overview(view: View, x: str | None = None) -> Captioned:
+def _overview(view: Selection, x: str | None = None) -> Captioned:
     results, labels = view.results, table_labels(view.results.outline)
     stem = f"{view.measure}-{view.estimand}" + ("-by-decile" if x == DECILE else "")
     x = x or best_x(view)
@@ -124,7 +124,7 @@ def _overview(view: View, x: str | None = None) -> Captioned:
     )
 
 
-def _loop(view: View) -> Captioned:
+def _loop(view: Selection) -> Captioned:
     what = marks.measure_label(view, table_labels(view.results.outline))
     caption = (
         f"{what} in every scenario, with {_INTERVALS} as bands. The steps below give the factors' levels."
@@ -133,7 +133,7 @@ def _loop(view: View) -> Captioned:
     return f"{view.measure}-{view.estimand}-nested-loop", caption + _ideal(view) + _notes(view), figure
 
 
-def _replicate_figures(view: View, has_intervals: bool) -> Iterator[Captioned]:
+def _replicate_figures(view: Selection, has_intervals: bool) -> Iterator[Captioned]:
     """Only for a study small enough for them to show every scenario."""
     results, labels = view.results, table_labels(view.results.outline)
     if len(view.groups(view.varying(METHOD))) <= 4:
@@ -149,16 +149,16 @@ def _replicate_figures(view: View, has_intervals: bool) -> Iterator[Captioned]:
         yield f"zip-{view.estimand}", caption + _notes(view), zip_plot(results, estimand=view.estimand)
 
 
-def _held(view: View, labels: Labels) -> str:
+def _held(view: Selection, labels: Labels) -> str:
     return f", at {labels.levels(view.held())}" if view.held() else ""
 
 
-def _notes(view: View) -> str:
+def _notes(view: Selection) -> str:
     cells = [(cell.scenario, cell.estimand, cell.method, view.measure, cell.n_used) for cell in view.cells]
     rows = pd.DataFrame(cells, columns=["_scenario", "estimand", "method", "measure", "n_used"])
     return "".join(f" {sentence}" for sentence in notes_of(view.results).on_rows(rows))
 
 
-def _ideal(view: View) -> str:
+def _ideal(view: Selection) -> str:
     ideal = marks.ideal(view)
     return "" if ideal is None else f" The grey line marks {ideal:.6g}."

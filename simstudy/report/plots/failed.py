@@ -13,7 +13,15 @@ from simstudy.performance.summaries import STATUSES
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import Entry
 from simstudy.report.plots.panels import Grid, Panel, borrowed, given_axes, remark, rows_height
-from simstudy.report.plots.selection import METHOD, At, Methods, View, chosen_methods, select, wanted_levels
+from simstudy.report.plots.selection import (
+    METHOD,
+    At,
+    Methods,
+    Selection,
+    chosen_methods,
+    select,
+    wanted_levels,
+)
 from simstudy.report.plots.theme import Width, inches, new_figure, style
 from simstudy.report.plots.ticks import few_ticks, row_ticks
 
@@ -99,7 +107,7 @@ def failures(
 
 def _counts(
     results: "Results", estimand: str | None, methods: Methods, at: At
-) -> tuple[View, dict[tuple[int, str, str], tuple[int, ...]]]:
+) -> tuple[Selection, dict[tuple[int, str, str], tuple[int, ...]]]:
     """The fits of each status by scenario, estimand and method."""
     outline, table = results.outline, results.summaries.counts
     table = table[table["method"].isin(chosen_methods(outline, methods))]
@@ -119,7 +127,7 @@ def _counts(
     return view, {row[:3]: row[3:] for row in table.itertuples(index=False, name=None)}
 
 
-def _bars(view: View, counts: dict[tuple[int, str, str], tuple[int, ...]]) -> list[Bar]:
+def _bars(view: Selection, counts: dict[tuple[int, str, str], tuple[int, ...]]) -> list[Bar]:
     """Estimands for which a method failed equally often share a bar."""
     outline = view.results.outline
     alike: dict[tuple[int, str], dict[tuple[int, ...], list[str]]] = defaultdict(lambda: defaultdict(list))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from simstudy.core.names import Variants
+from simstudy.core.prose import level_text
 from simstudy.metrics.catalog import METRICS, TRUE_METRICS
 
 MATH = "math:"  # a label that starts with this may hold $mathtext$
@@ -43,12 +44,6 @@ def wrap(text: str, inches: float, points: float = 8) -> str:
     # Stand-ins keep an escaped dollar sign whole, and a level on the line of its equals sign.
     lines = text.replace(r"\$", "\0").replace(" = ", " =\1").split("\n")
     return "\n".join(textwrap.fill(line, columns) for line in lines).replace("\0", r"\$").replace("\1", " ")
-
-
-def level_text(level: Any) -> str:
-    if isinstance(level, bool):
-        return str(level).lower()
-    return f"{level:.10g}" if isinstance(level, float) else str(level)
 
 
 class Labels:

@@ -9,12 +9,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError
 from simstudy.report.plots import marks
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import key
 from simstudy.report.plots.panels import Grid, Panel, borrowed, given_axes, remark
-from simstudy.report.plots.selection import METHOD, At, Methods, View, ViewCell, listed, select, values
+from simstudy.report.plots.selection import (
+    METHOD,
+    At,
+    Methods,
+    SelectedCell,
+    Selection,
+    select,
+    values,
+)
 from simstudy.report.plots.theme import GREY, GRID, REFERENCE, Width, inches, new_figure, style
 
 if TYPE_CHECKING:
@@ -64,7 +73,7 @@ def nested_loop(
     matplotlib.figure.Figure
     """
     view = select(results, measure, estimand, methods, at)
-    first = [view.dim(dim) for dim in listed(order or [])]
+    first = [view.dim(dim) for dim in as_list(order or [])]
     if METHOD in first or len(set(first)) < len(first):
         raise InputError(f"order: found {first}; allowed: factors, each once")
     loops = [dim for dim in first if dim in view.varying()] + view.by_influence(view.varying(METHOD, *first))
@@ -99,9 +108,9 @@ def nested_loop(
     return grid.figure
 
 
-def _method(ax: Axes, view: View, found: list[ViewCell | None], place: int) -> None:
+def _method(ax: Axes, view: Selection, found: list[SelectedCell | None], place: int) -> None:
     name = view.dims[METHOD][place]
-    absent = ViewCell({}, 0, "", name, np.nan, np.nan, 0, np.nan)
+    absent = SelectedCell({}, 0, "", name, np.nan, np.nan, 0, np.nan)
     cells, look = [cell or absent for cell in found], view.looks[name]
     edges, heights = np.arange(len(cells) + 1), values(cells)
     if np.isnan(heights).all():
@@ -116,7 +125,7 @@ def _method(ax: Axes, view: View, found: list[ViewCell | None], place: int) -> N
         ax.stairs(values(cells, "truth"), edges, baseline=None, color="black", linewidth=0.6, gid="truth")
 
 
-def _frame(ax: Axes, view: View, count: int, share: float) -> None:
+def _frame(ax: Axes, view: Selection, count: int, share: float) -> None:
     """The same scale in every panel, with the lowest `share` of the axes kept free for the key."""
     ideal = marks.ideal(view)
     drawn = [values(view.cells), *marks.limits(view, view.cells)]
@@ -140,7 +149,7 @@ def _frame(ax: Axes, view: View, count: int, share: float) -> None:
     ax.grid(axis="y", **GRID)
 
 
-def _key_texts(view: View, loops: list[str], room: float) -> list[str]:
+def _key_texts(view: Selection, loops: list[str], room: float) -> list[str]:
     texts = []
     for dim in loops:
         levels = [view.labels.level(dim, level) for level in view.dims[dim]]
@@ -154,7 +163,9 @@ def _key_height(texts: list[str]) -> float:
     return sum(_LINE * (text.count("\n") + 1) + _STEPS + 0.06 for text in texts)
 
 
-def _key(ax: Axes, view: View, loops: list[str], steps: list[tuple], texts: list[str], share: float) -> None:
+def _key(
+    ax: Axes, view: Selection, loops: list[str], steps: list[tuple], texts: list[str], share: float
+) -> None:
     """For each factor, steps that rise with its levels in the order of its text."""
     scale, place = share / (_key_height(texts) or 1), ax.get_xaxis_transform()
     for index, dim in enumerate(loops):

@@ -17,7 +17,16 @@ from simstudy.report.plots import marks
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.panels import Grid, GridShape, facets
-from simstudy.report.plots.selection import METHOD, At, Methods, View, ViewCell, is_numeric, select, values
+from simstudy.report.plots.selection import (
+    METHOD,
+    At,
+    Methods,
+    SelectedCell,
+    Selection,
+    is_numeric,
+    select,
+    values,
+)
 from simstudy.report.plots.theme import Width, style
 from simstudy.report.plots.ticks import category_ticks, level_ticks
 
@@ -129,7 +138,7 @@ def heat_map(
     return grid.finish(across, up, entries)
 
 
-def _axes(view: View, x: str | None, y: str | None, *taken: str | None) -> tuple[str, str | None]:
+def _axes(view: Selection, x: str | None, y: str | None, *taken: str | None) -> tuple[str, str | None]:
     """The methods take the place of a factor that the study lacks."""
     if x is not None and x == y:
         raise InputError(f"x and y are both {x!r}; choose two factors")
@@ -141,25 +150,25 @@ def _axes(view: View, x: str | None, y: str | None, *taken: str | None) -> tuple
     return x, view.dim(y) if y is not None else next(iter(spare), None)
 
 
-def _ordered(view: View, dim: str | None) -> list[Any]:
+def _ordered(view: Selection, dim: str | None) -> list[Any]:
     if dim is None:
         return [None]
     return sorted(view.dims[dim]) if is_numeric(view.dims[dim]) else view.dims[dim]
 
 
-def _tick_texts(view: View, dim: str | None, levels: list[Any]) -> list[str]:
+def _tick_texts(view: Selection, dim: str | None, levels: list[Any]) -> list[str]:
     if dim is None:
         return [""]
     return [view.labels.name(level) if dim == METHOD else view.labels.level(dim, level) for level in levels]
 
 
-def _range(view: View) -> tuple[float, float]:
+def _range(view: Selection) -> tuple[float, float]:
     ideal = marks.ideal(view)
     found = [*values(view.cells), np.nan if ideal is None else ideal]
     return (0, 1) if np.isnan(found).all() else (np.nanmin(found), np.nanmax(found))
 
 
-def _colours(view: View) -> ScalarMappable:
+def _colours(view: Selection) -> ScalarMappable:
     """White at the ideal value, if there is one. The darkest shades are left out, so that black shows."""
     (low, high), ideal = _range(view), marks.ideal(view)
     if ideal is None:
@@ -210,7 +219,7 @@ def _ticks(grid: Grid, sides: list[list[Any]], texts: list[list[str]]) -> None:
         grid.figure.set_figheight(grid.figure.get_figheight() + extra)
 
 
-def _surface(given: "xr.DataArray", cell: ViewCell, sides: dict[str, list[Any]]) -> Surface:
+def _surface(given: "xr.DataArray", cell: SelectedCell, sides: dict[str, list[Any]]) -> Surface:
     """The panel's part of `given`, placed on the tiles by linear interpolation between their levels."""
     if not hasattr(given, "dims") or hasattr(given, "data_vars") or not set(sides) <= set(given.coords):
         raise InputError(

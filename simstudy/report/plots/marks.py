@@ -13,7 +13,7 @@ from simstudy.performance.replicates import ReplicateFits
 from simstudy.report.plots.labels import Labels
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.looks import Look
-from simstudy.report.plots.selection import METHOD, View, ViewCell, values
+from simstudy.report.plots.selection import METHOD, SelectedCell, Selection, values
 
 Z = NormalDist().inv_cdf(0.975)
 TRUTH = Look("black", "_", "-")
@@ -28,7 +28,7 @@ _IDEAL = {
 }
 
 
-def limits(view: View, cells: Sequence[ViewCell]) -> tuple[np.ndarray, np.ndarray]:
+def limits(view: Selection, cells: Sequence[SelectedCell]) -> tuple[np.ndarray, np.ndarray]:
     """95% Monte Carlo intervals. Those of a share stay within 0 and 1."""
     value, margin = values(cells), Z * values(cells, "mcse")
     share = view.measure in ESTIMATE_MEASURES and ESTIMATE_MEASURES[view.measure].is_share
@@ -36,7 +36,7 @@ def limits(view: View, cells: Sequence[ViewCell]) -> tuple[np.ndarray, np.ndarra
     return np.clip(value - margin, *bounds), np.clip(value + margin, *bounds)
 
 
-def ideal(view: View) -> float | None:
+def ideal(view: Selection) -> float | None:
     """The value that a faultless method would have, where that is one number."""
     settings = view.results.outline.performance
     if view.measure in ("coverage", "bias_eliminated_coverage"):
@@ -46,11 +46,11 @@ def ideal(view: View) -> float | None:
     return _IDEAL.get(view.measure.removeprefix("expected_").partition("_decile_")[0])
 
 
-def shows_truth(view: View) -> bool:
+def shows_truth(view: Selection) -> bool:
     return view.measure == "mean" and bool(np.isfinite(values(view.cells, "truth")).any())
 
 
-def measure_label(view: View, labels: Labels | None = None) -> str:
+def measure_label(view: Selection, labels: Labels | None = None) -> str:
     """Such as `Bias for risk`. A test's rejection rate is called size or power where it is only one."""
     labels = labels or view.labels
     text = labels.measure(view.measure)
@@ -60,14 +60,14 @@ def measure_label(view: View, labels: Labels | None = None) -> str:
     return of_estimand(view, text, labels)
 
 
-def of_estimand(view: View, text: str, labels: Labels | None = None) -> str:
+def of_estimand(view: Selection, text: str, labels: Labels | None = None) -> str:
     outline = view.results.outline
     if len(outline.estimands) == 1 and view.estimand not in outline.labels:
         return text
     return f"{text} for {(labels or view.labels).name(view.estimand)}"
 
 
-def method_entries(view: View, lines: bool = True) -> list[Entry]:
+def method_entries(view: Selection, lines: bool = True) -> list[Entry]:
     entries: list[Entry] = []
     for (name,), cells in view.groups([METHOD]).items():
         look = series_look(view, name)
@@ -76,12 +76,12 @@ def method_entries(view: View, lines: bool = True) -> list[Entry]:
     return entries
 
 
-def series_look(view: View, name: str) -> Look:
+def series_look(view: Selection, name: str) -> Look:
     """A method drawn along one of its settings looks like its first variant."""
     return view.looks.get(name) or view.looks[next(c.method for c in view.cells if c.at[METHOD] == name)]
 
 
-def _null_holds(view: View, cell: ViewCell) -> bool | None:
+def _null_holds(view: Selection, cell: SelectedCell) -> bool | None:
     """The null that the cell's method tests."""
     results, place = view.results, (cell.scenario, cell.estimand, cell.method)
     if rate := Notes(results.outline, results.summaries.usage).rate_at(place):
@@ -99,7 +99,7 @@ def quantity(found: ReplicateFits, of: str) -> np.ndarray:
     return found.se if of == "se" else found.field(of)
 
 
-def truth_varies(view: View) -> bool:
+def truth_varies(view: Selection) -> bool:
     """Between the replicates of any one cell."""
     truths = (view.replicates(cell).truth for cell in view.cells)
     return any(np.fmin.reduce(truth) < np.fmax.reduce(truth) for truth in truths)

@@ -1,6 +1,6 @@
 """A mechanism's own hazards and incidences."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.outline import Level, Outline
 from simstudy.performance.results import Results
@@ -15,11 +16,18 @@ from simstudy.report.plots.labels import Labels, wrap
 from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import nth_look
 from simstudy.report.plots.panels import given_axes, remark
-from simstudy.report.plots.selection import At, listed, wanted_levels
+from simstudy.report.plots.selection import At, wanted_levels
 from simstudy.report.plots.theme import GRID, Width, inches, new_figure, style
 
 _CURVES = {"hazard": "Cause-specific hazard", "incidence": "Cumulative incidence", "net_risk": "Net risk"}
 _POINTS = 200
+
+
+@runtime_checkable
+class HasCurves(Protocol):
+    """The population of a competing-risks mechanism."""
+
+    def curves(self, times: np.ndarray) -> Mapping[str, Any]: ...
 
 
 @runtime_checkable
@@ -66,7 +74,7 @@ def mechanism(
     -------
     matplotlib.figure.Figure
     """
-    kinds = listed(curves)
+    kinds = as_list(curves)
     if unknown_names := [kind for kind in kinds or [None] if kind not in _CURVES]:
         raise InputError(unknown("curve", unknown_names[0], _CURVES))
     if until is not None and not 0 < until < np.inf:
@@ -76,7 +84,7 @@ def mechanism(
     outline = source.outline
     scenarios, labels = _scenarios(outline, by, at), Labels(outline.labels, outline.variants)
     populations = [source.population(**levels) for levels in scenarios]
-    if not all(hasattr(population, "curves") for population in populations):
+    if not all(isinstance(population, HasCurves) for population in populations):
         raise InputError("only a competing-risks mechanism has hazards to draw; this study has other data")
     lines: dict[tuple[str, str], tuple[np.ndarray, Any]] = {}  # by the names of the row and the line
     for levels, population in zip(scenarios, populations, strict=True):

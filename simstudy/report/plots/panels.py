@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from simstudy.core.errors import InputError
 from simstudy.report.plots.labels import wrap
 from simstudy.report.plots.legends import Entry, legend
-from simstudy.report.plots.selection import METHOD, View, ViewCell, values
+from simstudy.report.plots.selection import METHOD, SelectedCell, Selection, values
 from simstudy.report.plots.theme import GREY, Width, inches, new_figure
 
 _PAGE, _LINE = 8.0, 0.135  # inches: the height for panels, and of a line of text
@@ -22,7 +22,7 @@ _PAGE, _LINE = 8.0, 0.135  # inches: the height for panels, and of a line of tex
 
 class Panel(NamedTuple):
     ax: Axes
-    cells: list[ViewCell]
+    cells: list[SelectedCell]
 
 
 class GridShape(NamedTuple):
@@ -39,7 +39,7 @@ class GridShape(NamedTuple):
 
 @dataclass
 class Grid:
-    view: View
+    view: Selection
     figure: Figure
     panels: list[Panel]
     size: tuple[float, float]  # of a panel, roughly, in inches
@@ -89,7 +89,7 @@ class Grid:
 
 
 def facets(
-    view: View,
+    view: Selection,
     shown: Sequence[str | None],
     shape: GridShape,
     ax: Any,
@@ -132,7 +132,7 @@ def facets(
     return _drawn(view, shown, shape, width, slots, count, titles, sides)
 
 
-def narrowed(view: View, shown: Sequence[str | None], most: int, keep: Sequence[str] = ()) -> View:
+def narrowed(view: Selection, shown: Sequence[str | None], most: int, keep: Sequence[str] = ()) -> Selection:
     """Holds the least influential factors at their fullest level, until at most `most` panels are left."""
     while len(view.groups(view.varying(*shown))) > most and (free := view.varying(METHOD, *shown, *keep)):
         dim = view.by_influence(free)[-1]
@@ -152,7 +152,7 @@ def given_axes(ax: Any, count: int, why: str) -> list[Axes]:
     return axes
 
 
-def borrowed(view: View, panels: list[Panel], shown: Sequence[str | None]) -> Grid:
+def borrowed(view: Selection, panels: list[Panel], shown: Sequence[str | None]) -> Grid:
     ax = panels[0].ax
     figure: Any = ax.figure.figure  # that of a subfigure too
     return Grid(view, figure, panels, (ax.bbox.width / figure.dpi, ax.bbox.height / figure.dpi), False, shown)
@@ -168,7 +168,7 @@ def row_remark(ax: Axes, y: float) -> None:
     )
 
 
-def method_rows(view: View, row: float = 0.2) -> tuple[GridShape, list[str]]:
+def method_rows(view: Selection, row: float = 0.2) -> tuple[GridShape, list[str]]:
     """The panels, and the labels, of a figure that gives each method a row."""
     names = [wrap(view.labels.name(name), 1.4, 7) for name in view.dims[METHOD]]
     longest = max(len(line) for name in names for line in name.split("\n"))
@@ -182,19 +182,19 @@ def rows_height(names: list[str], row: float) -> float:
     return len(names) * max(row, *(0.05 + 0.058 * (_lines(a) + _lines(b)) for a, b in pairwise(names)), 0)
 
 
-def method_lines(view: View) -> GridShape:
+def method_lines(view: Selection) -> GridShape:
     """The panels of a figure that gives each method a line. More lines need larger panels."""
     return GridShape() if len(view.dims[METHOD]) <= 4 else GridShape(aspect=1, columns=4, most=12)
 
 
-def _crossed(view: View, across: list[str], down: list[str], shape: GridShape) -> bool:
+def _crossed(view: Selection, across: list[str], down: list[str], shape: GridShape) -> bool:
     """Whether a table of panels fits the page and is over half full."""
     columns, rows = len(view.groups(across)), len(view.groups(down))
     return columns <= shape.columns and rows <= 8 and 2 * len(view.groups(across + down)) > rows * columns
 
 
 def _directions(
-    view: View, dims: list[str], shape: GridShape, row: str | None, col: str | None
+    view: Selection, dims: list[str], shape: GridShape, row: str | None, col: str | None
 ) -> tuple[list[str], list[str]]:
     """The dimensions that run across the columns, and down the rows."""
     rest = [dim for dim in dims if dim not in (row, col)]
@@ -214,11 +214,11 @@ def _directions(
 
 
 def _drawn(
-    view: View,
+    view: Selection,
     shown: Sequence[str | None],
     shape: GridShape,
     width: Width,
-    slots: list[list[ViewCell]],
+    slots: list[list[SelectedCell]],
     columns: int,
     titles: list[str],
     sides: list[str],

@@ -13,7 +13,7 @@ from simstudy.performance.replicates import reference_among
 from simstudy.report.plots import marks
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.panels import Grid, GridShape, facets, remark
-from simstudy.report.plots.selection import METHOD, At, Methods, View, ViewCell, select_fits
+from simstudy.report.plots.selection import METHOD, At, Methods, SelectedCell, Selection, select_fits
 from simstudy.report.plots.theme import REFERENCE, Width, style
 from simstudy.report.plots.ticks import few_ticks
 
@@ -205,7 +205,7 @@ def bland_altman(
 
 def _compared(
     results: "Results", of: str, reference: str | None, estimand: str | None, methods: Methods, at: At
-) -> tuple[View, str]:
+) -> tuple[Selection, str]:
     """The cells of the methods other than the reference, where the reference has one too."""
     view = select_fits(results, of, estimand, methods, at)
     everyone = select_fits(results, of, view.estimand, None, at)
@@ -230,7 +230,9 @@ def _compared_name(grid: Grid) -> str:
     return grid.view.labels.name(names[0]) if len(names) == 1 else "each method"
 
 
-def _pairs(grid: Grid, of: str, reference: str) -> Iterator[tuple[Axes, ViewCell, np.ndarray, np.ndarray]]:
+def _pairs(
+    grid: Grid, of: str, reference: str
+) -> Iterator[tuple[Axes, SelectedCell, np.ndarray, np.ndarray]]:
     """On the replicates that both methods completed."""
     for panel, (cell,) in grid.panels:
         ours, theirs = (
@@ -240,7 +242,7 @@ def _pairs(grid: Grid, of: str, reference: str) -> Iterator[tuple[Axes, ViewCell
         yield panel, cell, ours[both], theirs[both]
 
 
-def _points(ax: Axes, grid: Grid, cell: ViewCell, x: np.ndarray, y: np.ndarray) -> bool:
+def _points(ax: Axes, grid: Grid, cell: SelectedCell, x: np.ndarray, y: np.ndarray) -> bool:
     """Draws every point, and tells whether there is any."""
     both = np.isfinite(x) & np.isfinite(y)
     if both.any():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.names import Variant, Variants
 from simstudy.core.outline import Outline, find_scenario
@@ -22,7 +23,7 @@ Methods = str | Sequence[str] | None
 At = Mapping[str, Any] | None
 
 
-class ViewCell(NamedTuple):
+class SelectedCell(NamedTuple):
     at: dict[str, Any]  # its level on each dimension: the factors, the method, and such as an estimand's time
     scenario: int
     estimand: str
@@ -34,11 +35,11 @@ class ViewCell(NamedTuple):
 
 
 @dataclass
-class View:
+class Selection:
     results: "Results"
     estimand: str  # as the user names it: `risk` may stand for `risk[time=1]` and `risk[time=5]`
     measure: str
-    cells: list[ViewCell]
+    cells: list[SelectedCell]
     order: dict[str, list[Any]]  # every level of each dimension, chosen or not
     _loaded: dict[int, dict[Pair, ReplicateFits]] = field(default_factory=dict)
 
@@ -85,10 +86,10 @@ class View:
         return replace(self, cells=cells)
 
     def groups(
-        self, dims: Sequence[str], cells: Iterable[ViewCell] | None = None
-    ) -> dict[tuple, list[ViewCell]]:
+        self, dims: Sequence[str], cells: Iterable[SelectedCell] | None = None
+    ) -> dict[tuple, list[SelectedCell]]:
         """The cells by their levels on `dims`, in order, the first of `dims` changing slowest."""
-        found: dict[tuple, list[ViewCell]] = {}
+        found: dict[tuple, list[SelectedCell]] = {}
         for cell in self.cells if cells is None else cells:
             found.setdefault(tuple(cell.at[dim] for dim in dims), []).append(cell)
         places = sorted(
@@ -116,7 +117,7 @@ class View:
             for dim, level in zip(dims, levels, strict=True)
         )
 
-    def replicates(self, cell: ViewCell) -> ReplicateFits:
+    def replicates(self, cell: SelectedCell) -> ReplicateFits:
         if cell.scenario not in self._loaded:
             found = self.results.replicates(cell.scenario)
             self._loaded[cell.scenario] = {pair: found[pair] for pair in found if pair[0] in self._estimands}
@@ -134,7 +135,7 @@ def select(
     methods: Methods,
     at: At,
     along: str | None = None,
-) -> View:
+) -> Selection:
     """`along` may name a method's varied setting or the risk decile, which then becomes a dimension."""
     outline, table = results.outline, results.summaries.measures
     factors = {name: list(levels) for name, levels in outline.factors.items()}
@@ -165,17 +166,19 @@ def select(
         name: _along_setting(name, outline.variants, along, taken) for name in names if name in reporting
     }
     cells = [
-        ViewCell(outline.scenarios[i].levels | of_estimand[e] | of_method[m] | parts[part], i, e, m, *numbers)
+        SelectedCell(
+            outline.scenarios[i].levels | of_estimand[e] | of_method[m] | parts[part], i, e, m, *numbers
+        )
         for i, e, m, part, *numbers in rows[rows["method"].isin(names)].itertuples(index=False, name=None)
     ]
     for extra in (*of_estimand.values(), *parts.values(), *of_method.values()):
         for dim, level in extra.items():
             if level not in factors.setdefault(dim, []):
                 factors[dim].append(level)
-    return View(results, estimand, measure, cells, factors).where(at)
+    return Selection(results, estimand, measure, cells, factors).where(at)
 
 
-def select_fits(results: "Results", of: str, estimand: str | None, methods: Methods, at: At) -> View:
+def select_fits(results: "Results", of: str, estimand: str | None, methods: Methods, at: At) -> Selection:
     """For a figure of single replicates. `of` is `estimate`, `se`, `p` or a prediction metric."""
     allowed = {"estimate": ["estimate"], "se": ["estimate"], "p": ["test", "estimate"]}
     if of not in allowed:
@@ -203,7 +206,7 @@ def wanted_levels(factors: Mapping[str, list[Any]], at: At) -> dict[str, list[An
             raise InputError(unknown("factor", name, factors))
         levels = factors[name]
         options = [{name: level} for level in levels]
-        wanted[name] = [levels[find_scenario({name: levels}, options, {name: one})] for one in listed(given)]
+        wanted[name] = [levels[find_scenario({name: levels}, options, {name: one})] for one in as_list(given)]
     return wanted
 
 
@@ -211,9 +214,9 @@ def chosen_methods(outline: Outline, methods: Methods) -> list[str]:
     known = outline.methods
     if methods is None:
         return known
-    if not listed(methods):
+    if not as_list(methods):
         raise InputError(f"methods is empty. Allowed: {', '.join(known)}.")
-    return list(dict.fromkeys(one for name in listed(methods) for one in members("method", name, outline)))
+    return list(dict.fromkeys(one for name in as_list(methods) for one in members("method", name, outline)))
 
 
 def members(what: Literal["estimand", "method"], name: str, outline: Outline) -> list[str]:
@@ -226,11 +229,7 @@ def members(what: Literal["estimand", "method"], name: str, outline: Outline) ->
     return found
 
 
-def listed(given: Any) -> list[Any]:
-    return list(given) if np.ndim(given) else [given]
-
-
-def values(cells: Iterable[ViewCell], name: str = "value") -> np.ndarray:
+def values(cells: Iterable[SelectedCell], name: str = "value") -> np.ndarray:
     """A field of the cells, with NaN for what cannot be drawn."""
     return finite_or_nan(np.array([getattr(cell, name) for cell in cells], float))
 

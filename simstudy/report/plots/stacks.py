@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from simstudy.core.errors import InputError, unknown
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import legend
-from simstudy.report.plots.selection import METHOD, At, View, select
+from simstudy.report.plots.selection import METHOD, At, Selection, select
 from simstudy.report.plots.theme import Width, inches, new_figure, style
 from simstudy.report.plots.trends import measure
 
@@ -74,7 +74,7 @@ def measures(
     return figure
 
 
-def _view(results: "Results", label: str, row: Mapping[str, Any], x: str, at: At) -> View:
+def _view(results: "Results", label: str, row: Mapping[str, Any], x: str, at: At) -> Selection:
     if not isinstance(row, Mapping):
         raise InputError(f"rows[{label!r}]: found {row!r}; allowed: a dict such as {{'measure': 'bias'}}")
     if unknown_names := sorted(set(row) - set(_KEYS), key=str):
@@ -84,6 +84,6 @@ def _view(results: "Results", label: str, row: Mapping[str, Any], x: str, at: At
     return select(results, row.get("measure", "bias"), row.get("estimand"), row.get("methods"), at)
 
 
-def _titles(view: View, x: str) -> list[str]:
+def _titles(view: Selection, x: str) -> list[str]:
     dims = view.varying(x, METHOD)
     return [view.text(dims, levels, "\n") for levels in view.groups(dims)]

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from simstudy.report.plots.labels import level_text, wrap
+from simstudy.core.prose import level_text
+from simstudy.report.plots.labels import wrap
 
 _LETTER, _LINE = 0.06, 0.125  # inches
 

@@ -17,8 +17,8 @@ from simstudy.report.plots.selection import (
     METHOD,
     At,
     Methods,
-    View,
-    ViewCell,
+    SelectedCell,
+    Selection,
     is_numeric,
     select,
     values,
@@ -119,7 +119,7 @@ def measure(
     return grid.finish(across, marks.measure_label(view), entries)
 
 
-def best_x(view: View, *taken: str | None) -> str:
+def best_x(view: Selection, *taken: str | None) -> str:
     return next(iter(view.by_influence(view.varying(METHOD, *taken))), METHOD)
 
 
@@ -146,7 +146,12 @@ def _x_axis(grid: Grid, x: str, levels: list[Any], joined: bool, log: bool | Non
 
 
 def _series(
-    ax: Axes, view: View, found: dict[Any, ViewCell], places: dict[Any, Any], joined: bool, shift: float
+    ax: Axes,
+    view: Selection,
+    found: dict[Any, SelectedCell],
+    places: dict[Any, Any],
+    joined: bool,
+    shift: float,
 ) -> None:
     cells = [found[level] for level in places if level in found]
     x = np.array([places[level] for level in places if level in found], float)
@@ -171,7 +176,7 @@ def _series(
         ax.update_datalim(np.c_[x, truths])
 
 
-def _level_line(ax: Axes, view: View, cell: ViewCell) -> None:
+def _level_line(ax: Axes, view: Selection, cell: SelectedCell) -> None:
     """A method that does not have the setting on x."""
     if np.isfinite(cell.value):
         look = view.looks[cell.method]

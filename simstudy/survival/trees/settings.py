@@ -53,6 +53,7 @@ class TreeSettings(Spec):
     max_cuts: PositiveInt | None = None
 
     def features_tried(self, columns: int) -> int:
+        """At each node, out of so many columns."""
         wanted = self.max_features
         if wanted is None or wanted == "all":
             return columns
@@ -85,6 +86,7 @@ class ForestSettings(TreeSettings):
     max_cuts: PositiveInt | None = 8
 
     def rows_drawn(self, rows: int) -> int:
+        """For each tree, out of so many rows."""
         default = 1.0 if self.bootstrap else SUBSAMPLE
         return _count("max_samples", self.max_samples or default, rows, "rows")
 
