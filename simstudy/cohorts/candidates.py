@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.description import sparse_levels
 from simstudy.cohorts.development import Development
 from simstudy.core.errors import InputError, NotConverged, NotEstimable
-from simstudy.core.protocols import PosedEstimand, Source
+from simstudy.core.protocols import Fit, Method, PosedEstimand
 from simstudy.core.seeds import Streams, identity
 from simstudy.core.spec import mistakes_at
 from simstudy.core.usercode.calling import global_generators_kept
-from simstudy.methods.base import Answer, SurvivalFit, SurvivalMethod
 from simstudy.methods.regression import CauseSpecificCox, Cox, FineGray
-from simstudy.survival.questions import PredictionQuestion, Question
+from simstudy.survival.questions import PredictionQuestion
 from simstudy.survival.risk_model import Predictor
 from simstudy.survival.sample import Sample
 
@@ -23,7 +24,7 @@ LABELS = {"cox": "Cox", "fine_gray": "Fine-Gray", "cause_specific_cox": "Cause-s
 RiskView = Literal["real", "net"]  # competing events as they happen, or censored
 
 
-class Candidate(SurvivalMethod):
+class Candidate(Method):
     """A method, with what its fit to the whole cohort shows.
 
     Parameters
@@ -38,7 +39,7 @@ class Candidate(SurvivalMethod):
 
     random = True
 
-    method: SurvivalMethod
+    method: Method
     net: bool = False
     proportional: bool = False
 
@@ -52,20 +53,26 @@ class Candidate(SurvivalMethod):
         inner = stated.pop("method")
         return f"method {identity(stated | {'model': inner.get('model', inner)})}"
 
-    def check(self, source: Source) -> None:
-        """The fit to the whole cohort was its check."""
-
     def reports(self, posed: PosedEstimand) -> bool:
         return True
 
     def load(self) -> None:
         self.method.load()
 
-    def view(self, sample: Sample) -> Sample:
-        return self.method.view(sample)
+    def fit(self, sample: Sample, rng: np.random.Generator | None) -> Fit:
+        return _LazyFit(self, sample, rng)
 
-    def answer(self, fit: SurvivalFit, question: Question) -> Answer:
-        return self.method.answer(fit, question)
+
+@dataclass(frozen=True)
+class _LazyFit:
+    """In each replicate the engine hands over the whole cohort, but only refits are asked anything."""
+
+    method: Candidate
+    sample: Sample
+    rng: np.random.Generator | None
+
+    def answer(self, posed: PosedEstimand) -> Predictor:
+        return self.method.method.fit(self.sample, self.rng).answer(posed)
 
 
 class Fitted(NamedTuple):
@@ -123,20 +130,19 @@ def fit_models(development: Development, given: Mapping[str, Any], seed: int) ->
     return FittedModels(models, notes)
 
 
-def _as_method(model: Any) -> SurvivalMethod:
+def _as_method(model: Any) -> Method:
     from simstudy.methods.learners import Model
 
-    return model if isinstance(model, SurvivalMethod) else Model(model=model, categories="labels")
+    return model if isinstance(model, Method) else Model(model=model, categories="labels")
 
 
-def _fit(method: SurvivalMethod, development: Development, seed: int) -> Fitted:
+def _fit(method: Method, development: Development, seed: int) -> Fitted:
     subjects = development.subjects
     posed = PosedEstimand("prediction", PredictionQuestion(subjects.cause, subjects.horizon))
     if not method.reports(posed):
         raise InputError(f"{method.kind} gives no predictions")
     with global_generators_kept():
         predictor = method.fit(subjects.sample, Streams(seed, "").rng("whole cohort")).answer(posed)
-    assert isinstance(predictor, Predictor)
     net = len(development.cohort.causes) > 1 and bool(predictor.model.capabilities.net)
     return Fitted(
         Candidate(method=method, net=net, proportional=net and subjects.suit_poisson(predictor)), predictor

@@ -12,7 +12,7 @@ _IN_A_COMMAND = ContextVar("in_a_command", default=False)
 
 def as_list(given: Any) -> list[Any]:
     """Text counts as one thing."""
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
 
 
 @contextmanager

@@ -78,7 +78,7 @@ def by_name(chosen: Iterable[N], taken: Collection[str] = ()) -> dict[str, N]:
     named: dict[str, N] = {}
     for one in chosen:
         other = named.setdefault(one.name, one)
-        is_repeat = other is one or type(other) is type(one) and vars(other) == vars(one)
-        if one.name in taken or not is_repeat:
+        differs = other is not one and (type(other) is not type(one) or vars(other) != vars(one))
+        if differs or one.name in taken:
             raise InputError(f"the name {one.name!r} is taken; give {type(one).__name__} another `name`")
     return named

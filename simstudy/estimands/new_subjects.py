@@ -41,6 +41,7 @@ class NewSubjects:
         for metric in metrics:
             try:
                 if metric.name in TRUE_METRICS:
+                    metric.check(self.subjects.sample.outcome)
                     true_scores = true_scores or TrueScores(
                         self.truth, predictions.risk, self.subjects.threshold
                     )

@@ -60,7 +60,9 @@ class Predictions:
         return {name: values for name, values in held.items() if values is not None}
 
     def take(self, rows: np.ndarray) -> Self:
-        return self.from_arrays({name: values.take(rows, axis=0) for name, values in self.arrays().items()})
+        curves = None if self.curves is None else self.curves.take(rows, axis=0)
+        expected = None if self.expected is None else self.expected[rows]
+        return type(self)(self.risk[rows], self.only_ranks, curves, expected)
 
     def gives(self, needs: Needs) -> bool:
         """Whether it serves a metric with these needs."""

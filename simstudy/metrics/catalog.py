@@ -14,8 +14,9 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.outline import RESERVED
 from simstudy.core.plug_ins import Named, by_name, installed_names, outside_named
 from simstudy.lazy import locate
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.risk_model import Needs
-from simstudy.survival.support import OptionalField
+from simstudy.survival.support import OptionalField, Support
 
 
 @dataclass(slots=True)
@@ -84,6 +85,11 @@ class Metric(Named):
     def compute(self, scores: Any) -> MetricValue | float:
         """Its value for one model's `metrics.Scores`. It may raise `NotEstimable`."""
         raise NotImplementedError
+
+    def check(self, outcome: Outcome) -> None:
+        """Raises `InputError` if it would ignore a field of this outcome."""
+        if present := outcome.fields:
+            Support(f"the metric {self.name}", self.supports).check(present)
 
     def result(self, scores: Any) -> MetricValue:
         """What `compute` gives, with a bare number as a `MetricValue`."""
@@ -194,10 +200,10 @@ def resolved(given: Any, known: Collection[str] = METRICS) -> Any:
 
 def find_metric(given: MetricChoice) -> Metric:
     """A metric on censored data: one of ours by its name, or the user's."""
+    if type(given) is BuiltIn and given.name in METRICS:
+        return given
     if isinstance(given, str) and given in METRICS:
         return METRICS[given]
-    if isinstance(given, BuiltIn) and given.name in METRICS:
-        return given
     return resolved(given)
 
 

@@ -1,5 +1,6 @@
 """Censored outcomes at a horizon, with all that metrics can work out before they see a prediction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self, get_args
@@ -46,6 +47,12 @@ class Observed:
     cause: int = 1
     groups: np.ndarray | None = None
 
+    def __post_init__(self) -> None:
+        # The rows and the outcome of each censoring group, or of the whole sample.
+        self.parts: Sequence[tuple[np.ndarray | slice, Outcome]] = (
+            [(slice(None), self.outcome)] if self.groups is None else self.outcome.within(self.groups)
+        )
+
     @classmethod
     def of(
         cls,
@@ -63,12 +70,7 @@ class Observed:
         )
 
     def __len__(self) -> int:
-        return len(self.outcome)
-
-    @cached_property
-    def parts(self) -> list[tuple[np.ndarray | slice, Outcome]]:
-        """The rows and the outcome of each censoring group, or of the whole sample."""
-        return [(slice(None), self.outcome)] if self.groups is None else [*self.outcome.within(self.groups)]
+        return len(self.outcome.time)
 
     def take(self, rows: np.ndarray) -> Self:
         """The subjects at these positions."""

@@ -18,7 +18,6 @@ from simstudy.metrics.observed import Observed
 from simstudy.metrics.ranks import Ranks
 from simstudy.metrics.secondary import spline_risk
 from simstudy.survival.normal import critical_value, wald_p_value
-from simstudy.survival.support import Support
 
 Smoother = Literal["spline", "loess"]
 
@@ -72,8 +71,7 @@ class Scores:
     def result(self, metric: MetricChoice) -> MetricValue:
         """One metric. Raises `NotEstimable` or `NotConverged`."""
         metric = find_metric(metric)
-        if present := self.observed.outcome.fields:
-            Support(f"the metric {metric.name}", metric.supports).check(present)
+        metric.check(self.observed.outcome)
         self.observed.require_follow_up()
         return metric.result(self)
 

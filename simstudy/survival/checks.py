@@ -19,7 +19,7 @@ def require_same_index(**inputs: Any) -> None:
     """Rows are paired by position, which pandas objects with different indexes would not expect."""
     first = None
     for name, values in inputs.items():
-        if is_pandas(values):
+        if values is not None and is_pandas(values):
             first = first or name
             if not values.index.equals(inputs[first].index):
                 raise InputError(

@@ -1,8 +1,8 @@
 """What happened to each subject: as users give it, and as every fit and metric takes it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from simstudy.survival.risk_sets import RiskSets
 
 _FIELDS = ("time", "event", *OPTIONAL_FIELDS)
+_PLAIN = np.dtype([("time", np.float64), ("event", np.int64)])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Outcome:
     """Subjects' outcomes as arrays, which it trusts and nothing may change. `Outcome.of(y)` checks a `y`.
 
@@ -43,11 +44,14 @@ class Outcome:
     weights: np.ndarray | None = None
     strata: np.ndarray | None = None
     cluster: np.ndarray | None = None
+    _sets: "RiskSets | None" = field(default=None, init=False, repr=False)
 
     @staticmethod
     def of(y: Any) -> "Outcome":
         """A checked copy of an `ss.outcome`, or of scikit-survival's form: a boolean and then the time."""
         names = y.dtype.names if isinstance(y, np.ndarray) else None
+        if names == ("time", "event"):
+            return _checked(y["time"], y["event"])
         if names and "time" in names and "event" in names:
             if strangers := [name for name in names if name not in _FIELDS]:
                 raise InputError(f"y has an {unknown('field', strangers[0], _FIELDS)}")
@@ -60,32 +64,40 @@ class Outcome:
         return len(self.time)
 
     @property
-    def fields(self) -> list[OptionalField]:
+    def fields(self) -> tuple[OptionalField, ...]:
         """The optional ones that it has."""
-        return [name for name in OPTIONAL_FIELDS if getattr(self, name) is not None]
+        if self.entry is None and self.weights is None and self.strata is None and self.cluster is None:
+            return ()  # every fit asks, and a small one takes only microseconds
+        return tuple(name for name in OPTIONAL_FIELDS if getattr(self, name) is not None)
 
-    @cached_property
+    @property
     def sets(self) -> "RiskSets":
         """The subjects sorted by time, which all fits of this outcome share."""
-        from simstudy.survival.risk_sets import RiskSets
-
-        support.RISK_SETS.check(self.fields)
-        return RiskSets(self.time, self.event)
+        if self._sets is None:
+            support.RISK_SETS.check(self.fields)
+            self._sets = _risk_sets()(self.time, self.event)
+        return self._sets
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Every field that it has, by name."""
-        return {name: values for name in _FIELDS if (values := getattr(self, name)) is not None}
+        arrays = {"time": self.time, "event": self.event}
+        for name in self.fields:
+            arrays[name] = getattr(self, name)
+        return arrays
 
     def to_array(self) -> np.ndarray:
         """As the `y` of the public estimators."""
         arrays = self.arrays()
-        y = np.empty(len(self), [(name, values.dtype) for name, values in arrays.items()])
+        dtype = [(name, values.dtype) for name, values in arrays.items()] if self.fields else _PLAIN
+        y = np.empty(len(self.time), dtype)
         for name, values in arrays.items():
             y[name] = values
         return y
 
     def take(self, rows: np.ndarray) -> Self:
         """The subjects that an index array or a mask picks."""
+        if not self.fields:
+            return type(self)(self.time[rows], self.event[rows])
         return self._each(lambda values: values[rows])
 
     def copy(self) -> Self:
@@ -120,6 +132,14 @@ class Outcome:
 
     def _each(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         return type(self)(**{name: change(values) for name, values in self.arrays().items()})
+
+
+@cache
+def _risk_sets() -> type["RiskSets"]:
+    """Imported on first use, as planning a study needs no compiler."""
+    from simstudy.survival.risk_sets import RiskSets
+
+    return RiskSets
 
 
 def outcome(

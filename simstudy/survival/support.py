@@ -3,7 +3,7 @@
 The table stands apart from the estimators so that a study can be checked without importing them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
 from simstudy.core.errors import InputError
@@ -19,9 +19,9 @@ class Support(NamedTuple):
     estimator: str
     fields: tuple[OptionalField, ...] = ()
 
-    def check(self, present: Iterable[OptionalField]) -> None:
+    def check(self, present: Sequence[OptionalField]) -> None:
         """Raises `InputError` naming those of these fields that it would ignore."""
-        if refused := [name for name in present if name not in self.fields]:
+        if present and (refused := [name for name in present if name not in self.fields]):
             raise InputError(
                 f"the outcome has {in_words(refused)}, which {self.estimator} cannot use; "
                 f"it takes {in_words(['time', 'event', *self.fields])}"

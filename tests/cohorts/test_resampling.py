@@ -209,6 +209,16 @@ def test_a_studys_method_is_judged_as_its_estimator_is(quick, table):
         quick(table, models={"km": ss.methods.KaplanMeier()})
 
 
+def test_a_method_with_a_fit_of_its_own_is_refitted_by_it(quick, table):
+    class OnAge(ss.methods.Cox):
+        def fit(self, sample, rng):
+            return ss.methods.Cox(covariates=["age"]).fit(sample, rng)
+
+    models = {"own": OnAge(), "stated": ss.methods.Cox(covariates=["age"])}
+    result = quick(table, models=models, bootstrap=3, metrics="auc", workers=1)
+    np.testing.assert_array_equal(result.refits["own"], result.refits["stated"])
+
+
 def test_the_users_global_generators_are_left_as_they_were(quick, table):
     before = random.getstate()
     quick(table, models={"tree": ss.Tree()}, metrics="auc")
