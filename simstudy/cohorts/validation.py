@@ -8,12 +8,13 @@ from typing import Any
 import psutil
 
 from simstudy.adapters.fitted import unwrapped
-from simstudy.cohorts.analysis import Analysis, Described, Judgement, describe, judge, whole_cohorts
+from simstudy.cohorts.analysis import Analysis, Described, describe, whole_cohorts
 from simstudy.cohorts.candidates import LABELS, fit_models
 from simstudy.cohorts.cohort import AtHorizon, Cohort, Layout
 from simstudy.cohorts.development import Development
 from simstudy.cohorts.evaluation_sets import partitions
 from simstudy.cohorts.folder import claim, default_folder, identity_of, opened, tables_digest
+from simstudy.cohorts.judging import Judgement, judge
 from simstudy.cohorts.loading import read_cohort
 from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.cohorts.privacy import notice_file, table_file
