@@ -30,7 +30,7 @@ __getattr__, __dir__ = lazy_names(
         "Truth": "core.protocols:Truth",
         "Method": "core.protocols:Method",
         "SurvivalMethod": "methods.base:SurvivalMethod",
-        "SurvivalSource": "survival.sample:SurvivalSource",
+        "SurvivalSource": "survival.source:SurvivalSource",
         "Sample": "survival.sample:Sample",
         "Columns": "survival.sample:Columns",
         "Outcome": "survival.outcome:Outcome",
@@ -42,7 +42,7 @@ __getattr__, __dir__ = lazy_names(
         "RiskModel": "survival.risk_model:RiskModel",
         "Capabilities": "survival.risk_model:Capabilities",
         "Metric": "metrics.catalog:Metric",
-        "Measure": "performance.measures:Measure",
+        "Measure": "performance.measure:Measure",
         # Estimators
         "outcome": "survival.outcome:outcome",
         "kaplan_meier": "survival.incidence:kaplan_meier",

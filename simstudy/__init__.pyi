@@ -33,7 +33,7 @@ from simstudy.models.regression import Exponential as Exponential
 from simstudy.models.regression import FineGray as FineGray
 from simstudy.models.regression import Weibull as Weibull
 from simstudy.models.scorers import scorer as scorer
-from simstudy.performance.measures import Measure as Measure
+from simstudy.performance.measure import Measure as Measure
 from simstudy.performance.results import Results as Results
 from simstudy.reading.files import read_table as read_table
 from simstudy.report import plots as plots
@@ -62,7 +62,7 @@ from simstudy.survival.risk_model import Predictor as Predictor
 from simstudy.survival.risk_model import RiskModel as RiskModel
 from simstudy.survival.sample import Columns as Columns
 from simstudy.survival.sample import Sample as Sample
-from simstudy.survival.sample import SurvivalSource as SurvivalSource
+from simstudy.survival.source import SurvivalSource as SurvivalSource
 from simstudy.survival.withheld import keeping_patients as keeping_patients
 
 __version__: str

@@ -18,6 +18,8 @@ from simstudy.lazy import locate
 from simstudy.mechanisms import CAUSES, CENSORING, COVARIATES, SOURCES
 from simstudy.mechanisms.causes import Later
 from simstudy.mechanisms.censoring import Reporting
+from simstudy.mechanisms.covariates import BlockCorrelation
+from simstudy.mechanisms.own_survival import SurvivalGenerator
 from simstudy.methods import METHODS
 from simstudy.methods.learner_base import Workflow
 from simstudy.study.stopping import Precision
@@ -28,7 +30,9 @@ TABLES: dict[str, Kinds | type[Spec]] = {
     "The top level": ss.Study,
     "Target precision": Precision,
     "Data": SOURCES,
+    "A survival generator": SurvivalGenerator,
     "Covariates": COVARIATES,
+    "Correlation in a block": BlockCorrelation,
     "Causes": CAUSES,
     "Later effects": Later,
     "Censoring": CENSORING,

@@ -43,6 +43,9 @@ def summarize(
     mcse: Annotated[
         str, typer.Option(metavar="jackknife|formula", help="formula gives Morris's MCSEs, as in rsimsum.")
     ] = "jackknife",
+    measure: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only these, which may be such as median_bias.")
+    ] = None,
     jackknife: Annotated[bool, typer.Option("--jackknife", help="Short for --mcse jackknife.")] = False,
     out: Annotated[Path | None, typer.Option(help="Write every measure: .csv, .parquet or .dta.")] = None,
     report: Annotated[
@@ -79,6 +82,7 @@ def summarize(
         level=level,
         mcse=mcse,  # type: ignore[arg-type]
         null=null,
+        measures=measure or None,
     )
     print_headline(results)
 

@@ -28,6 +28,10 @@ class NotConverged(ValueError):
     """The solver found no finite optimum."""
 
 
+class Crashed(RuntimeError):
+    """A program that runs the user's code died."""
+
+
 def unknown(what: str, found: object, allowed: Iterable[object]) -> str:
     """The message for a name that is not among `allowed`, with the nearest one."""
     names = [str(name) for name in allowed]

@@ -41,3 +41,7 @@ class External:
     def uses(self) -> set[str]:
         """The dotted names of what it runs of installed libraries and of simstudy."""
         return set()
+
+    def versions(self) -> dict[str, str]:
+        """Of what it runs outside Python, by name."""
+        return {}

@@ -9,6 +9,7 @@ from pathlib import Path
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 
+SCRATCH_VARIABLE = "SIMSTUDY_SCRATCH"  # a folder that is removed even if this process is killed
 Writer = Callable[[Path], object]
 
 

@@ -49,7 +49,7 @@ class Kinds:
                 f"the key 'kind' is required; found only {list(table)}. Allowed: {', '.join(self._names())}."
             )
         if isinstance(kind, str) and kind in self.places:
-            return locate(self.places[kind]).model_validate(table)
+            return locate(self.places[kind]).class_for(table).model_validate(table)
         settings = {key: value for key, value in table.items() if key != "kind"}
         return self._outside_class(kind).model_validate(settings)
 

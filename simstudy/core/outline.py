@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
@@ -37,8 +37,8 @@ class Performance(Spec):
     reference
         The method that others are compared with; by default the first that reports the estimand.
     measures
-        The ones to keep; by default all. `failure_rate` always stays. Your own measure or metric is
-        "file.py:Class", "package.module:Class" or the name of its entry point.
+        The ones to keep; by default the usual ones. `failure_rate` always stays. Your own is "file.py:name",
+        "package.module:name" or the name of its entry point.
     failures
         A failed fit is left out for its method ("drop_method"), removes the replicate for all methods of the
         estimand ("drop_replicate"), or is replaced ("fallback").
@@ -51,7 +51,7 @@ class Performance(Spec):
     level: Fraction = 0.95
     alpha: Fraction | None = None  # default: 1 - level
     reference: str | None = None
-    measures: tuple[str | Named | type[Named], ...] | None = None
+    measures: tuple[str | Named | Callable[..., Any], ...] | None = None
     failures: Literal["drop_method", "drop_replicate", "fallback"] = "drop_method"
     fallback: str | dict[str, str] | None = None
     mcse: Literal["formula", "jackknife"] = "jackknife"

@@ -1,7 +1,7 @@
 """Classes from outside simstudy, named as `package.module:Class`, as `file.py:Class` or by an entry point."""
 
 import inspect
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from importlib import metadata
 from typing import Any, TypeVar
 
@@ -13,6 +13,14 @@ T = TypeVar("T")
 
 def outside_class(name: object, base: type[T], group: str) -> type[T] | None:
     """The subclass of `base` that `name` stands for. None if it is neither a path nor an entry point."""
+    found = _loaded(name, group)
+    if found is not None and not (isinstance(found, type) and issubclass(found, base)):
+        advice = ' A function goes in a table with kind = "python".' if inspect.isfunction(found) else ""
+        raise InputError(f"{name!r} is not a subclass of simstudy.{base.__name__}.{advice}")
+    return found
+
+
+def _loaded(name: object, group: str) -> Any:
     if not isinstance(name, str):
         return None
     places = (
@@ -20,15 +28,7 @@ def outside_class(name: object, base: type[T], group: str) -> type[T] | None:
     )
     if len(places) > 1:
         raise InputError(f"{name!r} could be any of {sorted(places)}; write the one you mean")
-    if not places:
-        return None
-    found = Code(places.pop()).load()
-    if not (isinstance(found, type) and issubclass(found, base)):
-        takes_functions = inspect.isfunction(found) and not issubclass(base, Named)
-        advice = ' A function goes in a table with kind = "python".' if takes_functions else ""
-        wanted = "Measure or simstudy.Metric" if base is Named else base.__name__
-        raise InputError(f"{name!r} is not a subclass of simstudy.{wanted}.{advice}")
-    return found
+    return Code(places.pop()).load() if places else None
 
 
 def installed_names(group: str) -> list[str]:
@@ -54,20 +54,26 @@ class Named:
 N = TypeVar("N", bound=Named)
 
 
-def outside_named(given: object, base: type[N], group: str) -> N | None:
-    """An instance of `base` from an instance, a subclass, or the name of one. None if `given` is no such."""
-    if isinstance(given, base):
-        return given
-    found = (
-        given if isinstance(given, type) and issubclass(given, base) else outside_class(given, base, group)
-    )
-    if found is None:
-        return None
-    try:
-        inspect.signature(found).bind()
-    except TypeError as error:
-        raise InputError(f"{found.__name__} cannot be made without arguments: {error}") from None
-    made = found()
+def outside_named(given: object, base: type[N], group: str, of_function: Callable[[Any], N]) -> N | None:
+    """An instance of `base` from an instance, a subclass, a function, or the name of one.
+
+    None for other text.
+    """
+    found = _loaded(given, group) if isinstance(given, str) else given
+    if found is None or isinstance(found, base):
+        return found
+    if isinstance(found, type) and issubclass(found, base):
+        try:
+            inspect.signature(found).bind()
+        except TypeError as error:
+            raise InputError(f"{found.__name__} cannot be made without arguments: {error}") from None
+        made = found()
+    elif inspect.isfunction(found):
+        made = of_function(found)
+        made.name = found.__name__
+    else:
+        wanted = "Measure or simstudy.Metric" if base is Named else base.__name__
+        raise InputError(f"{given!r} is not a subclass of simstudy.{wanted}, nor a function")
     if isinstance(given, str) and ":" not in given:
         made.name = given
     return made

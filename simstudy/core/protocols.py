@@ -65,6 +65,9 @@ class Sampler(Protocol):
 class Source(Part):
     """The D of ADEMP. Validation catches what it cheaply can; `prepare` raises `InputError` for the rest."""
 
+    def check(self) -> None:
+        """Raises `InputError` for what only the user's code can show. It runs once for each table."""
+
     def prepare(self) -> dict[str, Any]:
         """The slow work, such as solving for scales, as data that JSON can hold. Runs once, on a worker."""
         return {}
@@ -91,13 +94,15 @@ class Truth:
     value
         For a test, 1 if its null holds and else 0.
     error
-        A bound on the error of integration.
+        A bound on the error of integration; or the standard error, if it `is_simulated`.
     note
         What the reader must know, such as "least-false value".
     scale
         "log" or "ratio", where it is either.
     null
         The value that an interval must exclude to reject, where the scale does not imply it.
+    is_simulated
+        It was estimated from many subjects, so its error enters the MCSEs.
     """
 
     value: float = nan
@@ -105,6 +110,12 @@ class Truth:
     note: str = ""  # such as "least-false value", "size" or "power"
     scale: Literal["", "log", "ratio"] = ""
     null: float | None = None
+    is_simulated: bool = False
+
+    @property
+    def margin(self) -> float:
+        """How far the exact value may lie from `value`."""
+        return 4 * self.error if self.is_simulated else self.error
 
 
 @dataclass(slots=True)
@@ -127,8 +138,7 @@ class Replicate:
         return self._shared[key]
 
     def fit(self, method: "Method") -> "Fit":
-        rng = self.rng(method.stream()) if method.random else None
-        return method.fit(self.sample, rng)
+        return method.fit_in(self)
 
 
 @dataclass(frozen=True)
@@ -195,6 +205,10 @@ class Estimand(Part):
         """As `expand`, for what only a scenario's data can list, such as all their covariates."""
         return {name: self}
 
+    def times(self, source: Source) -> tuple[float, ...]:
+        """The times that an expanded estimand is about, for the methods that ask."""
+        return ()
+
     def pose(self, name: str, scenario: ScenarioContext) -> PosedEstimand:
         """Cheap, as it runs for every scenario. Raises `InputError` if the source cannot support it."""
         raise NotImplementedError
@@ -255,6 +269,18 @@ class Method(Part):
 
     def load(self) -> None:
         """Imports what `fit` needs, so that no fit's timeout pays for it."""
+
+    def expand(self, name: Variant) -> Mapping[Variant, Self]:
+        """The plain methods that this one stands for."""
+        return {name: self}
+
+    def at_times(self, times: tuple[float, ...]) -> Self:
+        """Itself, or a copy that knows the times of its estimands."""
+        return self
+
+    def fit_in(self, replicate: Replicate) -> Fit:
+        """Its fit to a replicate's sample, with its own random numbers."""
+        return self.fit(replicate.sample, replicate.rng(self.stream()) if self.random else None)
 
     def fit(self, sample: Any, rng: np.random.Generator | None) -> Fit:
         """What has `answer(posed)` for this sample. `rng` is None unless the class is `random`."""

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from simstudy import _compat
+from simstudy.core.arithmetic import calculated, expression
 from simstudy.core.docstrings import entries, sections
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.external import External
@@ -63,6 +64,11 @@ class Spec(BaseModel):
             )
 
     @classmethod
+    def class_for(cls, table: Mapping[str, Any]) -> type["Spec"]:
+        """The class that validates this table, where one kind has several."""
+        return cls
+
+    @classmethod
     def has_table(cls) -> bool:
         """Whether a table can stand for an instance. If not, a study keeps the instance itself."""
         return not is_from_outside(cls)
@@ -88,6 +94,9 @@ class Spec(BaseModel):
                 continue  # TOML has no null, and a level of a factor may need to leave an option out
             if _holds_bool(value) and not _takes_bool(cls, key):
                 raise ValueError(f"{key} cannot be true or false; found {value!r}")
+            if _takes_numbers(cls, key):
+                with mistakes_at(key):
+                    value = _calculated(value)
             fields[key] = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
         return fields
 
@@ -147,6 +156,8 @@ def as_given(value: Any) -> Any:
 def factors_in(value: Any) -> set[str]:
     """The names of the `"$factor"` references anywhere in `value`."""
     if isinstance(value, str):
+        if "$" in value and (found := expression(value)):
+            return set(found.references)
         return {value[1:]} if value.startswith("$") else set()
     return set().union(*map(factors_in, _members(value)))
 
@@ -197,6 +208,35 @@ def _takes_bool(spec: type[Spec], key: str) -> bool:
         return annotation in (bool, Any) or any(map(allows, get_args(annotation)))
 
     return allows(spec.model_fields[key].annotation)
+
+
+@cache
+def _takes_numbers(spec: type[Spec], key: str) -> bool:
+    """Whether all that it holds are numbers, or fixed words, so that other text can only be arithmetic."""
+
+    def leaves(annotation: Any) -> list[Any]:
+        origin, inner = get_origin(annotation), get_args(annotation)
+        if origin is None:
+            return [annotation]
+        inner = (
+            ()
+            if origin is Literal
+            else inner[:1]
+            if origin is Annotated
+            else inner[1:]
+            if origin is dict
+            else inner
+        )
+        return [leaf for one in inner for leaf in leaves(one)]
+
+    found = set(leaves(spec.model_fields[key].annotation))
+    return not found.isdisjoint({int, float}) and str not in found and Any not in found
+
+
+def _calculated(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _calculated(item) for key, item in value.items()}
+    return list(map(_calculated, value)) if isinstance(value, list | tuple) else calculated(value)
 
 
 def _explain(error: ValidationError, table: Any, root: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.core.errors import NotConverged, NotEstimable, NotReported, WrongName
+from simstudy.core.errors import Crashed, NotConverged, NotEstimable, NotReported, WrongName
 from simstudy.core.fits import Fits, Status
 from simstudy.core.protocols import Method, PosedEstimand, Record, Replicate, Sampler
 from simstudy.engine.job import NONE, OBSERVED, Block, Cell, Job, Step, WorkOrder
@@ -37,6 +37,7 @@ _MEANINGS = (
     (NotReported, Status.NOT_REPORTED),
     (NotEstimable, Status.NOT_ESTIMABLE),
     (NotConverged, Status.NOT_CONVERGED),
+    (Crashed, Status.CRASHED),
 )
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from simstudy.core.errors import InputError, RunStopped
+from simstudy.core.files import SCRATCH_VARIABLE
 from simstudy.core.protocols import Part
 from simstudy.core.usercode.importing import relocate
 from simstudy.core.usercode.reads import ReadWatcher
@@ -29,9 +30,9 @@ _PR_SET_PDEATHSIG = 1
 
 class _Worker:
     def __init__(self, scratch: Path, run_context: RunContext) -> None:
-        _check_versions(run_context.versions)
         self._heartbeat = Heartbeat(str(scratch / "heartbeat"))
         self._watcher = ReadWatcher(_enter(run_context, scratch / "study"))
+        _check_versions(run_context.versions)
         self._watches_numba = False
         self._open = lru_cache(maxsize=2)(self._load)
         sys.addaudithook(self._watcher.audit)
@@ -153,6 +154,7 @@ def _receive(pipe: BinaryIO, orders: queue.SimpleQueue[Any]) -> None:
 def main(scratch: str) -> None:
     if sys.platform == "linux":  # a fit that hangs in C would keep `_receive` from running
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    os.environ[SCRATCH_VARIABLE] = scratch
     # The user's code may print or read, so the pipes move off the standard streams.
     pipe, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -38,6 +38,8 @@ def ingredients_of(part: Part) -> Ingredients:
         for what, state in external.fingerprint().items():
             contents[what] = contents.get(what, "") + state
     versions = {name: version_of(name) for name in sorted(libraries)} | {OWN_CODE: own_code}
+    for external in externals:
+        versions |= external.versions()
     return {"settings": part.stated(), "contents": contents, "versions": versions}
 
 
@@ -65,6 +67,10 @@ def version_of(name: str) -> str:
         return "{}.{}".format(*sys.version_info)
     if name == OWN_CODE:
         return source_digest()
+    if name.partition(" ")[0] == "R":
+        from simstudy.core.usercode.r import code as r_code
+
+        return r_code.version_of(name)
     try:
         found = metadata.distribution(name)
     except metadata.PackageNotFoundError:

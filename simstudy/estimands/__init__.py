@@ -20,6 +20,7 @@ ESTIMANDS = Kinds(
         "validation": "estimands.validation:Validation",
         # Any source
         "known": "estimands.known:Known",
+        "statistic": "estimands.known:Statistic",
     },
     base=Estimand,
     group="simstudy.estimands",

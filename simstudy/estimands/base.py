@@ -1,26 +1,52 @@
-"""What the estimands of a competing-risks mechanism share: a cause, times and covariates to adjust for."""
+"""What the estimands of survival data share: a cause, a truth, times and covariates to adjust for."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, field_validator
 
+from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError
 from simstudy.core.names import Variant
-from simstudy.core.protocols import Estimand, Source
+from simstudy.core.protocols import Estimand, PosedEstimand, Source, Truth
 from simstudy.core.spec import mistakes_at
+from simstudy.survival.outcome import ANY_CAUSE
 from simstudy.survival.questions import Aim
+from simstudy.survival.source import SurvivalSource
 
-if TYPE_CHECKING:
-    from simstudy.mechanisms.mechanism import Mechanism
+StatedTruth = float | Literal["simulate"] | None
 
 
-def mechanism_of(source: Source, kind: str | None) -> "Mechanism":
-    from simstudy.mechanisms.mechanism import Mechanism
-
-    if not isinstance(source, Mechanism):
-        raise InputError(f'{kind} needs a competing-risks mechanism; for other data use kind = "known"')
+def survival_source(source: Source, kind: str | None) -> SurvivalSource:
+    if not isinstance(source, SurvivalSource):
+        raise InputError(
+            f"{kind} needs survival data: a competing-risks mechanism, or a generator that states n, horizon "
+            'and causes. For other data use kind = "known" or "statistic".'
+        )
     return source
+
+
+class PosedOfCause(PosedEstimand):
+    """Its truth is `stated`, simulated, or else computed by the built-in mechanism."""
+
+    stated: StatedTruth = None
+
+    def truth(self, population: Any) -> Truth:
+        if self.stated is None:
+            return self.on_scale(self.computed(population))
+        if self.stated == "simulate":
+            return self.on_scale(self.simulated(population))
+        return self.on_scale(Truth(self.stated, note="as stated"))
+
+    def computed(self, population: Any) -> Truth:
+        raise NotImplementedError
+
+    def simulated(self, population: Any) -> Truth:
+        raise NotImplementedError
+
+    def on_scale(self, truth: Truth) -> Truth:
+        """With what holds however it was found."""
+        return truth
 
 
 class OfCause(Estimand):
@@ -29,23 +55,49 @@ class OfCause(Estimand):
     Parameters
     ----------
     cause
-        Its name; by default the first.
+        Its name; by default the first. "any" is the first event of any cause.
+    truth
+        The true value, a list with one for each time or term, or "simulate" to take it from very many
+        subjects. By default the built-in mechanism computes it.
     """
 
     cause: str | None = None  # default: the first
+    truth: float | tuple[float, ...] | Literal["simulate"] | None = None
 
-    def live_cause(self, mechanism: "Mechanism") -> int:
+    def live_cause(self, source: SurvivalSource) -> int:
         """The event code, for an estimand that means nothing if the cause never occurs."""
-        code = mechanism.cause_code(self.cause)
-        if mechanism.causes[code - 1].is_off:
-            raise InputError(
-                f"{self.kind} is undefined where {mechanism.causes[code - 1].name} is switched off"
-            )
+        code = source.cause_code(self.cause)
+        if code != ANY_CAUSE and code not in source.live_causes:
+            raise InputError(f"{self.kind} is undefined where {source.cause_names[code - 1]} is switched off")
         return code
 
     def cause_phrase(self) -> str:
         """Its cause, for `describe`."""
-        return self.cause or "the first cause"
+        return "any cause" if self.cause == "any" else self.cause or "the first cause"
+
+    def one_for_each(self, key: str, values: Sequence[Any]) -> list[Self]:
+        """Copies with each of the values for a key, and with that one's truth."""
+        truths: Sequence[Any] = [self.truth] * len(values)
+        if self.truth is not None and self.truth != "simulate":
+            truths = as_list(self.truth)
+            if len(truths) != len(values):
+                raise InputError(
+                    f"truth: found {len(truths)}; allowed: a list with one for each {key}, {list(values)}"
+                )
+        return [
+            self.model_copy(update={key: value, "truth": truth})
+            for value, truth in zip(values, truths, strict=True)
+        ]
+
+    def stated_truth(self, source: SurvivalSource) -> StatedTruth:
+        """Of an expanded estimand."""
+        if isinstance(self.truth, tuple):
+            raise InputError(f"truth: found {list(self.truth)}, but this is one estimand; allowed: one value")
+        if self.truth is None and not source.has_truths:
+            raise InputError(
+                'truth: it cannot be computed for your own data. State it, or write truth = "simulate".'
+            )
+        return self.truth
 
 
 class AtTimes(OfCause):
@@ -72,18 +124,19 @@ class AtTimes(OfCause):
     def expand(self, name: Variant) -> Mapping[Variant, Self]:
         if not isinstance(self.time, tuple):
             return {name: self}
-        return {
-            name.with_setting("time", f"{time:.12g}"): self.model_copy(update={"time": time})
-            for time in self.time
-        }
+        names = (name.with_setting("time", f"{time:.12g}") for time in self.time)
+        return dict(zip(names, self.one_for_each("time", self.time), strict=True))
 
-    def time_in(self, mechanism: "Mechanism") -> float:
+    def times(self, source: Source) -> tuple[float, ...]:
+        return (self.time_in(survival_source(source, self.kind)),)
+
+    def time_in(self, source: SurvivalSource) -> float:
         """The time of an expanded estimand; by default the horizon."""
-        time = self.time or mechanism.horizon
+        time = self.time or source.horizon
         assert not isinstance(time, tuple)
-        if time > mechanism.end and not self.extrapolate:
+        if time > source.end and not self.extrapolate:
             raise InputError(
-                f"time: found {time:g}; allowed: up to the end of follow-up, {mechanism.end:g}. "
+                f"time: found {time:g}; allowed: up to the end of follow-up, {source.end:g}. "
                 "Raise follow_up, or for a method that can extrapolate set extrapolate = true."
             )
         return time
@@ -94,26 +147,32 @@ class AtTimes(OfCause):
         return "the horizon" if self.time is None else "time " + ", ".join(f"{time:g}" for time in times)
 
 
-def risk_departure(aim: Aim, mechanism: "Mechanism", net: bool) -> str:
+def risk_departure(aim: Aim, source: SurvivalSource, cause: int, net: bool) -> str:
     """`net` says whether the estimand is a net risk. Without a competing cause the two risks are one."""
-    if (aim.of == "hazard") == net or sum(not cause.is_off for cause in mechanism.causes) == 1:
+    if (aim.of == "hazard") == net or not source.is_competed(cause):
         return ""
     return (
         "aims at the cumulative incidence" if net else "aims at the net risk, as it censors competing events"
     )
 
 
-def check_covariate(mechanism: "Mechanism", name: str, key: str) -> None:
+def require_net_risks(source: SurvivalSource, cause: int, lack: str) -> None:
+    """Raises `InputError`, which starts with `lack`, if subjects' true net risks are not known."""
+    if source.is_competed(cause) and not source.has_truths:
+        raise InputError(f"{lack}, as your data do not show what would happen without the competing events")
+
+
+def check_covariate(source: SurvivalSource, name: str, key: str) -> None:
     with mistakes_at(key):
-        if (whole := mechanism.covariate_of(name)) != name:
+        if (whole := source.covariate_of(name)) != name:
             raise InputError(f"found the single level {name!r}; allowed: the whole covariate, {whole!r}")
 
 
-def model_covariates(mechanism: "Mechanism", own: list[str], adjust: tuple[str, ...]) -> tuple[str, ...]:
+def model_covariates(source: SurvivalSource, own: list[str], adjust: tuple[str, ...]) -> tuple[str, ...]:
     """In the mechanism's order, so that estimands of one model share its fit. A block may be named whole."""
     wanted = set(own)
     for name in adjust:
-        for member in mechanism.covariates[name].names(name) if name in mechanism.covariates else (name,):
-            check_covariate(mechanism, member, "adjust")
+        for member in source.members(name):
+            check_covariate(source, member, "adjust")
             wanted.add(member)
-    return tuple(name for name in mechanism.columns.covariates if name in wanted)
+    return tuple(name for name in source.columns.covariates if name in wanted)

@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from math import isclose
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from simstudy.core.errors import InputError
 from simstudy.core.names import Variant
-from simstudy.core.protocols import PosedEstimand, ScenarioContext, Source, Truth
+from simstudy.core.protocols import ScenarioContext, Source, Truth
 from simstudy.core.spec import mistakes_at
-from simstudy.estimands.base import OfCause, mechanism_of, model_covariates
+from simstudy.estimands.base import OfCause, PosedOfCause, model_covariates, survival_source
 from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms
+from simstudy.survival.source import SurvivalSource
 from simstudy.survival.terms.compiling import parse_term
 from simstudy.survival.terms.matrix import fixed_coefficients
 
@@ -28,7 +29,7 @@ _RATIOS = {
 }
 
 
-class PosedCoefficient(PosedEstimand):
+class PosedCoefficient(PosedOfCause):
     question: CoefficientQuestion
 
     def __init__(self, name: str, question: CoefficientQuestion, estimand: "Coefficient") -> None:
@@ -36,26 +37,47 @@ class PosedCoefficient(PosedEstimand):
         self.model, self.censored = estimand.model, estimand.censoring == "scenario"
         self.completed = estimand.formula is None  # no model is named, so the mechanism's own may serve
 
-    def truth(self, population: "Population") -> Truth:
-        asked = self.question
-        truth = population.truths.coefficient(
-            self.model, asked.cause, asked.term, asked.terms, self.censored, self.completed
-        )
+    def on_scale(self, truth: Truth) -> Truth:
         return replace(truth, scale="log")
 
-    def departure(self, aim: Aim, source: "Mechanism") -> Truth | None:
-        return Truth(note=note) if (note := self._other_aim(aim, source)) else None
+    def simulated(self, population: Any) -> Truth:
+        from simstudy.estimands.simulated import simulated_coefficient
+
+        return simulated_coefficient(population, self.question, self.model, self.censored)
+
+    def computed(self, population: "Population") -> Truth:
+        asked = self.question
+        return population.truths.coefficient(
+            self.model, asked.cause, asked.term, asked.terms, self.censored, self.completed
+        )
+
+    def departure(self, aim: Aim, source: SurvivalSource) -> Truth | None:
+        from simstudy.mechanisms.mechanism import Mechanism
+
+        note = (
+            self._other_aim(aim, source) if isinstance(source, Mechanism) else self._other_model(aim, source)
+        )
+        return Truth(note=note) if note else None
+
+    def _other_model(self, aim: Aim, source: SurvivalSource) -> str:
+        """Of the user's data nothing is known, so any other model may aim at something else."""
+        asked, columns = self.question, self.question.columns
+        if aim.of == "link" or aim.of != self.model and source.is_competed(asked.cause):
+            return f"aims at {_RATIOS[aim.of]}"
+        if aim.terms and aim.terms.as_formula(columns) != asked.terms.as_formula(columns):
+            return f"aims at the coefficient in a model with {aim.terms}"
+        return ""
 
     def _other_aim(self, aim: Aim, source: "Mechanism") -> str:
         asked, structure, terms = self.question, source.structure(), aim.terms or self.question.terms
-        if asked.cause - 1 not in structure.live:
+        if not set(structure.causes_of(asked.cause)) <= set(structure.live):
             return ""
         own = structure.coefficient(self.model, asked.cause, asked.term, asked.terms, self.completed)
         theirs = "incidence" if aim.of == "link" else aim.of
         reached = structure.coefficient(theirs, asked.cause, asked.term, terms)
         if own is not None and reached is not None and isclose(own, reached):
             return ""
-        if theirs != self.model and len(structure.live) > 1 or aim.of == "link":
+        if theirs != self.model and source.is_competed(asked.cause) or aim.of == "link":
             return f"aims at {_RATIOS[aim.of]}"
         if own is not None or structure.shape_of(terms) != structure.shape_of(asked.terms):
             if parse_term(asked.term, asked.columns).columns.isdisjoint(structure.informative_columns):
@@ -103,13 +125,14 @@ class Coefficient(OfCause):
     def expand(self, name: Variant) -> Mapping[Variant, Self]:
         if isinstance(self.covariate, str):
             return {name: self}
-        return {
-            name.with_setting("covariate", term): self.model_copy(update={"covariate": term})
-            for term in self.covariate
-        }
+        names = (name.with_setting("covariate", term) for term in self.covariate)
+        return dict(zip(names, self.one_for_each("covariate", self.covariate), strict=True))
 
     def expand_for(self, name: Variant, source: Source) -> Mapping[Variant, Self]:
-        if self.covariate != "all" or "all" in (columns := mechanism_of(source, self.kind).columns).spellings:
+        if (
+            self.covariate != "all"
+            or "all" in (columns := survival_source(source, self.kind).columns).spellings
+        ):
             return {name: self}
         if self.formula is not None:
             terms = tuple(fixed_coefficients(self.formula, columns).values())
@@ -124,43 +147,45 @@ class Coefficient(OfCause):
         return self.model_copy(update={"covariate": terms}).expand(name)
 
     def pose(self, name: str, scenario: ScenarioContext) -> PosedCoefficient:
-        mechanism = mechanism_of(scenario.source, self.kind)
+        source = survival_source(scenario.source, self.kind)
         with mistakes_at("covariate"):
-            term = self._term(mechanism)
-        terms = self._terms(mechanism, term)
-        if not terms.has_coefficient(term, mechanism.columns):
-            listed = ", ".join(
-                fixed_coefficients(terms.as_formula(mechanism.columns), mechanism.columns).values()
-            )
+            term = self._term(source)
+        terms = self._terms(source, term)
+        if not terms.has_coefficient(term, source.columns):
+            listed = ", ".join(fixed_coefficients(terms.as_formula(source.columns), source.columns).values())
             raise InputError(f"covariate: {term} is no coefficient of {terms}; allowed: {listed or 'none'}")
-        question = CoefficientQuestion(mechanism.cause_code(self.cause), term, mechanism.columns, terms)
-        return PosedCoefficient(name, question, self)
+        question = CoefficientQuestion(source.cause_code(self.cause), term, source.columns, terms)
+        posed = PosedCoefficient(name, question, self)
+        posed.stated = self.stated_truth(source)
+        if posed.stated == "simulate" and self.censoring == "none" and not source.has_uncensored:
+            raise InputError(
+                'truth: under censoring = "none" it cannot be simulated, as these data are censored'
+            )
+        return posed
 
-    def _term(self, mechanism: "Mechanism") -> str:
+    def _term(self, source: SurvivalSource) -> str:
         assert isinstance(self.covariate, str), "an estimand is expanded before it is posed"
-        if self.covariate not in mechanism.columns.spellings:
-            parse_term(self.covariate, mechanism.columns)
+        if self.covariate not in source.columns.spellings:
+            parse_term(self.covariate, source.columns)
             return self.covariate
-        term, *others = mechanism.columns.of(self.covariate)
+        term, *others = source.columns.of(self.covariate)
         if others:
             raise InputError(
                 f"{self.covariate} has several coefficients; name one of {', '.join([term, *others])}"
             )
         return term
 
-    def _terms(self, mechanism: "Mechanism", term: str) -> ModelTerms:
+    def _terms(self, source: SurvivalSource, term: str) -> ModelTerms:
         """Without a formula: the term beside those adjusted for, and for a product its covariates too."""
-        columns = mechanism.columns
+        columns = source.columns
         if self.formula is not None:
             return ModelTerms(formula=self.formula)
         if term in columns.names:
-            own = mechanism.covariate_of(term)
-            return ModelTerms(
-                None if self.adjust is None else model_covariates(mechanism, [own], self.adjust)
-            )
+            own = source.covariate_of(term)
+            return ModelTerms(None if self.adjust is None else model_covariates(source, [own], self.adjust))
         parsed = parse_term(term, columns)
-        read = [mechanism.covariate_of(columns.names[j]) for j in parsed.columns]
-        linear = columns.covariates if self.adjust is None else model_covariates(mechanism, read, self.adjust)
+        read = [source.covariate_of(columns.names[j]) for j in parsed.columns]
+        linear = columns.covariates if self.adjust is None else model_covariates(source, read, self.adjust)
         if parsed.form[0] != "multiply" or parsed.is_linear:
             linear = tuple(name for name in linear if name not in read)
         listed = [name if name.isidentifier() else f"`{name}`" for name in linear]

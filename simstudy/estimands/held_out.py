@@ -9,14 +9,14 @@ from simstudy.core.errors import InputError
 from simstudy.core.protocols import PosedEstimand, Replicate, ScenarioContext, Truth
 from simstudy.core.seeds import Streams, digest
 from simstudy.core.spec import mistakes_at, plain
-from simstudy.estimands.base import AtTimes, mechanism_of, risk_departure
+from simstudy.estimands.base import AtTimes, risk_departure, survival_source
 from simstudy.survival.questions import Aim, PredictionQuestion
 from simstudy.survival.sample import Sample
+from simstudy.survival.source import SurvivalSource
 
 if TYPE_CHECKING:
     from simstudy.estimands.new_subjects import NewSubjects
     from simstudy.evaluation.subjects import Subjects
-    from simstudy.mechanisms.mechanism import Mechanism
 
 TestSize = Annotated[int, Field(ge=20, le=10_000_000)]
 
@@ -32,7 +32,8 @@ class HeldOut(AtTimes):
     test_n
         The size of the test sample, which is drawn anew in each replicate and shared by the methods.
     population
-        What differs in the test population, as under `[data]`: `causes` by name, `covariates`, `censoring`.
+        What differs in the test population, as under `[data]`: `causes` by name, `covariates`, `censoring`;
+        or a generator's `params`.
     threshold
         The risk above which one would act, for net benefit.
     smoother
@@ -64,26 +65,29 @@ class PosedHeldOut(PosedEstimand):
     question: PredictionQuestion
 
     def __init__(self, name: str, spec: HeldOut, scenario: ScenarioContext, fixed: bool = False) -> None:
-        mechanism = mechanism_of(scenario.source, spec.kind)
-        super().__init__(name, PredictionQuestion(spec.live_cause(mechanism), spec.time_in(mechanism)))
+        source = survival_source(scenario.source, spec.kind)
+        super().__init__(name, PredictionQuestion(spec.live_cause(source), spec.time_in(source)))
         if spec.target == "net_risk":
-            mechanism.check_net_risk()
+            source.check_net_risk()
         if spec.population:
             with mistakes_at("population"):
-                mechanism.check_changes(spec.population)
+                source.check_changes(spec.population)
         if spec.censoring_groups is not None:
             with mistakes_at("censoring_groups"):
-                if mechanism.values_of(mechanism.columns.of(spec.censoring_groups)[0]) is None:
+                if source.values_of(source.columns.of(spec.censoring_groups)[0]) is None:
                     raise InputError(f"found {spec.censoring_groups!r}; allowed: a discrete covariate")
         self.spec, self.fixed, self.net = spec, fixed, spec.target == "net_risk"
+        is_known = source.has_truths or not (self.net and source.is_competed(self.question.cause))
+        self.has_true_risks = source.has_true_risks and is_known
+        self._causes = source.live_causes
         self._changes = digest(plain(spec.population))
         self._fixed_subjects: dict[Any, NewSubjects] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_fixed_subjects": {}}
 
-    def departure(self, aim: Aim, source: "Mechanism") -> Truth | None:
-        note = risk_departure(aim, source, net=self.net)
+    def departure(self, aim: Aim, source: SurvivalSource) -> Truth | None:
+        note = risk_departure(aim, source, self.question.cause, net=self.net)
         return Truth(note=note) if note else None
 
     def subjects(self, sample: Sample) -> "Subjects":
@@ -106,12 +110,14 @@ class PosedHeldOut(PosedEstimand):
             key = population, streams
             if key not in self._fixed_subjects:
                 sample = population.draw(streams.rng("test sample"), size)
-                self._fixed_subjects = {key: NewSubjects(self.subjects(sample), population, self.net)}
+                self._fixed_subjects = {
+                    key: NewSubjects(self.subjects(sample), population, self.net, self._causes)
+                }
             return self._fixed_subjects[key]
         sample = replicate.shared(
             ("test sample", size, self._changes), lambda: population.draw(replicate.rng("test sample"), size)
         )
-        return NewSubjects(self.subjects(sample), population, self.net)
+        return NewSubjects(self.subjects(sample), population, self.net, self._causes)
 
 
 def _settings(table: Mapping[str, Any], within: str = "") -> Iterator[str]:

@@ -1,20 +1,22 @@
 """Null hypotheses of no effect."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from simstudy.core.protocols import PosedEstimand, ScenarioContext, Truth
-from simstudy.estimands.base import OfCause, check_covariate, mechanism_of, model_covariates
+from pydantic import StrictBool
+
+from simstudy.core.protocols import ScenarioContext, Truth
+from simstudy.estimands.base import OfCause, PosedOfCause, check_covariate, model_covariates, survival_source
 from simstudy.survival.questions import Aim, ModelTerms, TestQuestion
+from simstudy.survival.source import SurvivalSource
 
 if TYPE_CHECKING:
-    from simstudy.mechanisms.mechanism import Mechanism
     from simstudy.mechanisms.population import Population
     from simstudy.mechanisms.structure import ModelledQuantity, Structure
 
 _MOST_GROUPS = 20
 
 
-class PosedTest(PosedEstimand):
+class PosedTest(PosedOfCause):
     summary = "test"
     question: TestQuestion
 
@@ -22,19 +24,30 @@ class PosedTest(PosedEstimand):
         super().__init__(name, question)
         self.of = of
 
-    def truth(self, population: "Population") -> Truth:
-        holds = self._holds(population.truths.integrals, self.of, self._given(self.question.terms))
-        return Truth(float(holds), note="size" if holds else "power")
+    def on_scale(self, truth: Truth) -> Truth:
+        return Truth(float(truth.value), note="size" if truth.value else "power")
 
-    def departure(self, aim: Aim, source: "Mechanism") -> Truth | None:
-        structure, of = source.structure(), "incidence" if aim.of == "link" else aim.of
+    def simulated(self, population: Any) -> Truth:
+        from simstudy.estimands.simulated import null_seems_to_hold
+
+        return Truth(null_seems_to_hold(population, self.question, self.of))
+
+    def computed(self, population: "Population") -> Truth:
+        return Truth(self._holds(population.truths.integrals, self.of, self._given(self.question.terms)))
+
+    def departure(self, aim: Aim, source: SurvivalSource) -> Truth | None:
+        from simstudy.mechanisms.mechanism import Mechanism
+
+        of = "incidence" if aim.of == "link" else aim.of
         given = self._given(aim.terms or self.question.terms)
         if set(given) == set(self._given(self.question.terms)) and (
-            of == self.of or len(structure.live) == 1
+            of == self.of or not source.is_competed(self.question.cause)
         ):
             return None
-        holds = self._holds(structure, of, given)
         adjusted = f"adjusted for {', '.join(given)}" if given else "unadjusted"
+        if not isinstance(source, Mechanism):
+            return Truth(note=f"tests another null (of the {of}, {adjusted}), which may or may not hold")
+        holds = self._holds(source.structure(), of, given)
         verdict = "is true, so its rate is a size" if holds else "is false, so its rate is a power"
         return Truth(float(holds), note=f"tests another null (of the {of}, {adjusted}), which {verdict}")
 
@@ -60,6 +73,8 @@ class Test(OfCause):
         The one that is tested.
     adjust
         The covariates that are held fixed.
+    truth
+        Whether the null holds: true, false, or "simulate" to test it in very many subjects.
     """
 
     kind = "test"
@@ -67,22 +82,25 @@ class Test(OfCause):
     of: Literal["hazard", "incidence"]
     covariate: str
     adjust: tuple[str, ...] = ()
+    truth: StrictBool | Literal["simulate"] | None = None
 
     def pose(self, name: str, scenario: ScenarioContext) -> PosedTest:
-        mechanism = mechanism_of(scenario.source, self.kind)
-        check_covariate(mechanism, self.covariate, "covariate")
-        covariates = model_covariates(mechanism, [self.covariate], self.adjust)
-        values = mechanism.values_of(mechanism.columns.of(self.covariate)[0])
+        source = survival_source(scenario.source, self.kind)
+        check_covariate(source, self.covariate, "covariate")
+        covariates = model_covariates(source, [self.covariate], self.adjust)
+        values = source.values_of(source.columns.of(self.covariate)[0])
         # The log-rank and Gray tests do not adjust, so they would be judged by the wrong null.
         grouped = len(covariates) == 1 and values is not None and len(values) <= _MOST_GROUPS
         question = TestQuestion(
-            mechanism.cause_code(self.cause),
+            source.cause_code(self.cause),
             self.covariate,
-            mechanism.columns,
+            source.columns,
             ModelTerms(covariates),
             grouped,
         )
-        return PosedTest(name, question, self.of)
+        posed = PosedTest(name, question, self.of)
+        posed.stated = self.stated_truth(source)
+        return posed
 
     def describe(self) -> str:
         what = "cause-specific hazard" if self.of == "hazard" else "cumulative incidence"

@@ -1,4 +1,4 @@
-"""An estimand whose truth the user states."""
+"""Estimands for any data: one whose truth the user states, and one that has none."""
 
 from typing import Any, Literal, Self
 
@@ -54,3 +54,15 @@ class PosedKnown(PosedEstimand):
 
     def truth(self, population: Any) -> Truth:
         return self._truth
+
+
+class Statistic(Estimand):
+    """A number with no truth, such as a count of selected covariates. It has a mean and an empirical SE."""
+
+    kind = "statistic"
+
+    def describe(self) -> str:
+        return "a statistic with no true value"
+
+    def pose(self, name: str, scenario: ScenarioContext) -> PosedEstimand:
+        return PosedKnown(name, Truth())

@@ -2,15 +2,16 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import field_validator, model_validator
 
+from simstudy.core.errors import InputError, NotEstimable
 from simstudy.core.plug_ins import Named, by_name
-from simstudy.core.protocols import Fit, Method, Record, Replicate, ScenarioContext
+from simstudy.core.protocols import Fit, Method, PosedEstimand, Record, Replicate, ScenarioContext
 from simstudy.estimands.held_out import HeldOut, PosedHeldOut
 from simstudy.metrics.catalog import (
     DECILES,
@@ -41,6 +42,8 @@ class Prediction(HeldOut):
     metrics
         Those to record besides the usual five against true risks. Your own is "file.py:Class",
         "package.module:Class" or the name of its entry point.
+    truth
+        A prediction takes none: its truth is each subject's risk.
     fixed_test
         Use one test sample in every replicate, and store every prediction. That adds `instability`.
     """
@@ -49,6 +52,7 @@ class Prediction(HeldOut):
 
     metrics: tuple[MetricChoice, ...] = ()
     fixed_test: bool = False
+    truth: Any = None
 
     @field_validator("metrics", mode="before")
     @classmethod
@@ -57,6 +61,10 @@ class Prediction(HeldOut):
 
     @model_validator(mode="after")
     def _can_be_recorded(self) -> Self:
+        if self.truth is not None:
+            raise ValueError(
+                "truth: that of a prediction is each subject's risk, which a generator gives as true_risk"
+            )
         if {"net_benefit", "expected_net_benefit"} & self.of_one_model().keys():
             check_threshold(self.threshold)
         return self
@@ -90,14 +98,33 @@ class PosedPrediction(PosedHeldOut):
     def __init__(self, name: str, spec: Prediction, scenario: ScenarioContext) -> None:
         super().__init__(name, spec, scenario, spec.fixed_test)
         self._recorded, self._metrics = spec.recorded(), spec.of_one_model()
+        if not self.has_true_risks:
+            self._keep_to_outcomes(spec)
         self.labels = {
             name: one.label for name, one in self._metrics.items() if one.label and name not in _KNOWN
         }
         self.measures = self._recorded + ("instability",) * spec.fixed_test
         self.reference: Method | None = scenario.reference(self) if "p20" in self._recorded else None
 
+    def _keep_to_outcomes(self, spec: Prediction) -> None:
+        """Without true risks, only the metrics of observed outcomes can be found."""
+        self._recorded = tuple(name for name in self._recorded if name not in TRUE_METRICS)
+        self._metrics = {name: metric for name, metric in self._metrics.items() if name in self._recorded}
+        if not self._recorded or any(name in (*TRUE_METRICS, "bias_by_decile") for name in spec.metrics):
+            lack = "true net risks, which your data do not give" if self.net else "the generator's true_risk"
+            raise InputError(
+                f"measures against true risks need {lack}; "
+                'else list only metrics of outcomes, as in metrics = ["auc", "brier"]'
+            )
+
     def depends_on(self) -> Mapping[str, Any]:
         return {} if self.reference is None else {"reference method": self.reference}
+
+    def _of_cause(self, fit: Fit, cause: int) -> Predictor:
+        """The same method's model of another cause, for a metric of the user's."""
+        if fit.method.answers_by_name and cause != self.question.cause:
+            raise NotEstimable("a function gives a model only for the estimand's own cause")
+        return fit.answer(PosedEstimand(self.name, replace(self.question, cause=cause)))
 
     def target(self, replicate: Replicate) -> "_Test":
         return _Test(self, replicate, self.new_subjects(replicate))
@@ -108,7 +135,7 @@ class PosedPrediction(PosedHeldOut):
         metrics = [metric for metric in self._metrics.values() if capabilities.gives(metric.needs)]
         curves = any(metric.needs == "curves" for metric in metrics)
         predictions = target.new.subjects.predictions(predictor, curves)
-        values, reasons = target.new.measure(predictions, metrics)
+        values, reasons = target.new.measure(predictions, metrics, partial(self._of_cause, fit))
         if (
             "p20" in self._recorded
             and capabilities.risks

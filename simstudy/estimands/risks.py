@@ -8,15 +8,23 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
+from simstudy.core.arithmetic import calculated
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.prose import in_words
-from simstudy.core.protocols import PosedEstimand, ScenarioContext, Truth
+from simstudy.core.protocols import ScenarioContext, Truth
 from simstudy.core.spec import Spec, mistakes_at
-from simstudy.estimands.base import AtTimes, check_covariate, mechanism_of, risk_departure
+from simstudy.estimands.base import (
+    AtTimes,
+    PosedOfCause,
+    check_covariate,
+    require_net_risks,
+    risk_departure,
+    survival_source,
+)
 from simstudy.survival.questions import Aim, RiskQuestion
+from simstudy.survival.source import SurvivalSource
 
 if TYPE_CHECKING:
-    from simstudy.mechanisms.mechanism import Mechanism
     from simstudy.mechanisms.population import Population
     from simstudy.mechanisms.truths import Quantity
 
@@ -61,9 +69,10 @@ _CONTRASTS = {
 }
 
 
-class PosedRisk(PosedEstimand):
+class PosedRisk(PosedOfCause):
     question: RiskQuestion
-    contrast: Contrast = "observed"
+    contrast: Contrast | None = None
+    has_true_risks = True
 
     def __init__(self, name: str, question: RiskQuestion, quantity: "Quantity") -> None:
         super().__init__(name, question)
@@ -72,23 +81,36 @@ class PosedRisk(PosedEstimand):
     def depends_on(self) -> Mapping[str, Any]:
         return {"level": self.question.level}
 
-    def truth(self, population: "Population") -> Truth:
+    def on_scale(self, truth: Truth) -> Truth:
+        comparison = self.question.comparison
+        if comparison == "difference":
+            return replace(truth, null=0.0)
+        return replace(truth, scale="ratio" if comparison == "ratio" else "log")
+
+    def simulated(self, population: Any) -> Truth:
+        from simstudy.estimands.simulated import simulated_risk
+
+        return simulated_risk(
+            population, self.question, self.quantity == "net_risk", self.contrast, self.has_true_risks
+        )
+
+    def computed(self, population: "Population") -> Truth:
         question = self.question
         risk = partial(population.truths.risk, self.quantity, question.cause, question.time)
         if question.arm is None:
-            return replace(risk(question.subgroup, question.at), null=0.0)
+            return risk(question.subgroup, question.at)
         in_arm = [(*question.subgroup, (question.arm, arm, arm)) for arm in (0, 1)]
-        if self.contrast == "observed":
+        if self.contrast in (None, "observed"):
             control, treated = map(risk, in_arm)
         else:
             among = in_arm[1] if self.contrast == "att" else question.subgroup
             control, treated = (risk(among, assigned=(question.arm, arm)) for arm in (0, 1))
         return _compared(treated, control, question.comparison)
 
-    def departure(self, aim: Aim, source: "Mechanism") -> Truth | None:
-        departures = [risk_departure(aim, source, net=self.quantity == "net_risk")]
+    def departure(self, aim: Aim, source: SurvivalSource) -> Truth | None:
+        departures = [risk_departure(aim, source, self.question.cause, net=self.quantity == "net_risk")]
         arm = self.question.arm
-        if arm is not None and self.contrast != "observed" and (linked := source.linked_to(arm)):
+        if arm is not None and self.contrast in ("ate", "att") and (linked := source.linked_to(arm)):
             departures.append(
                 f"compares the arms as observed, though they differ in {in_words(linked, most=4)}"
             )
@@ -97,17 +119,16 @@ class PosedRisk(PosedEstimand):
 
 def _compared(treated: Truth, control: Truth, comparison: str) -> Truth:
     if comparison == "difference":
-        return Truth(treated.value - control.value, treated.error + control.error, null=0.0)
-    on_scale = Truth(scale="ratio" if comparison == "ratio" else "log")
+        return Truth(treated.value - control.value, treated.error + control.error)
     if not (control.value > 0 and treated.value > 0):
-        return replace(on_scale, note="undefined, as an arm has no risk")
+        return Truth(note="undefined, as an arm has no risk")
     ratio, error = (
         treated.value / control.value,
         treated.error / treated.value + control.error / control.value,
     )
     if comparison == "ratio":
-        return replace(on_scale, value=ratio, error=ratio * error)
-    return replace(on_scale, value=math.log(ratio), error=error)
+        return Truth(ratio, ratio * error)
+    return Truth(math.log(ratio), error)
 
 
 class Risk(AtTimes):
@@ -125,23 +146,29 @@ class Risk(AtTimes):
     subgroup: dict[str, float | str | Range] = {}
 
     def pose(self, name: str, scenario: ScenarioContext) -> PosedRisk:
-        mechanism = mechanism_of(scenario.source, self.kind)
+        source = survival_source(scenario.source, self.kind)
         if self.quantity == "net_risk":
-            mechanism.check_net_risk()
+            source.check_net_risk()
         with mistakes_at("subgroup"):
-            subgroup = tuple(
-                b for key, value in self.subgroup.items() for b in _bounds(mechanism, key, value)
-            )
+            subgroup = tuple(b for key, value in self.subgroup.items() for b in _bounds(source, key, value))
         question = RiskQuestion(
-            mechanism.cause_code(self.cause),
-            self.time_in(mechanism),
+            source.cause_code(self.cause),
+            self.time_in(source),
             scenario.level,
             "time_lost" if self.quantity == "time_lost" else "risk",
             subgroup,
         )
-        return PosedRisk(name, self.refine(question, mechanism), self.quantity)
+        posed = PosedRisk(name, self.refine(question, source), self.quantity)
+        posed.stated, posed.has_true_risks = self.stated_truth(source), source.has_true_risks
+        if posed.stated == "simulate" and self.quantity == "net_risk":
+            require_net_risks(source, question.cause, "truth: it cannot be simulated")
+        if posed.stated == "simulate" and posed.question.at is not None and not source.has_true_risks:
+            raise InputError(
+                "truth: one subject's risk can be simulated only from true_risk; give that, or state it"
+            )
+        return posed
 
-    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
+    def refine(self, question: RiskQuestion, source: SurvivalSource) -> RiskQuestion:
         """Adds what a subclass's own keys ask for."""
         return question
 
@@ -167,11 +194,11 @@ class _Conditional(Risk):
             raise ValueError("state subgroup or at; found both")
         return self
 
-    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
+    def refine(self, question: RiskQuestion, source: SurvivalSource) -> RiskQuestion:
         if self.at is None:
             return question
         with mistakes_at("at"):
-            return replace(question, at=_row(mechanism, self.at))
+            return replace(question, at=_row(source, self.at))
 
     def describe(self) -> str:
         return super().describe() + (f", for a subject with {_conditions(self.at)}" if self.at else "")
@@ -213,24 +240,24 @@ class _OfArms(Risk):
 
     def pose(self, name: str, scenario: ScenarioContext) -> PosedRisk:
         posed = super().pose(name, scenario)
-        posed.contrast = self.contrast or "observed"
+        posed.contrast = self.contrast
         return posed
 
-    def refine(self, question: RiskQuestion, mechanism: "Mechanism") -> RiskQuestion:
+    def refine(self, question: RiskQuestion, source: SurvivalSource) -> RiskQuestion:
         if self.arm is None:
             if self.contrast is not None:
                 raise InputError("contrast compares two arms, so it needs the key arm")
             return question
         with mistakes_at("arm"):
-            column, *others = mechanism.columns.of(self.arm)
-            values = mechanism.values_of(column)
+            column, *others = source.columns.of(self.arm)
+            values = source.values_of(column)
             if others or values is None or values.tolist() != [0, 1]:
                 raise InputError(
                     f"found {self.arm!r}; allowed: a covariate with the values 0 and 1, or two levels"
                 )
             if any(column == bounded for bounded, _, _ in question.subgroup):
                 raise InputError(f"{self.arm!r} cannot also define the subgroup")
-        if self.contrast is None and (linked := mechanism.linked_to(column)):
+        if self.contrast is None and (linked := source.linked_to(column)):
             raise InputError(
                 f"{self.arm} depends on {in_words(linked, most=4)}, so state which contrast is meant: "
                 'contrast = "ate" for its effect in everyone, "att" for its effect in those of arm 1, or '
@@ -313,30 +340,31 @@ def _label(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:.12g}"
 
 
-def _coded(mechanism: "Mechanism", covariate: str, value: float | str | Range) -> dict[str, float]:
+def _coded(source: SurvivalSource, covariate: str, value: float | str | Range) -> dict[str, float]:
     """One value of a covariate, as the values of its columns."""
-    check_covariate(mechanism, covariate, "")
-    columns = mechanism.columns.of(covariate)
-    if levels := mechanism.columns.levels.get(covariate):
+    check_covariate(source, covariate, "")
+    columns = source.columns.of(covariate)
+    if levels := source.columns.levels.get(covariate):
         label = str(value) if isinstance(value, Range) else _label(value)
         if label not in levels:
             raise InputError(unknown(f"level of {covariate}", label, levels))
         return {column: float(label == level) for column, level in zip(columns, levels[1:], strict=True)}
-    if not isinstance(value, float):
+    number = calculated(value)
+    if not isinstance(number, int | float):
         raise InputError(f"found {covariate} = {value!r}; allowed: a number")
-    return {covariate: value}
+    return {covariate: float(number)}
 
 
 def _bounds(
-    mechanism: "Mechanism", covariate: str, value: float | str | Range
+    source: SurvivalSource, covariate: str, value: float | str | Range
 ) -> list[tuple[str, float, float]]:
-    if isinstance(value, Range) and covariate not in mechanism.columns.levels:
-        check_covariate(mechanism, covariate, "")
+    if isinstance(value, Range) and covariate not in source.columns.levels:
+        check_covariate(source, covariate, "")
         bounds = [(covariate, *value.limits)]
     else:
-        bounds = [(column, code, code) for column, code in _coded(mechanism, covariate, value).items()]
+        bounds = [(column, code, code) for column, code in _coded(source, covariate, value).items()]
     for column, low, high in bounds:
-        values = mechanism.values_of(column)
+        values = source.values_of(column)
         if values is None and low == high:
             raise InputError(f"{column} is continuous, so it needs a range such as {{ min = {low:g} }}")
         if values is not None and not ((values >= low) & (values <= high)).any():
@@ -344,12 +372,11 @@ def _bounds(
     return bounds
 
 
-def _row(mechanism: "Mechanism", at: Mapping[str, float | str]) -> tuple[float, ...]:
+def _row(source: SurvivalSource, at: Mapping[str, float | str]) -> tuple[float, ...]:
     """Only noise may be left out, and is then 0."""
     row: dict[str, float] = {}
     for covariate, value in at.items():
-        row |= _coded(mechanism, covariate, value)
-    needed = [name for key, e in mechanism.covariates.items() if e.kind != "noise" for name in e.names(key)]
-    if absent := [name for name in needed if name not in at]:
+        row |= _coded(source, covariate, value)
+    if absent := [name for name in source.needed_at() if name not in at]:
         raise InputError(f"every covariate needs a value; found none for {', '.join(absent)}")
-    return tuple(row.get(name, 0.0) for name in mechanism.columns.names)
+    return tuple(row.get(name, 0.0) for name in source.columns.names)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
@@ -54,6 +54,9 @@ class Validation(HeldOut):
     lenient
         A regression whose refit fails leaves out the columns that have too few events. By default as
         `as_validate`.
+    truth
+        By default the metric in the test sample, from true risks where it can be. "simulate" takes it from
+        that sample's outcomes, and a number takes its place.
     test_n
         The size of the test sample that gives the truth. Keep it well above `n`.
     """
@@ -68,6 +71,7 @@ class Validation(HeldOut):
     as_validate: bool = False
     pool: bool | None = None
     lenient: bool | None = None
+    truth: float | Literal["simulate"] | None = None
     test_n: TestSize = 10_000
 
     @field_validator("metric", mode="before")
@@ -77,6 +81,8 @@ class Validation(HeldOut):
 
     @model_validator(mode="after")
     def _has_its_threshold(self) -> Self:
+        if isinstance(self.truth, float) and len(find_metrics(self.metric)) > 1:
+            raise ValueError("truth: one number cannot be that of several metrics")
         if "net_benefit" in find_metrics(self.metric):
             check_threshold(self.threshold)
         return self
@@ -142,7 +148,10 @@ class PosedValidation(PosedHeldOut):
         return {"level": self.level}
 
     def truth(self, population: Any) -> Truth:
-        return Truth(note="varies with the fitted model", scale="ratio" if self.metric.log_scale else "")
+        scale: Literal["ratio", ""] = "ratio" if self.metric.log_scale else ""
+        if isinstance(self.spec.truth, float):
+            return Truth(self.spec.truth, note="as stated", scale=scale)
+        return Truth(note="varies with the fitted model", scale=scale)
 
     def target(self, replicate: Replicate) -> _Samples:
         as_analysed = replace(replicate.sample, complete_X=None)  # nobody knows the values that are missing
@@ -159,7 +168,8 @@ class PosedValidation(PosedHeldOut):
             training = training.take(complete)
         has_two_forms = self.procedure.as_validate and self.net and self.metric.name in POISSON_METRICS
         poisson = has_two_forms and training.suit_poisson(predictor)
-        true = self._in_new_subjects(predictor, target.new, poisson)
+        stated = self.spec.truth
+        true = stated if isinstance(stated, float) else self._in_new_subjects(predictor, target.new, poisson)
         validation = InternalValidation(
             self.procedure, target.replicate, training, self.metric, self.net, self.level
         )
@@ -169,7 +179,8 @@ class PosedValidation(PosedHeldOut):
 
     def _in_new_subjects(self, predictor: Predictor, new: "NewSubjects", poisson: bool) -> float:
         # True risks, where the metric has a form in them, spare the truth the noise of outcomes.
-        metric = self.metric if poisson else TRUE_METRICS.get(f"expected_{self.metric.name}", self.metric)
+        by_outcomes = poisson or not self.has_true_risks or self.spec.truth == "simulate"
+        metric = self.metric if by_outcomes else TRUE_METRICS.get(f"expected_{self.metric.name}", self.metric)
         predictions = new.subjects.predictions(predictor, self.metric.needs == "curves", poisson)
         values, reasons = new.measure(predictions, [metric])
         if reasons:

@@ -49,8 +49,9 @@ class Subjects:
 
     def observed(self, net: bool = False) -> Observed:
         if net not in self._observed:
-            outcome = self.sample.outcome.censoring_others(self.cause) if net else self.sample.outcome
-            self._observed[net] = Observed(outcome, float(self.horizon), self.cause, self._groups())
+            outcome, cause = self.sample.outcome.of_cause(self.cause)
+            outcome = outcome.censoring_others(cause) if net else outcome
+            self._observed[net] = Observed(outcome, float(self.horizon), cause, self._groups())
         return self._observed[net]
 
     def predictions(self, predictor: Predictor, curves: bool = False, poisson: bool = False) -> Predictions:

@@ -6,11 +6,12 @@ from numbers import Real
 from typing import Literal
 
 from simstudy import __version__, reading
-from simstudy.core.arguments import option
-from simstudy.core.errors import InputError
+from simstudy.core.arguments import as_list, option
+from simstudy.core.errors import InputError, unknown
 from simstudy.core.outline import Outline, Performance
 from simstudy.external.columns import FitColumns, Given, Truths, listed
 from simstudy.external.rows import FitRows
+from simstudy.performance.measures import BUILT_IN
 from simstudy.performance.results import Results
 from simstudy.report.displayed import DisplayedResults
 
@@ -36,6 +37,7 @@ def summarize(
     level: float = 0.95,
     mcse: Literal["formula", "jackknife"] = "jackknife",
     null: float | None = None,
+    measures: str | Sequence[str] | None = None,
     labels: Mapping[str, str] | None = None,
 ) -> Results:
     """The performance measures of estimates that were made elsewhere.
@@ -69,6 +71,8 @@ def summarize(
         "formula" gives Morris's Monte Carlo standard errors.
     null : float, optional
         The value that `rejection` tests each interval against.
+    measures : str or list of str, optional
+        The ones to keep, which may be further ones such as "median_bias"; by default the usual ones.
     labels : dict, optional
         Text to show for each name.
 
@@ -100,12 +104,16 @@ def summarize(
         rows.test_against(float(null), cells)
     if reference is not None:
         reference = reading.find_name(reference, rows.methods.categories, "reference method")
+    kept = None if measures is None else tuple(as_list(measures))
+    known = [*BUILT_IN, *rows.metrics]
+    if strangers := [name for name in kept or () if name not in known]:
+        raise InputError(unknown("measure", strangers[0], known))
     outline = Outline(
         factors={name: found.categories.tolist() for name, found in rows.factors.items()},
         estimands=rows.summaries,
         methods=rows.methods.categories.tolist(),
         scenarios=[scenario.outline for scenario in cells],
-        performance=Performance(level=level, reference=reference, mcse=mcse),
+        performance=Performance(level=level, reference=reference, mcse=mcse, measures=kept),
         labels=dict(labels or {}),
         versions={"simstudy": __version__},
     )

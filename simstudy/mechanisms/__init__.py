@@ -7,7 +7,8 @@ from simstudy.lazy import lazy_names
 SOURCES = Kinds(
     {
         "competing_risks": "mechanisms.mechanism:Mechanism",
-        "python": "mechanisms.python:Generator",
+        "python": "mechanisms.generators:Generator",
+        "r": "mechanisms.generators:RGenerator",
     },
     default="competing_risks",
     base=Source,
@@ -55,6 +56,9 @@ __getattr__, __dir__ = lazy_names(
         **COVARIATES.classes(),
         **CAUSES.classes(),
         **CENSORING.classes(),
+        "BlockCorrelation": "mechanisms.covariates:BlockCorrelation",
+        "SurvivalGenerator": "mechanisms.own_survival:SurvivalGenerator",
+        "RSurvivalGenerator": "mechanisms.own_survival:RSurvivalGenerator",
         "Later": "mechanisms.causes:Later",
         "Reporting": "mechanisms.censoring:Reporting",
     },

@@ -12,18 +12,22 @@ from simstudy.mechanisms.censoring import UniformCensoring as UniformCensoring
 from simstudy.mechanisms.censoring import WeibullCensoring as WeibullCensoring
 from simstudy.mechanisms.covariates import Arm as Arm
 from simstudy.mechanisms.covariates import Bernoulli as Bernoulli
+from simstudy.mechanisms.covariates import BlockCorrelation as BlockCorrelation
 from simstudy.mechanisms.covariates import Categorical as Categorical
 from simstudy.mechanisms.covariates import LogNormal as LogNormal
 from simstudy.mechanisms.covariates import Noise as Noise
 from simstudy.mechanisms.covariates import Normal as Normal
 from simstudy.mechanisms.covariates import Ordinal as Ordinal
 from simstudy.mechanisms.covariates import Uniform as Uniform
+from simstudy.mechanisms.generators import Generator as Generator
+from simstudy.mechanisms.generators import RGenerator as RGenerator
 from simstudy.mechanisms.mechanism import Mechanism as Mechanism
-from simstudy.mechanisms.python import Generator as Generator
+from simstudy.mechanisms.own_survival import RSurvivalGenerator as RSurvivalGenerator
+from simstudy.mechanisms.own_survival import SurvivalGenerator as SurvivalGenerator
 from simstudy.mechanisms.resampled import Resampled as Resampled
 
 SOURCES: Kinds
 COVARIATES: Kinds
 CAUSES: Kinds
 CENSORING: Kinds
-__all__ = ['Arm', 'Bernoulli', 'Categorical', 'ExponentialCensoring', 'FineGray', 'Generator', 'Gompertz', 'Later', 'LogNormal', 'Mechanism', 'Noise', 'Normal', 'Ordinal', 'Piecewise', 'PiecewiseCensoring', 'Reporting', 'Resampled', 'Uniform', 'UniformCensoring', 'Weibull', 'WeibullCensoring']
+__all__ = ['Arm', 'Bernoulli', 'BlockCorrelation', 'Categorical', 'ExponentialCensoring', 'FineGray', 'Generator', 'Gompertz', 'Later', 'LogNormal', 'Mechanism', 'Noise', 'Normal', 'Ordinal', 'Piecewise', 'PiecewiseCensoring', 'RGenerator', 'RSurvivalGenerator', 'Reporting', 'Resampled', 'SurvivalGenerator', 'Uniform', 'UniformCensoring', 'Weibull', 'WeibullCensoring']

@@ -13,6 +13,9 @@ from simstudy.mechanisms.covariates import Share, listed
 Shape = Annotated[float, Field(ge=0.1, le=20)]
 
 
+PARAMETERS = ("scale", "rate")  # the rates that need no solving
+
+
 class StatedRate(NamedTuple):
     """The key that states a hazard's rate, and its value."""
 
@@ -27,6 +30,8 @@ class Hazard(Spec):
     ----------
     scale
         A rate: the scale itself, for a subject whose covariates are all 0. State exactly one rate.
+    rate
+        A rate: the factor on the baseline for that subject, as in the Weibull H(t) = rate * t ** shape.
     effects
         Log hazard ratios, by term.
     multiplier
@@ -36,6 +41,7 @@ class Hazard(Spec):
     rates: ClassVar[tuple[str, ...]]  # the ways to say how common it is
 
     scale: PositiveFloat | None = None
+    rate: NonNegativeFloat | None = None
     effects: dict[str, float] = {}
     multiplier: NonNegativeFloat = 1.0
 
@@ -49,7 +55,7 @@ class Hazard(Spec):
         return self
 
     @property
-    def rate(self) -> StatedRate:
+    def stated_rate(self) -> StatedRate:
         """The key that states its rate, and the value."""
         return next(
             StatedRate(key, getattr(self, key)) for key in self.rates if getattr(self, key) is not None
@@ -58,7 +64,12 @@ class Hazard(Spec):
     @property
     def is_off(self) -> bool:
         """Whether it never acts."""
-        return self.rate.value == 0 or self.multiplier == 0
+        return self.stated_rate.value == 0 or self.multiplier == 0
+
+    @property
+    def reaches_everyone(self) -> bool:
+        """Whether it would come to every subject in the end, if nothing else did."""
+        return not self.is_off
 
     @property
     def power(self) -> float:
@@ -123,7 +134,7 @@ class Cause(Hazard):
         Steps at which its effects change.
     """
 
-    rates = ("risk", "net_risk", "observed", "scale")
+    rates = ("risk", "net_risk", "observed", "scale", "rate")
 
     name: Annotated[str, Field(min_length=1)]
     risk: Share | None = None
@@ -185,6 +196,10 @@ class FineGray(Weibull):
             raise ValueError("a fine_gray cause cannot have later effects; use a weibull cause")
         return self
 
+    @property
+    def reaches_everyone(self) -> bool:
+        return False
+
     def describe(self) -> str:
         return (
             f"proportional subdistribution hazards (Fine and Gray 1999), with an eventual baseline risk of "
@@ -204,6 +219,10 @@ class Gompertz(Cause):
     kind = "gompertz"
 
     growth: float
+
+    @property
+    def reaches_everyone(self) -> bool:
+        return super().reaches_everyone and self.growth >= 0
 
     def cumulative(self, time: np.ndarray) -> np.ndarray:
         return np.expm1(self._log_hazard(time)) / self.growth if self.growth else time

@@ -21,7 +21,7 @@ class Censoring(Hazard):
         A rate: the share that would be censored before the horizon if there were no events.
     """
 
-    rates = ("share", "by_horizon", "scale")
+    rates = ("share", "by_horizon", "scale", "rate")
 
     share: Share | None = None
     by_horizon: Share | None = None
@@ -109,6 +109,8 @@ class UniformCensoring(Censoring):
     def _stays_uniform(self) -> Self:
         if any(self.effects.values()) or self.multiplier != 1:
             raise ValueError("uniform censoring takes no effects or multiplier; the other kinds do")
+        if self.rate is not None:
+            raise ValueError("uniform censoring has no constant rate; state its longest time as scale")
         if self.scale is not None and self.scale <= self.minimum:
             raise ValueError(
                 f"scale, the longest time, must exceed minimum = {self.minimum:g}; found {self.scale:g}"

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import Spec
+from simstudy.mechanisms.causes import PARAMETERS
 from simstudy.mechanisms.stated import StatedMechanism
 
 _CHANGEABLE = ("covariates", "correlation", "causes", "frailty", "censoring", "reporting", "follow_up")
@@ -33,7 +34,7 @@ def apply_changes(mechanism: StatedMechanism, changes: Mapping[str, Any]) -> Cha
     for k, (hazard, change) in enumerate(zip(mechanism.hazards, wanted, strict=True)):
         table = _merged(hazard, change, dropped=hazard.rates)
         if _is_edit(hazard, change) and "multiplier" not in change:
-            if change.keys() & set(hazard.rates) - {"scale"}:
+            if change.keys() & set(hazard.rates) - set(PARAMETERS):
                 table.pop("multiplier", None)  # the new rate says all
             else:
                 multiplied.add(k)
@@ -43,7 +44,7 @@ def apply_changes(mechanism: StatedMechanism, changes: Mapping[str, Any]) -> Cha
                     "censoring: a new minimum needs a rate too; state share, by_horizon or scale"
                 )
             inherited.append(k)
-            key, value = hazard.rate
+            key, value = hazard.stated_rate
             table |= {key: 0} if value == 0 else {"scale": 1e300}
         hazards.append(table)
     table = _fields(mechanism) | dict(changes)

@@ -13,10 +13,12 @@ from simstudy.core.outline import Fraction
 from simstudy.core.spec import Spec
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+Correlation = Annotated[float, Field(gt=-1, lt=1)]
 Label = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
 
 
 _REACH, _PER_UNIT = 10, 256  # of the table behind `normal_cdf`
+_LARGEST_BLOCK = 2000  # of covariates
 _BLOCK = 8192  # values at a time, which stay in the processor's cache
 
 
@@ -96,7 +98,74 @@ class Covariate(Spec):
         raise NotImplementedError
 
 
-class Normal(Covariate):
+class BlockCorrelation(Spec):
+    """The correlation of a block's latent normal variables. State one of the two.
+
+    Parameters
+    ----------
+    ar1
+        Of neighbours. It is raised to the power k for two that are k apart.
+    exchangeable
+        Of every pair.
+    """
+
+    ar1: Correlation | None = None
+    exchangeable: Correlation | None = None
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        if (self.ar1 is None) == (self.exchangeable is None):
+            raise ValueError("state exactly one of ar1 and exchangeable")
+        return self
+
+    def matrix(self, count: int) -> np.ndarray:
+        """For a block of that size."""
+        apart = np.abs(np.subtract.outer(np.arange(count), np.arange(count)))
+        return np.where(apart == 0, 1.0, self.exchangeable or 0.0) if self.ar1 is None else self.ar1**apart
+
+    def describe(self) -> str:
+        """For a methods section."""
+        if self.ar1 is None:
+            return f"an exchangeable correlation of {self.exchangeable:g}"
+        return f"an AR(1) correlation of {self.ar1:g}"
+
+
+class Repeatable(Covariate):
+    """A covariate that can stand for a block of several alike.
+
+    Parameters
+    ----------
+    count
+        Makes a block of so many, whose names are numbered from 1.
+    correlation
+        Within the block: `{ ar1 = 0.5 }`, or `{ exchangeable = 0.5 }`, for which the number alone will do.
+    """
+
+    count: Annotated[int, Field(ge=1, le=_LARGEST_BLOCK)] | None = None
+    correlation: Correlation | BlockCorrelation | None = None
+
+    @model_validator(mode="after")
+    def _correlates_a_block(self) -> Self:
+        if self.correlation is not None and (self.count is None or not self.correlated):
+            raise ValueError("correlation is that within a block, so it needs a count, and an arm takes none")
+        return self
+
+    @property
+    def structure(self) -> BlockCorrelation | None:
+        """Its `correlation` as a table."""
+        return (
+            BlockCorrelation(exchangeable=self.correlation)
+            if isinstance(self.correlation, float)
+            else self.correlation
+        )
+
+    def names(self, key: str) -> tuple[str, ...]:
+        return (
+            (key,) if self.count is None else tuple(f"{key}{number}" for number in range(1, self.count + 1))
+        )
+
+
+class Normal(Repeatable):
     """A normal covariate.
 
     Parameters
@@ -119,7 +188,7 @@ class Normal(Covariate):
         return f"normal with mean {self.mean:g} and standard deviation {self.sd:g}"
 
 
-class LogNormal(Covariate):
+class LogNormal(Repeatable):
     """A covariate whose logarithm is normal.
 
     Parameters
@@ -142,7 +211,7 @@ class LogNormal(Covariate):
         return f"log-normal with mean {self.meanlog:g} and standard deviation {self.sdlog:g} on the log scale"
 
 
-class Uniform(Covariate):
+class Uniform(Repeatable):
     """A uniform covariate.
 
     Parameters
@@ -187,7 +256,11 @@ class Discrete(Covariate):
         raise NotImplementedError
 
     def few_values(self, key: str) -> dict[str, tuple[float, ...]]:
-        return {} if self.categories(key) else {key: tuple(self.outcomes()[:, 0].tolist())}
+        return (
+            {}
+            if self.categories(key)
+            else dict.fromkeys(self.names(key), tuple(self.outcomes()[:, 0].tolist()))
+        )
 
     def cuts(self) -> np.ndarray:
         """The values of its latent normal at which one outcome gives way to the next."""
@@ -197,7 +270,7 @@ class Discrete(Covariate):
         return self.outcomes().take(np.searchsorted(self.cuts(), z), axis=0)
 
 
-class Bernoulli(Discrete):
+class Bernoulli(Discrete, Repeatable):
     """A covariate that is 0 or 1.
 
     Parameters
@@ -248,7 +321,7 @@ def _check_probabilities(p: Sequence[float], count: int, of: str) -> None:
         raise ValueError(f"p must sum to 1; found {sum(p):g}")
 
 
-class Categorical(Discrete):
+class Categorical(Discrete, Repeatable):
     """Categories, with a column `name[level]` for each level but the first.
 
     Parameters
@@ -272,7 +345,7 @@ class Categorical(Discrete):
         return self
 
     def categories(self, key: str) -> dict[str, tuple[str, ...]]:
-        return {key: self.levels}
+        return dict.fromkeys(self.names(key), self.levels)
 
     def outcomes(self) -> np.ndarray:
         return np.eye(len(self.levels))[:, 1:]
@@ -284,7 +357,7 @@ class Categorical(Discrete):
         return f"categorical with levels {', '.join(self.levels)} in shares {listed(self.probabilities())}"
 
 
-class Ordinal(Discrete):
+class Ordinal(Discrete, Repeatable):
     """One column of scores.
 
     Parameters

@@ -61,7 +61,7 @@ def rates(truths: Truths, n: int) -> dict[str, float]:
 
 
 def _over_all_follow_up(truths: Truths, n: int) -> dict[str, float]:
-    process, nodes, end = truths.process, truths.integrals.nodes(), truths.mechanism.end
+    process, nodes, end = truths.process, truths.integrals.nodes(), truths.last_time(censored=True)
     found = shares(process, nodes, grid_for(process, nodes, end, censored=True), end)
     events = zip(truths.mechanism.causes, n * found.observed, strict=True)
     return {f"follow_up_events[{cause.name}]": count for cause, count in events} | {

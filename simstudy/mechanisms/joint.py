@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.core.errors import InputError
 from simstudy.mechanisms.causes import Hazard
-from simstudy.mechanisms.covariates import Covariate, Noise, Normal, Uniform, normal_cdf
+from simstudy.mechanisms.covariates import Covariate, Noise, Normal, Repeatable, Uniform, normal_cdf
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.arithmetic import Term
 from simstudy.survival.terms.compiling import parse_term
@@ -20,21 +20,49 @@ def columns_of(entries: Mapping[str, Covariate]) -> Columns:
     return Columns(names, levels, values)
 
 
+def copula_names(entries: Mapping[str, Covariate]) -> list[str]:
+    """The covariates that `correlation` applies to, with each block's one by one."""
+    return [name for key, entry in entries.items() if entry.correlated for name in entry.names(key)]
+
+
+def copula_matrix(entries: Mapping[str, Covariate], correlation: Any) -> np.ndarray:
+    """For `copula_names`. A block's own correlation holds within it."""
+    names = copula_names(entries)
+    matrix = (
+        np.where(np.eye(len(names)), 1.0, correlation) if np.ndim(correlation) == 0 else np.array(correlation)
+    )
+    for key, entry in entries.items():
+        if isinstance(entry, Repeatable) and entry.structure:
+            start = names.index(entry.names(key)[0])
+            block = slice(start, start + len(entry.names(key)))
+            matrix[block, block] = entry.structure.matrix(len(entry.names(key)))
+    return matrix
+
+
 class Joint:
-    """A Gaussian copula with one latent for each entry. Noise blocks are left out, and so cost nothing."""
+    """A Gaussian copula with a latent for each entry, or member of a block.
+
+    Noise is left out, and costs nothing.
+    """
 
     def __init__(self, covariates: Mapping[str, Covariate], correlation: Any) -> None:
         kept = {key: entry for key, entry in covariates.items() if not isinstance(entry, Noise)}
-        self.entries = list(kept.values())
         self.columns = columns_of(kept)
-        self.places = [self.columns.positions(*entry.names(key)) for key, entry in kept.items()]
+        self.entries: list[Covariate] = []
+        self.places: list[list[int]] = []
+        for key, entry in kept.items():
+            names = entry.names(key)
+            for together in zip(names) if isinstance(entry, Repeatable) else [names]:
+                self.entries.append(entry)
+                self.places.append(self.columns.positions(*together))
         self.latent_of = [latent for latent, place in enumerate(self.places) for _ in place]
         linked = [latent for latent, entry in enumerate(self.entries) if entry.correlated]
-        self.correlation = np.eye(len(kept))
+        self.correlation = np.eye(len(self.entries))
         if linked:
-            self.correlation[np.ix_(linked, linked)] = correlation
+            self.correlation[np.ix_(linked, linked)] = copula_matrix(kept, correlation)
         np.fill_diagonal(self.correlation, 1)
-        self._root = np.linalg.cholesky(self.correlation).T.copy() if np.any(correlation) else None
+        is_linked = np.count_nonzero(self.correlation) > len(self.entries)
+        self._root = np.linalg.cholesky(self.correlation).T.copy() if is_linked else None
         self._standard = all(isinstance(e, Normal) and (e.mean, e.sd) == (0, 1) for e in self.entries)
         self._uniform = [latent for latent, entry in enumerate(self.entries) if isinstance(entry, Uniform)]
 
@@ -86,7 +114,7 @@ class Effects:
         self.curved: dict[str, tuple[Term, np.ndarray]] = {}  # by text, with a coefficient for each predictor
         for predictor, (k, _, effects) in enumerate(periods):
             for text, coefficient in effects.items():
-                if coefficient == 0 or hazards[k].rate.value == 0:
+                if coefficient == 0 or hazards[k].stated_rate.value == 0:
                     continue
                 term = parse_term(text, columns)
                 if term.is_linear:

@@ -6,6 +6,7 @@ from simstudy.mechanisms.causes import FineGray
 from simstudy.mechanisms.covariates import Discrete, Normal
 from simstudy.mechanisms.joint import connected
 from simstudy.mechanisms.structure import ModelledQuantity, Structure
+from simstudy.survival.outcome import ANY_CAUSE
 
 
 def null_holds(
@@ -17,6 +18,8 @@ def null_holds(
     or, for a hazard, by changing who survives. The vertices of the graph that holds these paths are jointly
     normal variables: the latents, and the part of each predictor that is linear in normal covariates.
     """
+    if cause == ANY_CAUSE:
+        return all(null_holds(structure, "incidence", k + 1, covariate, adjust) for k in structure.live)
     joint, effects, mechanism = structure.joint, structure.effects, structure.mechanism
     tested = joint.latents(joint.positions([covariate]))
     if not tested or cause - 1 not in structure.live:

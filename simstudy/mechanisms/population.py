@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ from simstudy.core.seeds import digest
 from simstudy.core.spec import plain
 from simstudy.mechanisms.changes import apply_changes
 from simstudy.mechanisms.facts import facts
+from simstudy.mechanisms.many_subjects import Curves
 from simstudy.mechanisms.marginals import grid_for, mean_curves
 from simstudy.mechanisms.process import chunks
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.truths import Integrals, Truths
-from simstudy.survival.outcome import Outcome
+from simstudy.survival.outcome import ANY_CAUSE, Outcome
 from simstudy.survival.sample import Sample
 
 _NOISE, _MISSING, _REPORTS = range(3)
@@ -58,14 +60,6 @@ def solved_log_scales(
     return list(_solution(_any_size(mechanism), tuple(known.items()), multiplied))
 
 
-class Curves(NamedTuple):
-    """One cause in the whole population, at given times."""
-
-    hazard: np.ndarray
-    incidence: np.ndarray
-    net_risk: np.ndarray
-
-
 class _Drawn(NamedTuple):
     """Subjects before any censoring. An event at `time` is dated to `recorded`."""
 
@@ -89,6 +83,12 @@ class Population:
         self._noise = sorted(set(range(len(self.columns.names))) - set(self._acting))
         self._changed: dict[str, Population] = {}
         self._risk_rule = lru_cache(maxsize=256)(self._make_risk_rule)
+
+    @property
+    def last_time(self) -> float:
+        """How far its curves are drawn."""
+        end = self.mechanism.end
+        return end if isfinite(end) else 2 * self.mechanism.horizon
 
     def facts(self) -> dict[str, float]:
         return facts(self.truths, self.mechanism.n)
@@ -131,7 +131,10 @@ class Population:
     def _followed(self, drawn: _Drawn, until: np.ndarray | float) -> Sample:
         outcome = Outcome(np.minimum(drawn.recorded, until), drawn.event * (drawn.time <= until))
         uncensored = partial(self._uncensored, drawn)
-        return Sample(outcome, drawn.X, self.columns, self.mechanism.horizon, uncensored, drawn.complete_X)
+        horizon = self.mechanism.horizon
+        return Sample(
+            outcome, drawn.X, self.columns, horizon, uncensored, drawn.complete_X, censoring_time=until
+        )
 
     def _uncensored(self, drawn: _Drawn) -> Sample:
         complete_X = None if drawn.complete_X is None else drawn.complete_X.copy()
@@ -158,6 +161,8 @@ class Population:
         X, times, process = np.asarray(X, float), _checked_times(times), self._process
         if X.ndim != 2 or X.shape[1] != len(self.columns.names) or not np.isfinite(X).all():
             raise InputError(f"true risks need complete values of the columns {list(self.columns.names)}")
+        if cause == ANY_CAUSE:
+            return np.minimum(sum(self.true_risk(X, k + 1, times) for k in process.live), 1)
         if not 1 <= cause <= len(process.causes):
             raise InputError(f"found the cause {cause}; allowed: event codes 1 to {len(process.causes)}")
         rates = process.rates(self._effects(X[:, self._acting] if self._noise else X))

@@ -1,9 +1,12 @@
 """A mechanism in the words of a methods section."""
 
 from collections.abc import Mapping
+from math import isfinite
 
 from simstudy.core.prose import in_words
-from simstudy.mechanisms.causes import Cause, FineGray, Hazard
+from simstudy.mechanisms.causes import PARAMETERS, Cause, FineGray, Hazard
+from simstudy.mechanisms.covariates import Covariate, Repeatable
+from simstudy.mechanisms.joint import copula_names
 from simstudy.mechanisms.stated import StatedMechanism
 
 _RATES = {
@@ -16,9 +19,8 @@ _RATES = {
 
 
 def describe(mechanism: StatedMechanism) -> str:
-    sentences = [
-        f"Each data set had {mechanism.n:,} subjects, followed until time {mechanism.end:g} at most."
-    ]
+    limit = f"until time {mechanism.end:g} at most" if isfinite(mechanism.end) else "with no limit of time"
+    sentences = [f"Each data set had {mechanism.n:,} subjects, followed {limit}."]
     sentences += _covariates(mechanism)
     for cause in mechanism.causes:
         sentences += _cause(cause, mechanism.horizon)
@@ -50,24 +52,39 @@ def _covariates(mechanism: StatedMechanism) -> list[str]:
     groups: dict[str, list[str]] = {}
     for key, entry in mechanism.covariates.items():
         missing = f", and missing completely at random in {_percent(entry.missing)}" if entry.missing else ""
-        groups.setdefault(entry.describe() + missing, []).append(key)
+        groups.setdefault(entry.describe() + missing, []).append(_named(key, entry))
     if not groups:
         return ["There were no covariates."]
-    parts = [f"{in_words(keys)} ({'each ' if len(keys) > 1 else ''}{text})" for text, keys in groups.items()]
+    parts = [
+        f"{in_words(keys)} ({'each ' if len(keys) > 1 or keys[0] not in mechanism.covariates else ''}{text})"
+        for text, keys in groups.items()
+    ]
     several = len(mechanism.columns.covariates) > 1
     sentences = [f"The {'covariates were' if several else 'covariate was'} {in_words(parts)}."]
-    linked = [key for key, entry in mechanism.covariates.items() if entry.correlated]
+    linked = [_named(key, entry) for key, entry in mechanism.covariates.items() if entry.correlated]
+    blocks = {
+        _named(key, entry): entry.structure
+        for key, entry in mechanism.covariates.items()
+        if isinstance(entry, Repeatable) and entry.structure
+    }
     correlation = mechanism.correlation
-    if len(linked) > 1 and correlation:
+    if len(copula_names(mechanism.covariates)) > 1 and correlation:
         strength = (
             f"correlation {correlation:g}"
             if isinstance(correlation, float)
             else "a stated correlation matrix"
         )
         sentences.append(f"A Gaussian copula with {strength} joined {in_words(linked)}.")
-    elif len(mechanism.covariates) > 1:
-        sentences.append("They were independent.")
-    return sentences
+    elif len(mechanism.covariates) > 1 or len(copula_names(mechanism.covariates)) > 1 and not blocks:
+        sentences.append("They were independent" + (", but within blocks." if blocks else "."))
+    return sentences + [
+        f"Within {name}, a Gaussian copula had {own.describe()}." for name, own in blocks.items()
+    ]
+
+
+def _named(key: str, entry: Covariate) -> str:
+    names = entry.names(key) if isinstance(entry, Repeatable) else (key,)
+    return f"{names[0]} to {names[-1]}" if len(names) > 1 else names[0]
 
 
 def _cause(cause: Cause, horizon: float) -> list[str]:
@@ -86,10 +103,10 @@ def _cause(cause: Cause, horizon: float) -> list[str]:
 
 
 def _rate(hazard: Hazard, horizon: float) -> str:
-    key, value = hazard.rate
+    key, value = hazard.stated_rate
     then = f", and the hazard was then multiplied by {hazard.multiplier:g}" if hazard.multiplier != 1 else ""
-    if key == "scale":
-        return f"The scale was {value:g}{then}."
+    if key in PARAMETERS:
+        return f"The {key} was {value:g}{then}."
     return f"The scale was chosen to give {_RATES[key].format(share=_percent(value), horizon=horizon)}{then}."
 
 

@@ -23,7 +23,7 @@ class ExpectedRiskSets(NamedTuple):
 
 
 def at_exact_times(
-    process: Process, nodes: Nodes, end: float, subdistribution: bool, cause: int, censored: bool
+    process: Process, nodes: Nodes, end: float, subdistribution: bool, causes: list[int], censored: bool
 ) -> ExpectedRiskSets:
     visits = process.visits
     # Loss that is the same for all only weights the times, so visits then need no panels of their own.
@@ -34,10 +34,11 @@ def at_exact_times(
         weights = (
             np.diff(grid.until(visits)) @ process.followed(process.rates(nodes.predictors[:1]), visits[1:])[0]
         )
-    others = [k for k in process.live if k != cause] if subdistribution else []
+    others = [k for k in process.live if k not in causes] if subdistribution else []
 
     def at(rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        staying, (density, *competing) = process.curves(rates, baselines, [cause, *others])
+        staying, densities = process.curves(rates, baselines, [*causes, *others])
+        density, competing = sum(densities[1 : len(causes)], densities[0]), densities[len(causes) :]
         if competing:  # a sum of positive parts keeps its digits where 1 - incidence would not
             staying += np.maximum(grid.running(sum(competing[1:], competing[0])), 0)
         followed = process.followed(rates, grid.times) if censored and not by_weights else 1.0

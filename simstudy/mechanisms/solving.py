@@ -34,11 +34,13 @@ def solve(
     The multipliers of the hazards at the positions `multiplied` apply before the rates are met.
     """
     hazards = mechanism.hazards
-    fixed = {k: None for k, hazard in enumerate(hazards) if hazard.rate.value == 0} | dict(known)
+    fixed = {k: None for k, hazard in enumerate(hazards) if hazard.stated_rate.value == 0} | dict(known)
     for k, hazard in enumerate(hazards):
         if hazard.scale is not None:
             origin = mechanism.loss.origin if hazard is hazards[-1] else 0
             fixed.setdefault(k, float(np.log(hazard.scale - origin)))
+        elif hazard.rate:
+            fixed.setdefault(k, float(-np.log(hazard.rate) / hazard.power))
     log_scales = [fixed.get(k) for k in range(len(hazards))]
     if free := [k for k in range(len(hazards)) if k not in fixed]:
         log_factors = _Equations(
@@ -60,7 +62,7 @@ class _Equations:
     ) -> None:
         self.multiplied = multiplied
         self.mechanism, self.effects, self.log_factors, self.free = mechanism, effects, log_factors, free
-        self.stated = [mechanism.hazards[k].rate for k in free]
+        self.stated = [mechanism.hazards[k].stated_rate for k in free]
         self.targets = np.array([value for _, value in self.stated])
         self.jacobian: np.ndarray | None = None
 

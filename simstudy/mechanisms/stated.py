@@ -2,19 +2,21 @@
 
 from collections import Counter
 from functools import cached_property
+from math import isfinite
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError
 from simstudy.core.spec import mistakes_at
 from simstudy.mechanisms import CAUSES, CENSORING, COVARIATES
-from simstudy.mechanisms.causes import Cause, FineGray, Gompertz, Hazard
+from simstudy.mechanisms.causes import PARAMETERS, Cause, FineGray, Gompertz, Hazard
 from simstudy.mechanisms.censoring import Censoring, ExponentialCensoring, Reporting
 from simstudy.mechanisms.covariates import Covariate, Discrete, Noise
-from simstudy.mechanisms.joint import Joint, columns_of
-from simstudy.survival.sample import Columns, SurvivalSource
+from simstudy.mechanisms.joint import Joint, columns_of, copula_matrix, copula_names
+from simstudy.survival.sample import Columns
+from simstudy.survival.source import SurvivalSource
 from simstudy.survival.terms.compiling import parse_term
 
 _MOST_VISITS = 400
@@ -30,11 +32,12 @@ class StatedMechanism(SurvivalSource):
     horizon
         The time at which rates are stated.
     follow_up
-        The administrative end, at or after the horizon; by default the horizon.
+        The administrative end, at or after the horizon; by default the horizon. `inf` sets none.
     covariates
         A table for each, by name. `time` and `event` are taken.
     correlation
-        One number or a matrix, for the Gaussian copula that joins the covariates.
+        One number or a matrix, for the Gaussian copula that joins the covariates. A block's own holds
+        within it.
     causes
         A table for each, with the event codes 1, 2, ... in this order.
     frailty
@@ -47,7 +50,7 @@ class StatedMechanism(SurvivalSource):
 
     n: PositiveInt
     horizon: PositiveFloat
-    follow_up: PositiveFloat | None = None  # default: the horizon
+    follow_up: Annotated[float, Field(gt=0, allow_inf_nan=True)] | None = None
     covariates: dict[str, Annotated[Covariate, COVARIATES]] = {}
     correlation: Annotated[float, Field(gt=-1, lt=1)] | tuple[tuple[float, ...], ...] = 0.0
     causes: Annotated[tuple[Annotated[Cause, CAUSES], ...], Field(min_length=1)]
@@ -70,7 +73,27 @@ class StatedMechanism(SurvivalSource):
 
     @property
     def has_uncensored(self) -> bool:
+        return isfinite(self.end) or any(cause.reaches_everyone for cause in self.causes)
+
+    @property
+    def has_censoring_times(self) -> bool:
         return True
+
+    @property
+    def has_true_risks(self) -> bool:
+        return True
+
+    @property
+    def has_truths(self) -> bool:
+        return True
+
+    @cached_property
+    def cause_names(self) -> tuple[str, ...]:
+        return tuple(cause.name for cause in self.causes)
+
+    @property
+    def live_causes(self) -> list[int]:
+        return [code for code, cause in enumerate(self.causes, 1) if not cause.is_off]
 
     @cached_property
     def loss(self) -> Censoring:
@@ -85,7 +108,7 @@ class StatedMechanism(SurvivalSource):
     @property
     def is_mixture(self) -> bool:
         """Whether a `fine_gray` cause acts."""
-        return any(isinstance(cause, FineGray) and cause.rate.value > 0 for cause in self.causes)
+        return any(isinstance(cause, FineGray) and cause.stated_rate.value > 0 for cause in self.causes)
 
     def linked_to(self, column: str) -> list[str]:
         """The other covariates on which a column's distribution depends."""
@@ -97,25 +120,21 @@ class StatedMechanism(SurvivalSource):
             if name != own and links[joint.latent_of[joint.positions([name])[0]]]
         ]
 
-    def cause_code(self, name: str | None) -> int:
-        """The event code of a cause; by default, of the first."""
-        names = [cause.name for cause in self.causes]
-        if name is not None and name not in names:
-            raise InputError(unknown("cause", name, names))
-        return 1 if name is None else names.index(name) + 1
-
-    def covariate_of(self, name: str) -> str:
-        """The covariate that `name` is, or is an indicator of."""
-        first = self.columns.of(name)[0]
-        return next(covariate for covariate in self.columns.covariates if first in self.columns.of(covariate))
+    def members(self, name: str) -> tuple[str, ...]:
+        return self.covariates[name].names(name) if name in self.covariates else (name,)
 
     def values_of(self, column: str) -> np.ndarray | None:
-        """The values that a column takes, in order, or None if it is continuous."""
         for key, entry in self.covariates.items():
             names = columns_of({key: entry}).names
             if column in names and isinstance(entry, Discrete):
-                return np.unique(entry.outcomes()[:, names.index(column)])
+                outcomes = entry.outcomes()  # of one member, if it is a block
+                return np.unique(outcomes[:, names.index(column) % outcomes.shape[1]])
         return None
+
+    def needed_at(self) -> list[str]:
+        return [
+            name for key, e in self.covariates.items() if not isinstance(e, Noise) for name in e.names(key)
+        ]
 
     def check_net_risk(self) -> None:
         """Raises `InputError` if net risks are not defined."""
@@ -147,6 +166,11 @@ class StatedMechanism(SurvivalSource):
             raise InputError(
                 f"follow_up: found {self.end:g}; allowed: the horizon, {self.horizon:g}, or later"
             )
+        if not (isfinite(self.end) or any(hazard.reaches_everyone for hazard in self.hazards)):
+            raise InputError(
+                "follow_up: found inf, but some subjects would never have an event or be censored. "
+                "State an end, or add censoring."
+            )
         if self.reporting is not None and self.end / self.reporting.every > _MOST_VISITS:
             raise InputError(
                 f"reporting.every: found {self.reporting.every:g}; "
@@ -158,25 +182,27 @@ class StatedMechanism(SurvivalSource):
                 f"reporting.every = {self.reporting.every:g} or the end of follow-up"
             )
         for cause in self.causes:
-            if isinstance(cause, Gompertz) and abs(cause.growth) * self.end > 100:
+            if (
+                isinstance(cause, Gompertz)
+                and abs(cause.growth) * (self.end if isfinite(self.end) else self.horizon) > 100
+            ):
                 raise InputError(
                     f"causes[{cause.name}].growth: found {cause.growth:g}, which changes the hazard over "
                     "exp(100)-fold during follow-up. It is the change in log hazard per unit of time."
                 )
 
     def _check_correlation(self) -> None:
-        names = [key for key, entry in self.covariates.items() if entry.correlated]
-        if isinstance(self.correlation, float):
-            matrix = np.where(np.eye(len(names)), 1, self.correlation)
-        elif {len(self.correlation), *map(len, self.correlation)} == {len(names)}:
-            matrix = np.array(self.correlation)
-        else:
+        names = copula_names(self.covariates)
+        if isinstance(self.correlation, tuple) and {len(self.correlation), *map(len, self.correlation)} != {
+            len(names)
+        }:
             raise InputError(
                 f"correlation: the matrix needs {len(names)} rows and columns, for "
                 f"{', '.join(names) or 'nothing'}. Arms, noise and resampled rows take no part in it."
             )
         if not names:
             return
+        matrix = copula_matrix(self.covariates, self.correlation)
         if np.abs(matrix - matrix.T).max() > 1e-9 or np.abs(np.diag(matrix) - 1).max() > 1e-9:
             raise InputError("correlation: the matrix must be symmetric, with 1 on its diagonal")
         if np.linalg.eigvalsh(matrix)[0] < 1e-6:
@@ -216,11 +242,11 @@ class StatedMechanism(SurvivalSource):
                 f"the observed shares and the censoring share sum to {observed + (self.loss.share or 0):g}; "
                 "allowed: a sum under 1"
             )
-        if self.loss.rate.key != "scale" and self.loss.rate.value > 0:
+        if self.loss.stated_rate.key not in PARAMETERS and self.loss.stated_rate.value > 0:
             first_loss = self.loss.origin if self.reporting is None else self._first_loss(self.reporting)
             if first_loss >= self.horizon:
                 raise InputError(
-                    f"censoring.{self.loss.rate.key}: nobody can be lost before time {first_loss:g}, "
+                    f"censoring.{self.loss.stated_rate.key}: nobody can be lost before time {first_loss:g}, "
                     f"so nobody is before the horizon, {self.horizon:g}; state a scale instead"
                 )
         mixtures = sum(isinstance(cause, FineGray) for cause in self.causes)

@@ -9,6 +9,7 @@ from simstudy.mechanisms.causes import FineGray
 from simstudy.mechanisms.covariates import Discrete
 from simstudy.mechanisms.joint import Effects, Joint, connected
 from simstudy.mechanisms.stated import StatedMechanism
+from simstudy.survival.outcome import ANY_CAUSE
 from simstudy.survival.questions import ModelTerms
 from simstudy.survival.terms.arithmetic import Form, Term
 from simstudy.survival.terms.compiling import parse_term
@@ -55,13 +56,21 @@ class Structure:
             form for block in blocks if block.columns & self.informative_columns for form in block.forms
         )
 
+    def causes_of(self, cause: int) -> list[int]:
+        """The positions of the causes that an event code stands for."""
+        return self.live if cause == ANY_CAUSE else [cause - 1]
+
     def predictor(self, model: ModelledQuantity, cause: int) -> int | None:
         """The position of the cause's linear predictor, if `model`'s hazard is proportional in it."""
         effects = self.effects
-        periods = np.flatnonzero((effects.hazard_of == cause - 1) & (effects.start < self.mechanism.end))
+        periods = np.flatnonzero(
+            np.isin(effects.hazard_of, self.causes_of(cause)) & (effects.start < self.mechanism.end)
+        )
         coefficients = np.vstack([effects.linear, *(values for _, values in effects.curved.values())])
         if self.mechanism.frailty or np.ptp(coefficients[:, periods], axis=1).any():
             return None
+        if cause == ANY_CAUSE:  # hazards with the same effects sum to a proportional one
+            return None if self.is_mixture and len(self.live) > 1 else int(periods[0])
         if isinstance(self.mechanism.causes[cause - 1], FineGray):
             proportional = model == "incidence"
         else:

@@ -1,6 +1,7 @@
 """The true values of one scenario. None depends on the sample size."""
 
 from collections.abc import Callable, Mapping
+from math import isfinite
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from simstudy.mechanisms.solving import LogScales, log_factors_of, solve
 from simstudy.mechanisms.space import Bounds, Shaped
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.structure import ModelledQuantity, Structure
+from simstudy.survival.outcome import ANY_CAUSE
 from simstudy.survival.questions import ModelTerms
 from simstudy.survival.terms.arithmetic import Form, Term
 from simstudy.survival.terms.compiling import parse_term
@@ -24,6 +26,7 @@ Quantity = Literal["risk", "net_risk", "time_lost"]
 
 LEAST_FALSE = "least-false value"
 _ROUNDING = 1e-9  # what the time grid leaves, relative to the value
+_NOBODY, _LONGEST = 1e-10, 1e12  # a share of the subjects, and a multiple of the horizon
 _MOST_CELLS = 2.5e8  # of a table by node and time, at 8 bytes each
 
 
@@ -60,9 +63,23 @@ class Truths:
         )
         self._limits: dict[tuple[object, ...], dict[Form, Truth]] = {}
 
+    def last_time(self, censored: bool) -> float:
+        """The end of follow-up or, if it has none, a time at which almost nobody is left."""
+        nodes, time = self.integrals.nodes(), self._reach
+        while not isfinite(self.mechanism.end) and time < _LONGEST * self.mechanism.horizon:
+            whole, seen = mean_curves(self.process, nodes, np.array([time]))
+            if (seen if censored else whole)[0, 0] < _NOBODY:
+                break
+            time *= 1.5
+        return time
+
+    @property
+    def _reach(self) -> float:
+        return self.mechanism.end if isfinite(self.mechanism.end) else self.mechanism.horizon
+
     def check_hazards(self, nodes: Nodes) -> None:
         rates = self.process.rates(nodes.predictors)
-        if (share := nodes.weights @ self.process.is_immediate(rates, self.mechanism.end)) > 1e-4:
+        if (share := nodes.weights @ self.process.is_immediate(rates, self._reach)) > 1e-4:
             raise InputError(
                 f"{100 * share:.3g}% of these subjects have a hazard too large to compute with. Check that "
                 "each effect suits its covariate's units; a lognormal one usually acts through its log()."
@@ -87,17 +104,21 @@ class Truths:
         if assigned is not None:
             nodes = nodes.assigned(self.effects, names.index(assigned[0]), assigned[1])
         self.check_hazards(nodes)
+        codes = [k + 1 for k in self.integrals.causes_of(cause)]
         process, grid = self.process, grid_for(self.process, nodes, time, censored=False)
         weights = grid.weights * (time - grid.times if quantity == "time_lost" else 1)
 
         def compute(rule: Nodes) -> np.ndarray:
             """The value, and the probability that the time grid misses."""
-            if quantity == "net_risk":
+            if quantity == "net_risk" and cause != ANY_CAUSE:
                 net = process.net_risk(process.rates(rule.predictors), cause - 1, np.array([time]))
                 return np.array([rule.weights @ net[:, 0], 0])
             curves, _ = mean_curves(process, rule, np.append(grid.times, time))
             return np.array(
-                [curves[cause, :-1] @ weights, 1 - curves[0, -1] - curves[1:, :-1].sum(0) @ grid.weights]
+                [
+                    curves[codes, :-1].sum(axis=0) @ weights,
+                    1 - curves[0, -1] - curves[1:, :-1].sum(0) @ grid.weights,
+                ]
             )
 
         (value, missed), (error, _) = nodes.integrate(compute)
@@ -117,7 +138,7 @@ class Truths:
 
         `completed` is as for `Structure.coefficient`.
         """
-        if cause - 1 not in self.process.live:
+        if cause != ANY_CAUSE and cause - 1 not in self.process.live:
             return Truth(note="undefined, as the cause is switched off")
         if (own := self.integrals.coefficient(model, cause, term, terms, completed)) is not None:
             return Truth(own)
@@ -158,7 +179,8 @@ class Truths:
         if reported and reporting is not None and process.visits is not None:
             sets = as_reported(process, nodes, process.visits, reporting.between, subdistribution, cause - 1)
         else:
-            sets = at_exact_times(process, nodes, self.mechanism.end, subdistribution, cause - 1, censored)
+            causes, end = self.integrals.causes_of(cause), self.last_time(censored)
+            sets = at_exact_times(process, nodes, end, subdistribution, causes, censored)
         if process.visits is not None and len(nodes.weights) * sets.size > _MOST_CELLS:
             if reported:
                 return {}

@@ -9,6 +9,8 @@ METHODS = Kinds(
         # Estimators
         "kaplan_meier": "methods.incidence:KaplanMeier",
         "aalen_johansen": "methods.incidence:AalenJohansen",
+        "incidence_proportion": "methods.incidence:IncidenceProportion",
+        "incidence_density": "methods.incidence:IncidenceDensity",
         "gray_test": "methods.group_tests:GrayTest",
         "logrank": "methods.group_tests:Logrank",
         "cox": "methods.regression:Cox",
@@ -24,6 +26,7 @@ METHODS = Kinds(
         "model": "methods.learners:Model",
         # The user's own
         "python": "methods.python:Python",
+        "r": "methods.r:R",
     },
     base=Method,
     group="simstudy.methods",

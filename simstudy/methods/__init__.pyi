@@ -3,6 +3,8 @@ from simstudy.core.kinds import Kinds
 from simstudy.methods.group_tests import GrayTest as GrayTest
 from simstudy.methods.group_tests import Logrank as Logrank
 from simstudy.methods.incidence import AalenJohansen as AalenJohansen
+from simstudy.methods.incidence import IncidenceDensity as IncidenceDensity
+from simstudy.methods.incidence import IncidenceProportion as IncidenceProportion
 from simstudy.methods.incidence import KaplanMeier as KaplanMeier
 from simstudy.methods.learners import Forest as Forest
 from simstudy.methods.learners import IPCW as IPCW
@@ -10,6 +12,7 @@ from simstudy.methods.learners import Model as Model
 from simstudy.methods.learners import PseudoValue as PseudoValue
 from simstudy.methods.learners import Tree as Tree
 from simstudy.methods.python import Python as Python
+from simstudy.methods.r import R as R
 from simstudy.methods.regression import CauseSpecificCox as CauseSpecificCox
 from simstudy.methods.regression import Cox as Cox
 from simstudy.methods.regression import Exponential as Exponential
@@ -17,4 +20,4 @@ from simstudy.methods.regression import FineGray as FineGray
 from simstudy.methods.regression import Weibull as Weibull
 
 METHODS: Kinds
-__all__ = ['AalenJohansen', 'CauseSpecificCox', 'Cox', 'Exponential', 'FineGray', 'Forest', 'GrayTest', 'IPCW', 'KaplanMeier', 'Logrank', 'Model', 'PseudoValue', 'Python', 'Tree', 'Weibull']
+__all__ = ['AalenJohansen', 'CauseSpecificCox', 'Cox', 'Exponential', 'FineGray', 'Forest', 'GrayTest', 'IPCW', 'IncidenceDensity', 'IncidenceProportion', 'KaplanMeier', 'Logrank', 'Model', 'PseudoValue', 'Python', 'R', 'Tree', 'Weibull']

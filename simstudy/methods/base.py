@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import model_validator
@@ -10,11 +10,16 @@ from pydantic import model_validator
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import Method, PosedEstimand, Source
-from simstudy.survival.outcome import Outcome
-from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms, TestQuestion
+from simstudy.survival.outcome import ANY_CAUSE, Outcome
+from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms, Question, TestQuestion
 from simstudy.survival.risk_model import Predictor
-from simstudy.survival.sample import Columns, Sample, SurvivalSource
+from simstudy.survival.sample import Columns, DataView, Sample
+from simstudy.survival.source import SurvivalSource
 from simstudy.survival.support import OptionalField, Support
+
+if TYPE_CHECKING:
+    from simstudy.models.settings import CensoringSettings
+    from simstudy.survival.weights import CensoringCovariates
 
 T = TypeVar("T")
 Answer = Estimate | float | Predictor
@@ -23,14 +28,17 @@ Answer = Estimate | float | Predictor
 class SurvivalFit:
     """A method on one sample. `view` is that sample as the method sees it; `seed` is for random methods."""
 
-    def __init__(self, method: "SurvivalMethod", sample: Sample, rng: np.random.Generator | None) -> None:
-        self.method, self.sample, self.view = method, sample, method.view(sample)
-        # One draw, so that an answer does not depend on which were asked for before it.
-        self.seed = None if rng is None else int(rng.integers(2**31))
+    def __init__(self, method: "SurvivalMethod", sample: Sample, seed: int | None, cause: int = 1) -> None:
+        self.method, self.sample, self.view, self.seed = method, sample, method.view(sample, cause), seed
         self._built: dict[Hashable, Any] = {}
 
     def answer(self, posed: PosedEstimand) -> Answer:
-        return self.method.answer(self, posed.question)
+        question, method = posed.question, self.method
+        cause = question.cause if isinstance(question, Question) else 1
+        if cause == 1 or cause != ANY_CAUSE and method.data != "censoring_complete":
+            return method.answer(self, question)
+        own_view = self.once(("view", cause), lambda: SurvivalFit(method, self.sample, self.seed, cause))
+        return method.answer(own_view, replace(question, cause=1) if cause == ANY_CAUSE else question)
 
     def once(self, key: Hashable, build: Callable[[], T]) -> T:
         """Fits a model when it is first needed. A failure is kept too, and raised for every estimand."""
@@ -57,7 +65,8 @@ class SurvivalMethod(Method):
     truncate
         Cut follow-up at the horizon.
     data
-        "uncensored" gives the method the same subjects without censoring.
+        "uncensored" gives the method the same subjects without censoring. With "censoring_complete", those
+        who have a competing event stay at risk until they would have been censored.
     missing
         "drop" fits the subjects who have every covariate that is needed. Otherwise missing values are
         refused.
@@ -67,7 +76,7 @@ class SurvivalMethod(Method):
     supports: ClassVar[tuple[OptionalField, ...]] = ()
 
     truncate: bool = False
-    data: Literal["observed", "uncensored"] = "observed"
+    data: DataView = "observed"
     missing: Literal["refuse", "drop"] = "refuse"
 
     def check(self, source: Source) -> None:
@@ -78,26 +87,27 @@ class SurvivalMethod(Method):
     def check_data(self, source: SurvivalSource) -> None:
         """Raises `InputError` if it cannot run on these data. Cheap, as it runs for every scenario."""
         Support(str(self.kind), self.supports).check(source.outcome_fields)
-        if self.data == "uncensored" and not source.has_uncensored:
-            raise InputError('data = "uncensored" needs simulated data')
+        check_view(self.data, source)
 
     def aim(self, posed: PosedEstimand) -> Aim | None:
         if self.works_on is None:
             return None
-        return Aim(self.works_on, None, self.truncate, self.data == "uncensored")
+        of = "incidence" if self.data == "censoring_complete" else self.works_on
+        return Aim(of, None, self.truncate, self.data == "uncensored")
 
     def fit(self, sample: Sample, rng: np.random.Generator | None) -> SurvivalFit:
-        return SurvivalFit(self, sample, rng)
+        # One draw, so that an answer does not depend on which were asked for before it.
+        return SurvivalFit(self, sample, None if rng is None else int(rng.integers(2**31)))
 
     def answer(self, fit: SurvivalFit, question: Any) -> Answer:
         """The answer, from the sample `fit.view`, to a question of a type that it `reports`."""
         raise NotImplementedError
 
-    def view(self, sample: Sample) -> Sample:
+    def view(self, sample: Sample, cause: int = 1) -> Sample:
         """The sample as its options have it see it."""
         if present := sample.outcome.fields:
             Support(str(self.kind), self.supports).check(present)
-        return sample.view(self.data == "uncensored", self.truncate)
+        return sample.view(self.data, self.truncate, cause)
 
     def complete_cases(self, sample: Sample, covariates: Sequence[str]) -> Sample:
         """The subjects who have all these covariates. Unless `missing = "drop"`, that must be everyone."""
@@ -119,6 +129,7 @@ class SurvivalMethod(Method):
         """The options as clauses for `describe`, each starting with a comma."""
         clauses = {
             ", on the same subjects without censoring": self.data == "uncensored",
+            ", on censoring-complete data": self.data == "censoring_complete",
             ", with follow-up cut at the horizon": self.truncate,
             ", on complete cases": self.missing == "drop",
         }
@@ -193,7 +204,7 @@ class CovariateMethod(SurvivalMethod):
 
     def check_data(self, source: SurvivalSource) -> None:
         super().check_data(source)
-        source.columns.positions(*self.variables(source.columns))
+        source.columns.positions(*self.variables(source.columns), *self.auxiliary)
         if self.formula is not None:
             from simstudy.survival.terms.matrix import fixed_coefficients
 
@@ -214,9 +225,18 @@ class CovariateMethod(SurvivalMethod):
         """The covariates that its model reads."""
         return self.terms().variables(columns)
 
+    @property
+    def auxiliary(self) -> tuple[str, ...]:
+        """The covariates that it needs outside its model, as for censoring weights."""
+        return ()
+
     def required(self, columns: Columns) -> tuple[int, ...]:
         """The columns without which a subject is left out."""
-        return tuple(columns.positions(*self.variables(columns))) if self.missing == "drop" else ()
+        return (
+            tuple(columns.positions(*self.variables(columns), *self.auxiliary))
+            if self.missing == "drop"
+            else ()
+        )
 
     def holds(self, question: CoefficientQuestion | TestQuestion) -> bool:
         """Whether its model has that coefficient, or for a test any term with that covariate."""
@@ -234,6 +254,8 @@ class CovariateMethod(SurvivalMethod):
         """For a `view`. Fit to the outcomes of the result's own `sample`, which may be its complete cases."""
         columns, completed, terms = sample.columns, self.missing == "drop", self.terms(asked)
         variables = terms.variables(columns)
+        if self.auxiliary:
+            sample = self.complete_cases(sample, self.auxiliary)
         if completed or not self.takes_missing:
             sample = self.complete_cases(sample, variables)
         if terms.formula is not None:
@@ -276,6 +298,30 @@ class CovariateMethod(SurvivalMethod):
         model, X = sample.shared(("formula", formula), build)
         return DesignMatrix(
             sample, X, model.names, model, model.involving, self.missing == "drop", model.forms
+        )
+
+
+def censoring_covariates(settings: "CensoringSettings", inputs: DesignMatrix) -> "CensoringCovariates | None":
+    """For the subjects of a model. None for Kaplan-Meier."""
+    from simstudy.survival.weights import CensoringCovariates
+
+    if settings.censoring == "km":
+        return None
+    if settings.censoring_covariates is None:
+        return CensoringCovariates(inputs.X, inputs.names)
+    sample = inputs.sample
+    kept = sample.columns.positions(*settings.censoring_covariates)
+    return CensoringCovariates(sample.X[:, kept], [sample.names[j] for j in kept])
+
+
+def check_view(data: DataView, source: SurvivalSource) -> None:
+    if data == "uncensored" and not source.has_uncensored:
+        raise InputError(
+            'data = "uncensored" needs simulated data in which every subject has an end without censoring'
+        )
+    if data == "censoring_complete" and not source.has_censoring_times:
+        raise InputError(
+            'data = "censoring_complete" needs simulated data with each subject\'s censoring_time'
         )
 
 

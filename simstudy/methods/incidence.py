@@ -1,7 +1,8 @@
-"""Kaplan-Meier and Aalen-Johansen as methods."""
+"""Kaplan-Meier, Aalen-Johansen, and the incidence proportion and density as methods."""
 
+from dataclasses import replace
 from math import exp, hypot, log
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from simstudy.core.protocols import PosedEstimand
 from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
 from simstudy.survival import support
 from simstudy.survival.normal import critical_value, wald_p_value
-from simstudy.survival.questions import RiskQuestion
+from simstudy.survival.outcome import Outcome
+from simstudy.survival.questions import Aim, RiskQuestion
 
 if TYPE_CHECKING:
     from simstudy.survival.incidence import Incidence
@@ -41,6 +43,9 @@ class _Incidence(SurvivalMethod):
     def _curve(self, fit: SurvivalFit, cause: int, subgroup: Subgroup) -> "Incidence":
         from simstudy.survival.incidence import Incidence
 
+        return Incidence(self._outcome(fit, subgroup), cause, self.works_on == "hazard")
+
+    def _outcome(self, fit: SurvivalFit, subgroup: Subgroup) -> Outcome:
         sample = fit.view
         if subgroup:
             whole = self.complete_cases(sample, [column for column, _, _ in subgroup])
@@ -51,7 +56,7 @@ class _Incidence(SurvivalMethod):
             if not inside.any():
                 raise NotEstimable("nobody is in the subgroup or arm")
             sample = whole.shared(("subgroup", subgroup), lambda: whole.take(inside))
-        return Incidence(sample.outcome, cause, self.works_on == "hazard")
+        return sample.outcome
 
 
 class KaplanMeier(_Incidence):
@@ -77,6 +82,58 @@ class AalenJohansen(_Incidence):
 
     def describe(self) -> str:
         return "the Aalen-Johansen estimator, with its delta-method variance" + self.conditions()
+
+
+class _Crude(_Incidence):
+    supports = support.CRUDE_INCIDENCE.fields
+    works_on = "incidence"
+
+    def reports(self, posed: PosedEstimand) -> bool:
+        return super().reports(posed) and posed.question.quantity == "risk"
+
+
+class IncidenceProportion(_Crude):
+    """The share of subjects seen to have the cause, which censoring lowers: risks and their contrasts."""
+
+    kind = "incidence_proportion"
+
+    def _estimate(self, fit: SurvivalFit, question: RiskQuestion, subgroup: Subgroup) -> Estimate:
+        from simstudy.survival.crude import proportion
+
+        return proportion(self._outcome(fit, subgroup), question.cause, question.time, question.level)
+
+    def describe(self) -> str:
+        return "the incidence proportion, which takes the censored as event-free" + self.conditions()
+
+
+class IncidenceDensity(_Crude):
+    """Events over time at risk, turned into a risk as if hazards were constant: risks and their contrasts.
+
+    Parameters
+    ----------
+    competing
+        "censor" gives 1 - exp(-density * time). With "account" the competing events have a density too.
+    """
+
+    kind = "incidence_density"
+
+    competing: Literal["account", "censor"] = "censor"
+
+    def aim(self, posed: PosedEstimand) -> Aim | None:
+        aim, is_net = super().aim(posed), self.competing == "censor" and self.data != "censoring_complete"
+        return replace(aim, of="hazard") if aim and is_net else aim
+
+    def _estimate(self, fit: SurvivalFit, question: RiskQuestion, subgroup: Subgroup) -> Estimate:
+        from simstudy.survival.crude import density_risk
+
+        outcome, net = self._outcome(fit, subgroup), self.competing == "censor"
+        return density_risk(outcome, question.cause, question.time, question.level, net)
+
+    def describe(self) -> str:
+        others = (
+            "competing events censored" if self.competing == "censor" else "a density of competing events too"
+        )
+        return f"the risk under a constant incidence density, with {others}" + self.conditions()
 
 
 def _contrast(treated: Estimate, control: Estimate, question: RiskQuestion) -> Estimate:

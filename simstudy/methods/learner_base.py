@@ -24,7 +24,8 @@ from simstudy.methods.recipe import Nested, phrase, resolve
 from simstudy.models.settings import WorkflowSettings, columns_named, in_order
 from simstudy.survival.questions import Aim, ModelTerms, PredictionQuestion, Question
 from simstudy.survival.risk_model import Capabilities, Predictor, RiskModel
-from simstudy.survival.sample import Columns, SurvivalSource
+from simstudy.survival.sample import Columns
+from simstudy.survival.source import SurvivalSource
 
 _SELECTIONS = {
     "expert": "an expert list",
@@ -172,7 +173,11 @@ class Learner(CovariateMethod):
 
     def aim(self, posed: PosedEstimand) -> Aim | None:
         aim, net = super().aim(posed), self.traits.capabilities.net
-        return None if aim is None or net is None else replace(aim, of="hazard" if net else "incidence")
+        return (
+            None
+            if aim is None or net is None
+            else replace(aim, of="hazard" if net and self.data != "censoring_complete" else "incidence")
+        )
 
     def load(self) -> None:
         super().load()

@@ -9,11 +9,11 @@ from pydantic import model_validator
 
 from simstudy.core.protocols import PosedEstimand
 from simstudy.core.usercode import Code
-from simstudy.methods.base import Answer, DesignMatrix, SurvivalFit, practice_sample
+from simstudy.methods.base import Answer, DesignMatrix, SurvivalFit, censoring_covariates, practice_sample
 from simstudy.methods.learner_base import Context, Learner, Traits
 from simstudy.methods.recipe import Params, Recipe, make, phrase, resolve
 from simstudy.methods.regression import Cox, wald_answer
-from simstudy.models.settings import IPCWSettings
+from simstudy.models.settings import CensoringSettings, IPCWSettings
 from simstudy.survival import support
 from simstudy.survival.questions import (
     Aim,
@@ -24,7 +24,7 @@ from simstudy.survival.questions import (
     RiskQuestion,
 )
 from simstudy.survival.risk_model import Capabilities, RiskModel
-from simstudy.survival.sample import SurvivalSource
+from simstudy.survival.source import SurvivalSource
 from simstudy.survival.terms.compiling import parse_term
 from simstudy.survival.terms.matrix import fixed_coefficients
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
@@ -146,7 +146,7 @@ class IPCW(Learner, IPCWSettings):
         return f"the classifier {name}, with {weights} and competing events {competing}{self.conditions()}"
 
 
-class PseudoValue(Learner):
+class PseudoValue(Learner, CensoringSettings):
     """Regression on pseudo-values. The GEE also gives coefficients and Wald tests at the horizon.
 
     Parameters
@@ -173,19 +173,36 @@ class PseudoValue(Learner):
     def is_native(self) -> bool:
         return self.regressor is None and self.workflow is None
 
+    @property
+    def auxiliary(self) -> tuple[str, ...]:
+        return self.censoring_covariates or ()
+
+    def check_data(self, source: SurvivalSource) -> None:
+        super().check_data(source)
+        if not self.is_native:
+            self.check_names(self.auxiliary, source.columns)
+
     def native_traits(self) -> Traits:
         return Traits(Capabilities(net=False), timed=True)
 
     def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> RiskModel:
         from simstudy.survival.pseudo import PseudoFit
 
-        return PseudoFit(inputs.sample.outcome, inputs.X, time, cause, inputs.names)
+        return PseudoFit(
+            inputs.sample.outcome, inputs.X, time, cause, inputs.names, censoring_covariates(self, inputs)
+        )
 
     def estimator(self, context: Context) -> Any:
         from simstudy.models import pseudo_value
 
         regressor = None if self.regressor is None else make(self.regressor, self.params, context)
-        return pseudo_value.PseudoValue(context("horizon"), context("cause"), regressor)
+        return pseudo_value.PseudoValue(
+            context("horizon"),
+            context("cause"),
+            regressor,
+            censoring=self.censoring,
+            censoring_covariates=self.censoring_covariates,
+        )
 
     def reports(self, posed: PosedEstimand) -> bool:
         return _cox_reports(self, posed) if self.is_native else super().reports(posed)
@@ -204,10 +221,11 @@ class PseudoValue(Learner):
         return aim and replace(aim, of="link")
 
     def describe(self) -> str:
+        of = "Aalen-Johansen " if self.censoring == "km" else ""
         model = "a cloglog GEE with its sandwich variance"
         if self.regressor is not None:
             model = phrase(Recipe(model=self.regressor, params=self.params))
-        return f"regression of Aalen-Johansen pseudo-values by {model}{self.conditions()}"
+        return f"regression of {of}pseudo-values by {model}{self.censoring_phrase()}{self.conditions()}"
 
 
 class Model(Learner):

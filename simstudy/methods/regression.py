@@ -1,9 +1,10 @@
 """Cox, Fine-Gray, cause-specific Cox and parametric regression as methods."""
 
 import warnings
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
@@ -13,8 +14,10 @@ from simstudy.methods.base import (
     CovariateMethod,
     DesignMatrix,
     SurvivalFit,
+    censoring_covariates,
     practice_design,
 )
+from simstudy.models.settings import CensoringSettings
 from simstudy.survival import support
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.questions import (
@@ -26,7 +29,6 @@ from simstudy.survival.questions import (
     TestQuestion,
 )
 from simstudy.survival.risk_model import Predictor
-from simstudy.survival.sample import Columns, Sample, SurvivalSource
 
 if TYPE_CHECKING:
     from simstudy.survival.cause_specific import CauseSpecificFit
@@ -144,7 +146,7 @@ class Cox(ProportionalHazards):
         )
 
 
-class FineGray(ProportionalHazards):
+class FineGray(ProportionalHazards, CensoringSettings):
     """Fine-Gray regression: coefficients, Wald tests and cumulative incidences.
 
     Parameters
@@ -159,23 +161,25 @@ class FineGray(ProportionalHazards):
 
     censoring_groups: str | None = None  # a covariate with few values
 
-    def check_data(self, source: SurvivalSource) -> None:
-        super().check_data(source)
-        if self.censoring_groups is not None:
-            source.columns.of(self.censoring_groups)
+    @model_validator(mode="after")
+    def _one_model_of_censoring(self) -> Self:
+        if self.censoring_groups is not None and self.censoring == "cox":
+            raise ValueError('give censoring_groups or censoring = "cox", not both')
+        return self
 
-    def required(self, columns: Columns) -> tuple[int, ...]:
-        groups = [] if self.censoring_groups is None else columns.positions(self.censoring_groups)
-        return (*super().required(columns), *groups)
-
-    def design(self, sample: Sample, asked: ModelTerms | None = None) -> DesignMatrix:
-        if self.censoring_groups is not None:
-            sample = self.complete_cases(sample, [self.censoring_groups])
-        return super().design(sample, asked)
+    @property
+    def auxiliary(self) -> tuple[str, ...]:
+        return self.censoring_covariates or (
+            () if self.censoring_groups is None else (self.censoring_groups,)
+        )
 
     def model(self, inputs: DesignMatrix, cause: int) -> "ProportionalFit":
         from simstudy.survival.fine_gray import FineGrayFit
 
+        if self.censoring == "cox" and (covariates := censoring_covariates(self, inputs)):
+            from simstudy.survival.fine_gray_cox import CoxWeightedFineGrayFit
+
+            return CoxWeightedFineGrayFit(inputs.sample.outcome, inputs.X, covariates, cause, inputs.names)
         groups = None if self.censoring_groups is None else inputs.sample.groups(self.censoring_groups)
         return FineGrayFit(inputs.sample.outcome, inputs.X, cause, groups, inputs.names)
 
@@ -183,7 +187,7 @@ class FineGray(ProportionalHazards):
         within = f", with censoring estimated within levels of {self.censoring_groups}"
         return (
             "Fine-Gray regression with its sandwich variance"
-            + (within if self.censoring_groups else "")
+            + (within if self.censoring_groups else self.censoring_phrase())
             + self.conditions()
         )
 

@@ -115,6 +115,16 @@ class BuiltIn(Metric):
         return _function_at(self.place)(*self.arguments, scores)
 
 
+@dataclass
+class OfFunction(Metric):
+    """The user's function of `Scores`."""
+
+    function: Callable[[Any], MetricValue | float]
+
+    def compute(self, scores: Any) -> MetricValue | float:
+        return self.function(scores)
+
+
 @cache
 def _function_at(place: str) -> Callable[..., MetricValue | float]:
     return locate(f"metrics.{place}")
@@ -192,7 +202,7 @@ def resolved(given: Any, known: Collection[str] = METRICS) -> Any:
         given = given.name
     if isinstance(given, str) and given in known:
         return given
-    if (own := outside_named(given, Metric, ENTRY_POINTS)) is None:
+    if (own := outside_named(given, Metric, ENTRY_POINTS, OfFunction)) is None:
         raise InputError(unknown("metric", given, [*known, *installed_names(ENTRY_POINTS)]))
     by_name([own], {*RESULT_NAMES, *RESERVED})  # it becomes a column of the results, beside those
     return own

@@ -1,6 +1,6 @@
 """One model's predictions against censored outcomes. Arrays in, numbers out; `scoring` is the user's face."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -66,6 +66,7 @@ class Scores:
     threshold: float | None = None
     smoother: Smoother = "spline"
     expected: np.ndarray | None = None
+    by_cause: Callable[[], np.ndarray] | None = field(default=None, init=False, repr=False)
     reasons: dict[str, str] = field(default_factory=dict, init=False)
 
     def result(self, metric: MetricChoice) -> MetricValue:
@@ -113,6 +114,13 @@ class Scores:
         other = copy(self)
         other.distances = np.sort(np.abs(self.smoothed - curve))
         return other.result(metric).value
+
+    @cached_property
+    def risks_by_cause(self) -> np.ndarray:
+        """In a study's `prediction`: the method's risks, with a column for each cause."""
+        if self.by_cause is None:
+            raise NotEstimable("only a study's prediction estimand has the risks of every cause")
+        return self.by_cause()
 
     @cached_property
     def ranks(self) -> Ranks:

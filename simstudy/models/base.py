@@ -8,10 +8,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from simstudy.adapters.estimators import has_pipeline, takes_missing
+from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError
+from simstudy.models.settings import CensoringSettings, columns_named
 from simstudy.survival.checks import as_matrix, check_cause, default_names, is_pandas, only_at, require_finite
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.risk_model import Capabilities
+from simstudy.survival.weights import CensoringCovariates
 
 
 class SurvivalModel(BaseEstimator):
@@ -91,6 +94,20 @@ class SurvivalModel(BaseEstimator):
         elif self.levels_:
             raise InputError(f"X must be a DataFrame, as at the fit, to code {list(self.levels_)}")
         return self._complete(as_matrix(X, columns=len(self.names_)))
+
+    def _censoring_covariates(
+        self, matrix: np.ndarray, censoring: Any, wanted: Any
+    ) -> CensoringCovariates | None:
+        """From the options of those names. None for Kaplan-Meier."""
+        if censoring == "km" and wanted is None:
+            return None
+        CensoringSettings(
+            censoring=censoring, censoring_covariates=None if wanted is None else as_list(wanted)
+        )  # type: ignore[arg-type]
+        kept = np.flatnonzero(columns_named(self.names_ if wanted is None else wanted, self.names_))
+        found = CensoringCovariates(matrix[:, kept], [self.names_[j] for j in kept])
+        require_finite(*found)
+        return found
 
     def _terms(self) -> dict[Any, range]:
         """For each column of X, its coded columns."""

@@ -10,11 +10,11 @@ from sklearn.utils import check_random_state
 from simstudy.adapters.weighted import require_probabilities, taking_weights
 from simstudy.core.errors import InputError
 from simstudy.models.base import HorizonModel
-from simstudy.models.settings import IPCWSettings, columns_named
-from simstudy.survival.checks import check_horizon, is_pandas, require_finite
+from simstudy.models.settings import IPCWSettings
+from simstudy.survival.checks import check_horizon, is_pandas
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.risk_model import Capabilities
-from simstudy.survival.weights import cox_ipcw_weights, ipcw_weights
+from simstudy.survival.weights import CoxCensoring, ipcw_weights
 
 
 class IPCW(HorizonModel):
@@ -107,12 +107,8 @@ class IPCW(HorizonModel):
         return self
 
     def _weights(self, outcome: Outcome, horizon: float, matrix: np.ndarray) -> np.ndarray:
-        if self.censoring == "cox":
-            wanted = self.names_ if self.censoring_covariates is None else self.censoring_covariates
-            kept = np.flatnonzero(columns_named(wanted, self.names_))
-            names = [self.names_[j] for j in kept]
-            require_finite(matrix[:, kept], names)
-            return cox_ipcw_weights(outcome, horizon, matrix[:, kept], names)
+        if covariates := self._censoring_covariates(matrix, self.censoring, self.censoring_covariates):
+            return CoxCensoring(outcome, horizon, covariates).weights
         weights = ipcw_weights(outcome, horizon)
         if self.weighting == "ignore":
             return np.ones(len(weights))

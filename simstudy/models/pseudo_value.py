@@ -1,5 +1,6 @@
 """Regression on the pseudo-values of the cumulative incidence at one time."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -28,6 +29,10 @@ class PseudoValue(HorizonModel):
     regressor
         An unfitted scikit-learn regressor, whose predictions are held within [0, 1]. By default a GEE with a
         cloglog link, which has a `summary()`.
+    censoring
+        The model of censoring: "km", or "cox" on covariates.
+    censoring_covariates
+        The columns of that Cox model; by default all.
 
     Attributes
     ----------
@@ -37,10 +42,20 @@ class PseudoValue(HorizonModel):
         The fitted regressor.
     """
 
-    def __init__(self, horizon: float, cause: int = 1, regressor: Any = None) -> None:
+    def __init__(
+        self,
+        horizon: float,
+        cause: int = 1,
+        regressor: Any = None,
+        *,
+        censoring: str = "km",
+        censoring_covariates: Sequence[str] | None = None,
+    ) -> None:
         self.horizon = horizon
         self.cause = cause
         self.regressor = regressor
+        self.censoring = censoring
+        self.censoring_covariates = censoring_covariates
 
     @property
     def capabilities(self) -> Capabilities:
@@ -60,12 +75,15 @@ class PseudoValue(HorizonModel):
         self.check_options()
         matrix, outcome = self._fit_inputs(X, y)
         X, horizon = self._learner_inputs(self.regressor, X, matrix), check_horizon(self.horizon)
+        covariates = self._censoring_covariates(matrix, self.censoring, self.censoring_covariates)
         if self.regressor is None:
-            self.fit_ = fit = PseudoFit(outcome, X, horizon, self.cause, self.names_)
+            self.fit_ = fit = PseudoFit(outcome, X, horizon, self.cause, self.names_, covariates)
             self.coef_, self.se_, self.covariance_ = fit.coef, fit.se, fit.covariance
             self.intercept_, self.intercept_se_ = fit.intercept, fit.intercept_se
         else:
-            self.regressor_ = clone(self.regressor).fit(X, jackknife(outcome, horizon, self.cause))
+            self.regressor_ = clone(self.regressor).fit(
+                X, jackknife(outcome, horizon, self.cause, covariates)
+            )
         self.horizon_ = horizon
         return self
 

@@ -1,15 +1,18 @@
 """Regression models for competing risks, as scikit-learn estimators."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from simstudy.core.errors import InputError
 from simstudy.models.base import SurvivalModel
 from simstudy.survival.cause_specific import CauseSpecificFit
 from simstudy.survival.checks import censoring_codes, require_same_index
 from simstudy.survival.cox import CoxFit, Ties
 from simstudy.survival.diagnostics import Transform, proportionality
 from simstudy.survival.fine_gray import FineGrayFit
+from simstudy.survival.fine_gray_cox import CoxWeightedFineGrayFit
 from simstudy.survival.parametric import WeibullFit
 from simstudy.survival.proportional import ProportionalFit
 from simstudy.survival.risk_model import Capabilities
@@ -150,6 +153,10 @@ class FineGray(_Semiparametric):
     ----------
     cause
         The event code of interest.
+    censoring
+        The model of censoring: "km", or "cox" on covariates.
+    censoring_covariates
+        The columns of that Cox model; by default all.
 
     Attributes
     ----------
@@ -164,15 +171,25 @@ class FineGray(_Semiparametric):
     (2, 3)
     """
 
-    def __init__(self, cause: int = 1) -> None:
+    def __init__(
+        self, cause: int = 1, *, censoring: str = "km", censoring_covariates: Sequence[str] | None = None
+    ) -> None:
         self.cause = cause
+        self.censoring = censoring
+        self.censoring_covariates = censoring_covariates
 
     def fit(self, X: Any, y: Any, censoring_groups: Any = None) -> Self:
         """`censoring_groups` holds a label for each row; censoring is then estimated within each group."""
         require_same_index(X=X, censoring_groups=censoring_groups)
         X, outcome = self._fit_inputs(X, y)
         groups = censoring_codes(censoring_groups, len(X))
-        self.fit_ = FineGrayFit(outcome, X, self.cause, groups, self.names_)
+        covariates = self._censoring_covariates(X, self.censoring, self.censoring_covariates)
+        if covariates is None:
+            self.fit_ = FineGrayFit(outcome, X, self.cause, groups, self.names_)
+        elif groups is None:
+            self.fit_ = CoxWeightedFineGrayFit(outcome, X, covariates, self.cause, self.names_)
+        else:
+            raise InputError('give censoring_groups or censoring="cox", not both')
         return self
 
 

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model
 
 from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.prose import in_words
 from simstudy.core.spec import Spec
 from simstudy.metrics.catalog import MetricChoice, resolved
 
@@ -63,7 +64,33 @@ class WorkflowSettings(Spec):
         return self
 
 
-class IPCWSettings(Spec):
+class CensoringSettings(Spec):
+    """The model of censoring behind a method's weights.
+
+    Parameters
+    ----------
+    censoring
+        The model of censoring: "km", or "cox" on covariates.
+    censoring_covariates
+        Those of that Cox model; by default the columns of the method's own model.
+    """
+
+    censoring: Literal["km", "cox"] = "km"
+    censoring_covariates: tuple[str, ...] | None = None
+
+    @model_validator(mode="after")
+    def _covariates_have_a_model(self) -> Self:
+        if self.censoring_covariates is not None and self.censoring != "cox":
+            raise ValueError('censoring_covariates needs censoring = "cox"')
+        return self
+
+    def censoring_phrase(self) -> str:
+        """A clause for `describe`; empty for Kaplan-Meier."""
+        on = "" if self.censoring_covariates is None else f" on {in_words(self.censoring_covariates)}"
+        return f", with censoring weights from a Cox model{on}" if self.censoring == "cox" else ""
+
+
+class IPCWSettings(CensoringSettings):
     """The options of censoring weights.
 
     Parameters
@@ -74,18 +101,12 @@ class IPCWSettings(Spec):
     competing
         With "account", competing events are non-cases. With "censor" they are censorings, and the target is
         the net risk.
-    censoring
-        The model of censoring: "km", or "cox" on covariates.
-    censoring_covariates
-        The columns of that Cox model; by default all.
     n_resamples
         The fits under the weighting "bootstrap".
     """
 
     weighting: Literal["sample_weight", "bootstrap", "drop", "ignore"] = "sample_weight"
     competing: Literal["account", "censor"] = "account"
-    censoring: Literal["km", "cox"] = "km"
-    censoring_covariates: tuple[str, ...] | None = None
     n_resamples: PositiveInt = 10
 
     @model_validator(mode="after")
@@ -94,8 +115,6 @@ class IPCWSettings(Spec):
             raise ValueError(
                 f'weighting = "{self.weighting}" uses no weights, so censoring = "cox" would do nothing'
             )
-        if self.censoring_covariates is not None and self.censoring != "cox":
-            raise ValueError('censoring_covariates needs censoring = "cox"')
         return self
 
 

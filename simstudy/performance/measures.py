@@ -1,162 +1,27 @@
-"""The performance measures of Morris, White and Crowther (2019), with their Monte Carlo standard errors.
-
-Each is a function of the means of a few numbers from each replicate. The jackknife, and with it the MCSE
-of any paired difference, then follows from leave-one-out means.
-"""
+"""The performance measures of Morris, White and Crowther (2019), with their Monte Carlo standard errors."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from math import nan
-from typing import Any, NamedTuple
+from dataclasses import replace
+from math import hypot
+from typing import Any
 
 import numpy as np
 
-from simstudy.core.errors import InputError
+from simstudy.core.outline import Outline
 from simstudy.core.plug_ins import Named
 from simstudy.core.protocols import Summary
+from simstudy.performance.further import FURTHER_MEASURES
+from simstudy.performance.measure import (
+    FormulaMeasure,
+    Measure,
+    Measured,
+    mcse_of_mean,
+    share_of,
+    variance_of,
+)
 from simstudy.performance.replicates import ReplicateFits
 
-Terms = tuple[np.ndarray, ...]
-OwnMeasures = Mapping[str, Named]  # the user's, as in `Outline.own_measures`
-_NONE: OwnMeasures = {}
 ENTRY_POINTS = "simstudy.measures"
-
-
-class Measured(NamedTuple):
-    value: float = nan
-    mcse: float = nan
-    n_used: int = 0
-
-
-def _variance(values: np.ndarray) -> Any:
-    centred = values - values.sum() / len(values)
-    return (centred * centred).sum() / (len(values) - 1)
-
-
-def _mean(n: Any, mean: Any) -> Any:
-    return mean
-
-
-def _mcse_of_mean(value: float, n: int, term: np.ndarray) -> float:
-    return np.sqrt(_variance(term) / n)
-
-
-def _mcse_of_share(share: float, n: int, term: np.ndarray) -> float:
-    return np.sqrt(share * (1 - share) / n)
-
-
-class Measure(Named):
-    """A performance measure: a function of the means, over replicates, of a few numbers from each.
-
-    A subclass defines `terms`, and `value` unless the measure is the mean of one term. Its MCSE, and that of
-    a difference between methods, follow by the jackknife.
-
-    Attributes
-    ----------
-    name
-        In results; by default that of the class, or of its entry point.
-    label
-        In tables and figures.
-    applies_to
-        The sorts of estimand: any of "estimate", "test" and "metrics".
-    """
-
-    applies_to: tuple[Summary, ...] = ("estimate",)
-    is_share = False
-
-    def terms(self, fits: ReplicateFits) -> np.ndarray | Terms:
-        """One array or several, by replicate. A replicate counts where none of them is NaN.
-
-        `fits` has the arrays `estimate`, `se`, `truth`, `error` and `rejects`, the pair `interval`, and
-        `field(name)` for a stored number such as "p" or a metric. They are NaN where a fit failed.
-        """
-        raise NotImplementedError
-
-    def value(self, n: Any, *means: Any) -> Any:
-        """From the count of replicates and each term's mean. It must work on arrays of means too."""
-        (mean,) = means
-        return mean
-
-    def _terms(self, fits: ReplicateFits) -> Terms:
-        """A comparison such as `error > 0` is false for a failed fit, so those are taken out here."""
-        found = self.terms(fits)
-        terms = [np.asarray(term, np.float64) for term in (found if isinstance(found, tuple) else [found])]
-        if wrong := [term.shape for term in terms if term.shape != fits.used.shape]:
-            raise InputError(
-                f"the measure {self.name} must give a number for each of {len(fits.used)} replicates; "
-                f"found the shape {wrong[0]}"
-            )
-        return tuple(np.where(fits.used, term, np.nan) for term in terms)
-
-    def _mcse(self, value: float, terms: Terms, jackknife: bool) -> float:
-        return _jackknife(self._left_out(terms))
-
-    def of(self, replicates: ReplicateFits, jackknife: bool = False) -> Measured:
-        """Its value and MCSE. That is by formula if it has one, unless the `jackknife` is asked for."""
-        with np.errstate(all="ignore"):
-            terms = _complete(self._terms(replicates))
-            if len(terms[0]) == 0:
-                return Measured()
-            value = self._value(terms)
-            return Measured(float(value), float(self._mcse(value, terms, jackknife)), len(terms[0]))
-
-    def difference(self, first: ReplicateFits, second: ReplicateFits) -> Measured:
-        """First minus second, on the replicates that count for both."""
-        with np.errstate(all="ignore"):
-            both = _complete(self._terms(first) + self._terms(second))
-            ours, theirs = both[: len(both) // 2], both[len(both) // 2 :]
-            if len(ours[0]) == 0:
-                return Measured()
-            mcse = _jackknife(self._left_out(ours) - self._left_out(theirs))
-            return Measured(float(self._value(ours) - self._value(theirs)), float(mcse), len(ours[0]))
-
-    def noise_of_variance(self, replicates: ReplicateFits) -> float:
-        """The relative standard error of its squared MCSE, which heavy tails make large."""
-        with np.errstate(all="ignore"):
-            left_out = self._left_out(_complete(self._terms(replicates)))
-            squares = (left_out - left_out.mean()) ** 2
-            return float(np.nan_to_num(np.sqrt(_variance(squares) / len(squares)) / squares.mean()))
-
-    def _value(self, terms: Terms) -> Any:
-        n = np.float64(len(terms[0]))
-        return self.value(n, *(term.sum() / n for term in terms))
-
-    def _left_out(self, terms: Terms) -> np.ndarray:
-        n = np.float64(len(terms[0]) - 1)
-        return self.value(n, *((term.sum() - term) / n for term in terms))
-
-
-@dataclass
-class _BuiltIn(Measure):
-    """One with a formula for its MCSE."""
-
-    of_replicates: Callable[[ReplicateFits], Terms]  # NaN where a replicate does not count
-    of_means: Callable[..., Any] = _mean  # of n and the mean of each term
-    mcse: Callable[..., Any] = _mcse_of_mean  # of the value, n and the terms
-    is_share: bool = False
-
-    def value(self, n: Any, *means: Any) -> Any:
-        return self.of_means(n, *means)
-
-    def _terms(self, fits: ReplicateFits) -> Terms:
-        return self.of_replicates(fits)
-
-    def _mcse(self, value: float, terms: Terms, jackknife: bool) -> float:
-        if not jackknife:
-            return self.mcse(value, len(terms[0]), *terms)
-        if self.of_means is _mean:  # whose jackknife has this closed form
-            return _mcse_of_mean(value, len(terms[0]), *terms)
-        return super()._mcse(value, terms, jackknife)
-
-
-def _complete(terms: Terms) -> Terms:
-    missing = np.isnan(sum(terms[1:], terms[0]))
-    return tuple(term[~missing] for term in terms) if missing.any() else terms
-
-
-def _jackknife(left_out: np.ndarray) -> Any:
-    n = len(left_out)
-    return np.sqrt(_variance(left_out) / n) * (n - 1)
 
 
 def _sd(n: Any, mean: Any, mean_square: Any) -> Any:
@@ -164,86 +29,106 @@ def _sd(n: Any, mean: Any, mean_square: Any) -> Any:
 
 
 def _se_error_mcse(error: float, n: int, variance: np.ndarray, *moments: np.ndarray) -> float:
-    of_model = _variance(variance) / (4 * n * variance.mean() ** 2)
+    of_model = variance_of(variance) / (4 * n * variance.mean() ** 2)
     return (1 + error) * np.sqrt(of_model + np.float64(1) / (2 * (n - 1)))
 
 
 def _precision_mcse(gain: float, n: int, ours: np.ndarray, _: Any, theirs: np.ndarray, __: Any) -> float:
     covariance = ((ours - ours.mean()) * (theirs - theirs.mean())).sum() / (n - 1)
-    squared_correlation = covariance**2 / (_variance(ours) * _variance(theirs))
+    squared_correlation = covariance**2 / (variance_of(ours) * variance_of(theirs))
     return 2 * (1 + gain) * np.sqrt(np.maximum(1 - squared_correlation, 0) / (n - 1))
 
 
-def _share(indicator: Callable[[ReplicateFits], np.ndarray]) -> Measure:
-    return _BuiltIn(lambda r: (indicator(r),), mcse=_mcse_of_share, is_share=True)
-
-
-ESTIMATE_MEASURES = {
-    "mean": _BuiltIn(lambda r: (r.estimate,)),
-    "bias": _BuiltIn(lambda r: (r.error,)),
-    "relative_bias": _BuiltIn(lambda r: (r.relative_error,)),
-    "empirical_se": _BuiltIn(lambda r: r.moments, _sd, lambda sd, n, *_: sd / np.sqrt(2 * (n - 1))),
-    "mse": _BuiltIn(lambda r: (r.error**2,)),
-    "rmse": _BuiltIn(
+ESTIMATE_MEASURES: dict[str, Measure] = {
+    "mean": FormulaMeasure(lambda r: (r.estimate,)),
+    "bias": FormulaMeasure(lambda r: (r.error,)),
+    "relative_bias": FormulaMeasure(lambda r: (r.relative_error,)),
+    "empirical_se": FormulaMeasure(lambda r: r.moments, _sd, lambda sd, n, *_: sd / np.sqrt(2 * (n - 1))),
+    "mse": FormulaMeasure(lambda r: (r.error**2,)),
+    "rmse": FormulaMeasure(
         lambda r: (r.error**2,),
         lambda n, mse: np.sqrt(mse),
-        lambda rmse, n, squares: _mcse_of_mean(rmse, n, squares) / (2 * rmse or 1),
+        lambda rmse, n, squares: mcse_of_mean(rmse, n, squares) / (2 * rmse or 1),
     ),
-    "mae": _BuiltIn(lambda r: (np.abs(r.error),)),
-    "model_se": _BuiltIn(
+    "mae": FormulaMeasure(lambda r: (np.abs(r.error),)),
+    "model_se": FormulaMeasure(
         lambda r: (r.se**2,),
         lambda n, variance: np.sqrt(variance),
-        lambda se, n, variances: _mcse_of_mean(se, n, variances) / (2 * se or 1),
+        lambda se, n, variances: mcse_of_mean(se, n, variances) / (2 * se or 1),
     ),
-    "relative_se_error": _BuiltIn(
+    "relative_se_error": FormulaMeasure(
         lambda r: (r.se**2, *r.moments),
         lambda n, variance, *moments: np.sqrt(variance) / _sd(n, *moments) - 1,
         _se_error_mcse,
     ),
-    "relative_precision": _BuiltIn(
+    "relative_precision": FormulaMeasure(
         lambda r: (*r.moments, *(r.reference or r).moments),
         lambda n, *moments: (_sd(n, *moments[2:]) / _sd(n, *moments[:2])) ** 2 - 1,
         _precision_mcse,
     ),
-    "coverage": _share(lambda r: r.covers(r.truth)),
-    "bias_eliminated_coverage": _share(lambda r: r.covers(r.centre)),
-    "ci_width": _BuiltIn(lambda r: (r.interval[1] - r.interval[0],)),
-    "rejection": _share(lambda r: r.rejects),
-    "failure_rate": _share(lambda r: r.failed),
+    "coverage": share_of(lambda r: r.covers(r.truth)),
+    "bias_eliminated_coverage": share_of(lambda r: r.covers(r.centre)),
+    "ci_width": FormulaMeasure(lambda r: (r.interval[1] - r.interval[0],)),
+    "rejection": share_of(lambda r: r.rejects),
+    "failure_rate": share_of(lambda r: r.failed),
 }
+BUILT_IN = ESTIMATE_MEASURES | FURTHER_MEASURES
 
 
-def measure(name: str, replicates: ReplicateFits, own: OwnMeasures = _NONE) -> Measure:
-    """The measure of that name for this sort of estimand."""
-    if isinstance(found := own.get(name), Measure):
+def measure(name: str, replicates: ReplicateFits, outline: Outline | None = None) -> Measure:
+    """The measure of that name for this sort of estimand. The `outline` holds any of the user's."""
+    if outline and isinstance(found := outline.own_measures.get(name), Measure):
         return found
     if replicates.summary != "metrics" or name == "failure_rate":
-        return ESTIMATE_MEASURES[name]
+        return BUILT_IN[name]
     if name == "instability":
-        return _BuiltIn(lambda r: (r.instability,))
-    return _BuiltIn(lambda r: (r.field(name),))
+        return FormulaMeasure(lambda r: (r.instability,))
+    return FormulaMeasure(lambda r: (r.field(name),))
 
 
-def measure_names(replicates: ReplicateFits, own: OwnMeasures = _NONE) -> list[str]:
+def measure_names(replicates: ReplicateFits, outline: Outline) -> list[str]:
     if replicates.summary == "estimate":
-        names = list(ESTIMATE_MEASURES)
+        names = [
+            *ESTIMATE_MEASURES,
+            *(name for name in outline.kept_measures or () if name in FURTHER_MEASURES),
+        ]
     elif replicates.summary == "test":
         names = ["rejection", "failure_rate"]
     else:
         names = ["instability" if name == "predictions" else name for name in replicates.values] + [
             "failure_rate"
         ]
-    return names + applying(own, replicates.summary)
+    return names + applying(outline.own_measures, replicates.summary)
 
 
-def applying(own: OwnMeasures, summary: Summary) -> list[str]:
+def applying(own: Mapping[str, Named], summary: Summary) -> list[str]:
     """The names of the user's measures for this sort of estimand."""
     return [name for name, one in own.items() if isinstance(one, Measure) and summary in one.applies_to]
 
 
 def measured(
-    name: str, replicates: ReplicateFits, jackknife: bool = False, own: OwnMeasures = _NONE
+    name: str, replicates: ReplicateFits, jackknife: bool = False, outline: Outline | None = None
 ) -> Measured:
+    """Its MCSE includes what the error of a simulated truth does to it."""
     if name == "relative_precision" and replicates.reference is None:
         return Measured()
-    return measure(name, replicates, own).of(replicates, jackknife)
+    chosen = measure(name, replicates, outline)
+    return _with_error_of_truth(lambda fits: chosen.of(fits, jackknife), replicates)
+
+
+def difference(name: str, first: ReplicateFits, second: ReplicateFits, outline: Outline) -> Measured:
+    """As `measured`, of the first less the second."""
+    return _with_error_of_truth(measure(name, first, outline).difference, first, second)
+
+
+def _with_error_of_truth(find: Callable[..., Measured], *fits: ReplicateFits) -> Measured:
+    found, truth = find(*fits), fits[0].target
+    if not truth.is_simulated or not found.n_used:
+        return found
+    below, above = (
+        find(
+            *(replace(one, target=replace(truth, value=truth.value + step, error=0.0)) for one in fits)
+        ).value
+        for step in (-truth.error, truth.error)
+    )
+    return found._replace(mcse=hypot(found.mcse, (above - below) / 2))

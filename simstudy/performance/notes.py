@@ -91,7 +91,8 @@ class Notes:
         truth = scenario.truths.get(place[1], Truth())
         if truth.note not in RATES:
             return ""
-        return "size" if scenario.aims.get(place[1], {}).get(place[2], truth).value else "power"
+        holds = scenario.aims.get(place[1], {}).get(place[2], truth).value
+        return "" if np.isnan(holds) else "size" if holds else "power"
 
     def rates_at(self, places: list[Place]) -> list[str]:
         """As `rate_at`, but empty throughout an estimand whose methods cannot share one heading."""

@@ -1,13 +1,16 @@
 """What each replicate contributes to the measures, once failures are treated."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
 
 from simstudy.core.fits import Fits, Status
+from simstudy.core.names import Variants
 from simstudy.core.outline import Performance
 from simstudy.core.protocols import Summary, Truth
 
@@ -26,6 +29,26 @@ class ReplicateFits:
     used: np.ndarray  # whether a fit, its own or another's, stands for the replicate
     stand_in: str = ""  # the method whose fits replace those that failed
     reference: "ReplicateFits | None" = None
+    siblings: "list[ReplicateFits]" = dataclass_field(default_factory=list, repr=False)
+
+    @property
+    def family(self) -> "list[ReplicateFits]":
+        """The same method's fits for all the estimands of its list, such as every time, itself among them."""
+        return self.siblings or [self]
+
+    def take(self, rows: np.ndarray, with_family: bool = True) -> "ReplicateFits":
+        """Those replicates alone, and without a reference."""
+        values = {name: column[rows] for name, column in self.values.items()}
+        siblings = [one.take(rows, False) for one in self.siblings] if with_family else []
+        return ReplicateFits(
+            values,
+            self.failed[rows],
+            self.summary,
+            self.target,
+            self.settings,
+            self.used[rows],
+            siblings=siblings,
+        )
 
     def field(self, name: str) -> np.ndarray:
         return self.values[name] if name in self.values else np.full(len(self.failed), np.nan)
@@ -49,7 +72,7 @@ class ReplicateFits:
 
     @property
     def relative_error(self) -> np.ndarray:
-        zero = np.abs(self.truth) <= self.target.error
+        zero = np.abs(self.truth) <= self.target.margin
         return self.error / (np.nan if zero.any() else self.truth)
 
     @cached_property
@@ -133,6 +156,7 @@ def with_failures_handled(
     summaries: Mapping[str, Summary],
     truths: Mapping[str, Truth],
     settings: Performance,
+    variants: Variants,
 ) -> dict[Pair, ReplicateFits]:
     """Applies the treatment of failures (Pawel et al. 2024) to a scenario, and names each reference."""
     treated = {}
@@ -157,6 +181,13 @@ def with_failures_handled(
         reference = reference_among(list(methods), settings.reference)
         for method in methods:
             treated[estimand, method].reference = treated[estimand, reference]
+    families = defaultdict(list)
+    for (estimand, method), found_fits in treated.items():
+        families[variants[estimand].family, method].append(found_fits)
+    for family in families.values():
+        if len(family) > 1:
+            for member in family:
+                member.siblings = family
     return treated
 
 

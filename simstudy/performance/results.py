@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.files import write_new_file
 from simstudy.core.fits import Fits, Status
 from simstudy.core.outline import Outline
-from simstudy.performance.measures import measure, measure_names, measured
+from simstudy.performance.measures import difference, measure_names, measured
 from simstudy.performance.notes import Notes, Place, Usage
 from simstudy.performance.replicates import Pair, ReplicateFits, reference_among, with_failures_handled
 from simstudy.performance.summaries import ESTIMATE_FIELDS, STATUSES, Summaries
@@ -131,8 +131,8 @@ class Results:
                 methods = [other for name, other in treated if name == estimand]
                 base = reference_among(methods, reference or self.outline.performance.reference)
                 for name in names:
-                    if method != base and name in measure_names(ours, own):
-                        found = measure(name, ours, own).difference(ours, treated[estimand, base])
+                    if method != base and name in measure_names(ours, self.outline):
+                        found = difference(name, ours, treated[estimand, base], self.outline)
                         rows.append((index, estimand, method, base, name, *found))
         columns = ["_scenario", "estimand", "method", "reference", "measure", "value", "mcse", "n_used"]
         return self._with_levels(pd.DataFrame(rows, columns=columns))
@@ -172,7 +172,11 @@ class Results:
             update={"failures": "drop_method", "fallback": None}
         )
         treated = with_failures_handled(
-            fits, self.outline.estimands, self.outline.scenarios[index].truths, as_they_came
+            fits,
+            self.outline.estimands,
+            self.outline.scenarios[index].truths,
+            as_they_came,
+            self.outline.variants,
         )
         return {
             pair: {name: found.field(name) for name in ("estimate", "p", *self.metrics)}
@@ -189,7 +193,11 @@ class Results:
         """As `fits`, with failures treated as the study asks: what the measures are computed from."""
         truths = self.outline.scenarios[index].truths
         return with_failures_handled(
-            fits or self.fits(index), self.outline.estimands, truths, self.outline.performance
+            fits or self.fits(index),
+            self.outline.estimands,
+            truths,
+            self.outline.performance,
+            self.outline.variants,
         )
 
     @cached_property
@@ -247,7 +255,7 @@ class Results:
         # A metric that does not apply to a method keeps its row, with n_used 0.
         names: dict[str, dict[str, None]] = {}
         for (estimand, method), found in treated.items():
-            listed = [*measure_names(found, outline.own_measures), *stored.get(estimand, {}).get(method, ())]
+            listed = [*measure_names(found, outline), *stored.get(estimand, {}).get(method, ())]
             names.setdefault(estimand, {}).update(dict.fromkeys(listed))
         for (estimand, method), found in treated.items():
             truth = found.target.value
@@ -256,7 +264,7 @@ class Results:
             for name in sorted(names[estimand], key=lambda name: name == "failure_rate"):
                 if kept is None or name in kept or name == "failure_rate":
                     value = stored.get(estimand, {}).get(method, {}).get(name) or measured(
-                        name, found, jackknife, outline.own_measures
+                        name, found, jackknife, outline
                     )
                     yield index, estimand, method, name, *value, truth
 

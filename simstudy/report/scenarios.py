@@ -50,15 +50,19 @@ def truths(outline: Outline) -> Table | None:
 
 
 def achieved_rates(outline: Outline) -> Table | None:
+    has_targets = any(scenario.facts for scenario in outline.scenarios)
     columns = {
         _fact_label(outline, name): [
-            f"{_rate(scenario.facts.get(name, nan))} / {_rate(scenario.achieved.get(name, nan))}"
+            (f"{_rate(scenario.facts.get(name, nan))} / " if has_targets else "")
+            + _rate(scenario.achieved.get(name, nan))
             for scenario in outline.scenarios
         ]
         for name in _names(scenario.achieved for scenario in outline.scenarios)
     }
     caption = (
         "Target / achieved rates, at the horizon unless stated: as computed, and averaged over the samples."
+        if has_targets
+        else "Achieved rates, at the horizon unless stated, averaged over the samples."
     )
     return _by_scenario(outline, caption, "Quantity", columns)
 
@@ -113,7 +117,7 @@ def _truth(truth: Truth, shared_note: str) -> str:
     if truth.note in ("size", "power"):
         return f"null is {'true' if truth.note == 'size' else 'false'}"
     noted = truth.note not in ("", shared_note) and not isnan(truth.value)
-    return plain(0 if abs(truth.value) <= truth.error else truth.value) + (
+    return plain(0 if abs(truth.value) <= truth.margin else truth.value) + (
         f" ({truth.note})" if noted else ""
     )
 

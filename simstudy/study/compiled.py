@@ -7,7 +7,7 @@ from simstudy.core.outline import Level, Outline, ScenarioOutline
 from simstudy.core.plug_ins import Named
 from simstudy.core.protocols import Estimand, Method, PosedEstimand, Source, Truth
 from simstudy.core.spec import as_given, plain
-from simstudy.performance.measures import Measure
+from simstudy.performance.measure import Measure
 from simstudy.performance.replicates import Pair
 from simstudy.study.tables import StudyTables
 

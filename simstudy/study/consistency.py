@@ -7,7 +7,8 @@ from typing import Any
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.protocols import PosedEstimand
 from simstudy.core.spec import as_given, mistakes_at
-from simstudy.performance.measures import ESTIMATE_MEASURES, applying
+from simstudy.performance.further import FURTHER_MEASURES
+from simstudy.performance.measures import BUILT_IN, applying
 from simstudy.study.compiled import Compiled
 
 MOST_CELLS = 2_000_000  # of the results: the full grid x estimands x methods
@@ -58,11 +59,14 @@ def check_consistency(compiled: Compiled) -> None:
         name for one in posed_estimands.values() for name in one.measures
     }:
         raise InputError(f"performance.measures: a measure and a metric are both named {min(shared)!r}")
+    listed = set(map(str, compiled.measures or ()))
     for key, target in ({} if isinstance(study.replicates, int) else study.replicates.mcse).items():
         if isinstance(target, dict):
             _require("replicates.mcse", "estimand", key, estimands)
         for name in target if isinstance(target, dict) else [key]:
             _require("replicates.mcse", "measure", name, measures)
+            if name in FURTHER_MEASURES and name not in listed:
+                raise InputError(f"replicates.mcse: {name} is found only if performance.measures lists it")
     if clashing := sorted(
         compiled.factors.keys() & {name for posed in posed_estimands.values() for name in posed.measures}
     ):
@@ -94,7 +98,7 @@ def names_in(compiled: Compiled) -> dict[str, None]:
 def _measures_of(posed: PosedEstimand, compiled: Compiled) -> list[str]:
     own = applying(compiled.own_measures, posed.summary)
     if posed.summary == "estimate":
-        return [*ESTIMATE_MEASURES, *own]
+        return [*BUILT_IN, *own]
     return [*(posed.measures if posed.summary == "metrics" else ["rejection"]), "failure_rate", *own]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.core.arithmetic import expression
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.outline import RESERVED, Level, levels_text
 from simstudy.core.spec import factors_in, mistakes_at
@@ -33,11 +34,13 @@ class FactorialDesign:
         return sorted(found)
 
     def fill(self, table: Any, levels: Mapping[str, Level], within: tuple[str, ...] = ()) -> Any:
-        """`table` with each `"$factor"`, or `"$factor.key"` of a named level, replaced."""
+        """`table` with each `"$factor"`, `"$factor.key"` of a named level, and arithmetic worked out."""
         if isinstance(table, Mapping):
             return {key: self.fill(value, levels, within) for key, value in table.items()}
         if type(table) in (list, tuple):
             return type(table)(self.fill(value, levels, within) for value in table)
+        if isinstance(table, str) and "$" in table and (found := expression(table)):
+            return found.value(lambda reference: self.fill(f"${reference}", levels, within))
         if not (isinstance(table, str) and table.startswith("$")):
             return table
         name, *keys = table[1:].split(".")

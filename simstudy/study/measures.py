@@ -4,8 +4,9 @@ from simstudy.core.outline import RESERVED, Performance
 from simstudy.core.plug_ins import Named, by_name, installed_names, outside_named
 from simstudy.metrics import catalog
 from simstudy.performance import measures
+from simstudy.performance.further import OfFunction
 
-_OURS = {*measures.ESTIMATE_MEASURES, *catalog.RESULT_NAMES}
+_OURS = {*measures.BUILT_IN, *catalog.RESULT_NAMES}
 
 
 def kept_measures(performance: Performance) -> list[str | Named] | None:
@@ -17,12 +18,11 @@ def kept_measures(performance: Performance) -> list[str | Named] | None:
     return kept
 
 
-def _resolved(given: str | Named | type[Named]) -> str | Named:
+def _resolved(given: object) -> str | Named:
     if isinstance(given, catalog.BuiltIn):
         return given.name
     if isinstance(given, str) and given in _OURS:
         return given
-    is_metric = given in installed_names(catalog.ENTRY_POINTS)
-    return outside_named(given, Named, catalog.ENTRY_POINTS if is_metric else measures.ENTRY_POINTS) or str(
-        given
-    )
+    if given in installed_names(catalog.ENTRY_POINTS):
+        return catalog.resolved(given)
+    return outside_named(given, Named, measures.ENTRY_POINTS, OfFunction) or str(given)

@@ -246,7 +246,9 @@ class _Run:
         for index, (scenario, keys) in enumerate(zip(plan.outline.scenarios, plan.keys, strict=True)):
             treated = stored_replicates(self._store, plan, index, plan.series[keys.data], scenario.replicates)
             for (estimand, method), fits in treated.items():
-                values = {name: measured(name, fits, own=own) for name in applying(own, fits.summary)}
+                values = {
+                    name: measured(name, fits, outline=plan.outline) for name in applying(own, fits.summary)
+                }
                 scenario.own_values.setdefault(estimand, {})[method] = dict(values)
 
     def _note_achieved(self) -> None:

@@ -73,7 +73,8 @@ class _Compiler:
     def __init__(self, study: StudyTables, design: FactorialDesign, kept: list[str | Named]) -> None:
         self._study, self._measures = study, [*kept, *_measures_with_targets(study)]
         self.variants = Variants()
-        self._data = TableTemplate("data", study.data, design, SOURCES.parse)
+        self._timed: dict[tuple[int, tuple[float, ...]], Method] = {}
+        self._data = TableTemplate("data", study.data, design, parse_source)
         self._estimands = [
             TableTemplate(f"estimands.{k}", v, design, self._estimand) for k, v in study.estimands.items()
         ]
@@ -101,6 +102,12 @@ class _Compiler:
         listed = [item for table in self._estimands for item in table.at(levels).items()]
         estimands = self._by_name("estimands", [_for_source(name, one, source) for name, one in listed])
         methods = self._by_name("methods", [table.at(levels) for table in self._methods])
+        where = f" (where {levels_text(levels)})" if levels else ""
+        place_of, times = {name: f"estimands.{name}{where}" for name in estimands}, {}
+        for name, estimand in estimands.items():
+            with mistakes_at(place_of[name]):
+                times[name] = estimand.times(source)
+        methods = {name: self._at_times(method, times) for name, method in methods.items()}
 
         def reporting(posed: PosedEstimand) -> list[str]:
             return [name for name, method in methods.items() if self._is_scored(method, posed)]
@@ -114,7 +121,7 @@ class _Compiler:
             with mistakes_at(f"methods.{name}"):
                 method.check(source)
         for name, estimand in estimands.items():
-            with mistakes_at(f"estimands.{name}" + (f" (where {levels_text(levels)})" if levels else "")):
+            with mistakes_at(place_of[name]):
                 posed_estimands[name] = estimand.pose(name, context)
         pairs = [(name, method) for name, posed in posed_estimands.items() for method in reporting(posed)]
         return Scenario(levels, source, estimands, posed_estimands, methods, pairs)
@@ -130,11 +137,28 @@ class _Compiler:
         return named
 
     def _is_scored(self, method: Method, posed: PosedEstimand) -> bool:
-        if method.estimands is not None and {posed.name, self.variants[posed.name].family}.isdisjoint(
-            method.estimands
-        ):
-            return False
-        return method.reports(posed)
+        return self._is_wanted(method, posed.name) and method.reports(posed)
+
+    def _is_wanted(self, method: Method, estimand: str) -> bool:
+        return (
+            method.estimands is None
+            or estimand in method.estimands
+            or self.variants[estimand].family in method.estimands
+        )
+
+    def _at_times(self, method: Method, times: Mapping[str, tuple[float, ...]]) -> Method:
+        """Scenarios with the same times share one, whose key is then found once."""
+        own = tuple(sorted({time for name in times if self._is_wanted(method, name) for time in times[name]}))
+        if (id(method), own) not in self._timed:
+            self._timed[id(method), own] = method.at_times(own)
+        return self._timed[id(method), own]
+
+
+def parse_source(table: Any, key: str) -> Source:
+    source = SOURCES.parse(table, key)
+    with mistakes_at(key):
+        source.check()
+    return source
 
 
 def _for_source(name: Variant, estimand: Estimand, source: Source) -> Mapping[Variant, Estimand]:
@@ -155,18 +179,19 @@ def parse_methods(table: Any, key: str) -> dict[Variant, Method]:
             f"{key}.vary: {type(table).__name__} is a class of your own; list its variants as methods"
         )
     if not isinstance(table, Mapping) or not table.get("vary"):
-        return {name: METHODS.parse(table, key)}
+        return dict(METHODS.parse(table, key).expand(name))
     settings = dict(_varied(table["vary"], f"{key}.vary"))
     if (count := prod(map(len, settings.values()))) > MOST_VARIANTS:
         raise InputError(f"{key}.vary: it gives {count:,} methods; the limit is {MOST_VARIANTS:,}")
-    methods = {}
+    methods: dict[Variant, Method] = {}
     for values in product(*settings.values()):
         own, variant = {setting: value for setting, value in table.items() if setting != "vary"}, name
         for path, value in zip(settings, values, strict=True):
             own, variant = _with(own, path, value), variant.with_setting(path[-1], value)
-        if variant in methods:
+        parts = METHODS.parse(own, key).expand(variant)
+        if parts.keys() & methods.keys():
             raise InputError(f"{key}.vary: {variant} is there twice; values must differ")
-        methods[variant] = METHODS.parse(own, key)
+        methods |= parts
     return methods
 
 

@@ -42,5 +42,9 @@ def stored_replicates(
     """The first replicates of a scenario, in its own series or in its pilot."""
     fits, _ = read_fits(store, replace(plan.keys[index], data=series.key), count)
     return with_failures_handled(
-        reported(fits), plan.outline.estimands, plan.outline.scenarios[index].truths, plan.outline.performance
+        reported(fits),
+        plan.outline.estimands,
+        plan.outline.scenarios[index].truths,
+        plan.outline.performance,
+        plan.outline.variants,
     )

@@ -72,16 +72,15 @@ class Precision(Spec):
         """For each target that applies, the MCSE over the target; if `cautious`, its upper limit."""
         from simstudy.performance.measures import measure, measure_names, measured
 
-        own = outline.own_measures
         for (estimand, _), replicates in treated.items():
             for name, target in self.targets(estimand, outline).items():
-                if name not in measure_names(replicates, own):
+                if name not in measure_names(replicates, outline):
                     continue
-                value, mcse, n = measured(name, replicates, replicates.settings.mcse == "jackknife", own)
-                if n and measure(name, replicates, own).is_share:
+                value, mcse, n = measured(name, replicates, replicates.settings.mcse == "jackknife", outline)
+                if n and measure(name, replicates, outline).is_share:
                     mcse = _mcse_of_share(value, n, cautious)
                 elif n and cautious:
-                    mcse *= sqrt(1 + _Z * measure(name, replicates, own).noise_of_variance(replicates))
+                    mcse *= sqrt(1 + _Z * measure(name, replicates, outline).noise_of_variance(replicates))
                 if n:
                     yield Shortfall(estimand, name, mcse / target)
 

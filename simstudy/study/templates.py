@@ -19,6 +19,6 @@ def aim_of(template: Path) -> str:
 
 
 def files_of(template: Path) -> list[Path]:
-    """The study file, and the Python files that it names."""
-    named = re.findall(r'"(\w+\.py):', template.read_text("utf-8"))
+    """The study file, and the Python and R files that it names."""
+    named = re.findall(r'"(\w+\.(?:py|R)):', template.read_text("utf-8"))
     return [template, *(path for name in dict.fromkeys(named) if (path := template.with_name(name)).exists())]

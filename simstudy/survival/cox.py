@@ -47,9 +47,18 @@ class CoxFit(ProportionalFit):
 
         `slopes` are the function's derivatives in the log of the hazard's jump at each case.
         """
+        return self.influence_through(slopes.sum() * (x - self.centre), slopes)
+
+    def influence_through(self, by_coefficient: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """By row, its influence on a function of the coefficients and of the hazard at `centre`.
+
+        The arguments are its derivatives in the coefficients, and in the log of that hazard's jump at each
+        case.
+        """
         fit = self.solution
         # This influence has the form of a score residual, and both are linear in Z and the means.
-        direction, result = self._gradient(x, slopes) @ fit.inverse, np.empty(len(fit.risk))
+        gradient = by_coefficient / fit.scale - fit.means @ slopes
+        direction, result = gradient @ fit.inverse, np.empty(len(fit.risk))
         Z, means = direction @ fit.Z, direction @ fit.means - slopes
         result[fit.sets.rows] = self._residuals(Z[None], means[None])[0]
         return result

@@ -14,14 +14,32 @@ from simstudy.survival.proportional import ColumnNames
 from simstudy.survival.risk_model import Capabilities
 
 
-class FineGrayFit(CoxFit):
+class SubdistributionFit(CoxFit):
+    """A Cox model in which some subjects are kept at risk with weights. Its variances are sandwiches."""
+
+    capabilities = Capabilities(net=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The sandwich needs the patients, whom a pickle leaves out."""
+        return vars(self) | {"_covariance": self._covariance}
+
+    @cached_property
+    def _covariance(self) -> np.ndarray:
+        fit = self.solution
+        residuals = self._residuals(fit.Z, fit.means)
+        return fit.inverse @ cross_product(residuals, np.ones(len(fit.risk))) @ fit.inverse
+
+    def _log_hazard_variance(self, x: np.ndarray, time: float) -> float:
+        influence = self.hazard_influence(x, self._shares(time))
+        return influence @ influence
+
+
+class FineGrayFit(SubdistributionFit):
     """Breslow's Cox model, with subjects kept at risk after a competing event at T, weighted G*(t-)/G*(T-).
 
     `predict_risk` is the cumulative incidence. With `groups`, codes from `group_codes`, G* is
     estimated within each group.
     """
-
-    capabilities = Capabilities(net=False)
 
     def __init__(
         self,
@@ -59,16 +77,6 @@ class FineGrayFit(CoxFit):
         added = np.concatenate(carried), np.concatenate(inverse), bounds, np.array(upto), np.array(weight)
         self._solve(X, Comparisons._make([*arranged, *added]), names, sets.follow_up())
 
-    def __getstate__(self) -> dict[str, Any]:
-        """The sandwich needs the patients, whom a pickle leaves out."""
-        return vars(self) | {"_covariance": self._covariance}
-
-    @cached_property
-    def _covariance(self) -> np.ndarray:
-        fit = self.solution
-        residuals = self._residuals(fit.Z, fit.means)
-        return fit.inverse @ cross_product(residuals, np.ones(len(fit.risk))) @ fit.inverse
-
     def _residuals(self, Z: np.ndarray, means: np.ndarray) -> np.ndarray:
         """Adds each subject's influence through the estimate of G*."""
         fit, result = self.solution, super()._residuals(Z, means)
@@ -77,10 +85,6 @@ class FineGrayFit(CoxFit):
             competing = carried, inverse * fit.risk[carried]
             _add_censoring(result, Z, means, self.case_times, weight * fit.jumps, *competing, *subjects)
         return result
-
-    def _log_hazard_variance(self, x: np.ndarray, time: float) -> float:
-        influence = self.hazard_influence(x, self._shares(time))
-        return influence @ influence
 
 
 @kernel

@@ -16,6 +16,7 @@ from simstudy.survival.support import OPTIONAL_FIELDS, OptionalField
 if TYPE_CHECKING:
     from simstudy.survival.risk_sets import RiskSets
 
+ANY_CAUSE = -1  # in place of an event code: the first event, whatever its cause
 _FIELDS = ("time", "event", *OPTIONAL_FIELDS)
 _PLAIN = np.dtype([("time", np.float64), ("event", np.int64)])
 
@@ -51,13 +52,13 @@ class Outcome:
         """A checked copy of an `ss.outcome`, or of scikit-survival's form: a boolean and then the time."""
         names = y.dtype.names if isinstance(y, np.ndarray) else None
         if names == ("time", "event"):
-            return _checked(y["time"], y["event"])
+            return checked_outcome(y["time"], y["event"])
         if names and "time" in names and "event" in names:
             if strangers := [name for name in names if name not in _FIELDS]:
                 raise InputError(f"y has an {unknown('field', strangers[0], _FIELDS)}")
-            return _checked(**{name: y[name] for name in names})
+            return checked_outcome(**{name: y[name] for name in names})
         if names and len(names) == 2 and y.dtype[0] == np.bool_:
-            return _checked(y[names[1]], y[names[0]])
+            return checked_outcome(y[names[1]], y[names[0]])
         raise InputError(f"y must come from simstudy.outcome(time, event); found {type(y).__name__}")
 
     def __len__(self) -> int:
@@ -124,6 +125,20 @@ class Outcome:
         """With all the other causes as one."""
         return replace(self, event=np.where((self.event == 0) | (self.event == cause), self.event, cause + 1))
 
+    def composite(self) -> Self:
+        """With all the causes as cause 1."""
+        return replace(self, event=np.sign(self.event))
+
+    def of_cause(self, cause: int) -> tuple[Self, int]:
+        """Itself and the code; or for `ANY_CAUSE`, the composite and 1."""
+        return (self.composite(), 1) if cause == ANY_CAUSE else (self, cause)
+
+    def censoring_complete(self, cause: int, censoring_time: np.ndarray | float) -> Self:
+        """Those with a competing event stay at risk until their censoring time (Fine and Gray 1999)."""
+        competing = (self.event != 0) & (self.event != cause)
+        until = np.minimum(censoring_time, self.time.max())  # later changes no risk set, and may be infinite
+        return replace(self, time=np.where(competing, until, self.time), event=self.event * ~competing)
+
     def truncated(self, horizon: float) -> Self:
         """With follow-up cut at the horizon."""
         support.TRUNCATION.check(self.fields)
@@ -177,10 +192,10 @@ def outcome(
     [1, 0, 2]
     """
     require_same_index(time=time, event=event, entry=entry, weights=weights, strata=strata, cluster=cluster)
-    return _checked(time, event, entry, weights, strata, cluster).to_array()
+    return checked_outcome(time, event, entry, weights, strata, cluster).to_array()
 
 
-def _checked(
+def checked_outcome(
     time: ArrayLike,
     event: ArrayLike,
     entry: ArrayLike | None = None,
@@ -188,6 +203,7 @@ def _checked(
     strata: ArrayLike | None = None,
     cluster: ArrayLike | None = None,
 ) -> Outcome:
+    """From the arguments of `outcome`."""
     times, codes = check_times(time, "time"), _event_codes(event)
     if len(times) != len(codes) or not len(times):
         raise InputError(f"time and event need the same length, above 0; found {len(times)} and {len(codes)}")

@@ -14,6 +14,7 @@ from simstudy.survival.outcome import Outcome
 from simstudy.survival.proportional import ColumnNames, ProportionalFit, collinear, design
 from simstudy.survival.risk_model import Capabilities
 from simstudy.survival.risk_sets import kernel_array
+from simstudy.survival.weights import CensoringCovariates, CoxCensoring
 
 
 def pseudo_values(y: Any, horizon: Any, cause: int = 1) -> np.ndarray:
@@ -38,9 +39,19 @@ def pseudo_values(y: Any, horizon: Any, cause: int = 1) -> np.ndarray:
     return np.array(columns).reshape(-1, len(outcome)).T if np.ndim(horizon) else columns[0]
 
 
-def jackknife(outcome: Outcome, horizon: float, cause: int) -> np.ndarray:
-    """`pseudo_values` at one horizon."""
+def jackknife(
+    outcome: Outcome, horizon: float, cause: int, censoring: CensoringCovariates | None = None
+) -> np.ndarray:
+    """`pseudo_values` at one horizon.
+
+    With a Cox model of `censoring`, those of the weighted share of cases (Binder, Gerds and Andersen 2014),
+    by the infinitesimal jackknife, which spares fitting that model again without each subject.
+    """
     support.PSEUDO_VALUES.check(outcome.fields)
+    if censoring is not None:
+        model = CoxCensoring(outcome, horizon, censoring)
+        terms = model.weights * outcome.cases(cause, horizon)
+        return terms + model.influence_on_sum(terms)
     sets = outcome.sets
     sets.follow_up().require(horizon)
     k = sets.times.searchsorted(horizon, "right")
@@ -88,9 +99,15 @@ class PseudoFit(ProportionalFit):
     """
 
     def __init__(
-        self, outcome: Outcome, X: Any, horizon: float, cause: int = 1, names: ColumnNames = None
+        self,
+        outcome: Outcome,
+        X: Any,
+        horizon: float,
+        cause: int = 1,
+        names: ColumnNames = None,
+        censoring: CensoringCovariates | None = None,
     ) -> None:
-        self.horizon, response = horizon, jackknife(outcome, horizon, cause)
+        self.horizon, response = horizon, jackknife(outcome, horizon, cause, censoring)
         X, self.names = design(X, len(response), names)
         require_finite(X, self.names)
         Z, self.centre, scale = standardise(kernel_array(X), np.arange(len(X), dtype=np.uint64))

@@ -1,23 +1,21 @@
-"""One survival data set as methods see it, and what a source of such data says of them."""
+"""One survival data set as methods see it."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import PositiveFloat
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.protocols import Source
 from simstudy.survival.checks import group_codes
-from simstudy.survival.outcome import Outcome
-from simstudy.survival.support import OptionalField
+from simstudy.survival.outcome import ANY_CAUSE, Outcome
 
 if TYPE_CHECKING:
     import pandas as pd
 
 T = TypeVar("T")
+DataView = Literal["observed", "uncensored", "censoring_complete"]
 
 
 @dataclass(frozen=True)
@@ -64,15 +62,23 @@ class Columns:
         """One column a covariate, with categories by their labels."""
         import pandas as pd
 
-        table: dict[str, Any] = {}
+        return pd.DataFrame(self.by_covariate(X, pd.Categorical.from_codes), index=pd.RangeIndex(len(X)))
+
+    def by_covariate(
+        self, X: np.ndarray, category: Callable[[np.ndarray, tuple[str, ...]], Any]
+    ) -> dict[str, Any]:
+        """Each one's values. A `category` is made from its codes, with -1 for missing, and its levels."""
+        table, start = {}, 0
         for covariate in self.covariates:
-            values = X[:, self.positions(covariate)]
-            if covariate in self.levels:
-                codes = np.nan_to_num(values @ np.arange(1, values.shape[1] + 1), nan=-1).astype(int)
-                table[covariate] = pd.Categorical.from_codes(codes, self.levels[covariate])
-            else:
+            levels = self.levels.get(covariate)
+            width = 1 if levels is None else len(levels) - 1
+            values, start = X[:, start : start + width], start + width
+            if levels is None:
                 table[covariate] = values[:, 0]
-        return pd.DataFrame(table, index=pd.RangeIndex(len(X)))
+            else:
+                codes = np.nan_to_num(values @ np.arange(1, len(levels)), nan=-1).astype(int)
+                table[covariate] = category(codes, levels)
+        return table
 
 
 @dataclass(eq=False)
@@ -95,6 +101,9 @@ class Sample:
         Of simulated data: X before values went missing, if any did.
     knots_from
         Of a resample: the sample from which formulas learn their knots and centres, if not from this one.
+    censoring_time
+        Of simulated data: when each subject would have been censored had it had no event; or one time for
+        all.
     """
 
     outcome: Outcome
@@ -104,6 +113,7 @@ class Sample:
     uncensored: Callable[[], "Sample"] | None = None
     complete_X: np.ndarray | None = None
     knots_from: "Sample | None" = None
+    censoring_time: np.ndarray | float | None = None
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -159,16 +169,30 @@ class Sample:
             X=self.X.take(rows, axis=0),
             uncensored=None if whole is None else lambda: whole().take(rows),
             complete_X=None if self.complete_X is None else self.complete_X[rows],
+            censoring_time=self.censoring_time[rows]
+            if isinstance(self.censoring_time, np.ndarray)
+            else self.censoring_time,
         )
 
     def copy(self) -> "Sample":
         """What an analyst would have of it, in arrays of its own."""
         return Sample(self.outcome.copy(), self.X.copy(), self.columns, self.horizon)
 
-    def view(self, uncensored: bool, truncate: bool) -> "Sample":
-        """As a method sees it. Methods with the same options share it, and so its sort."""
-        sample = self.shared("uncensored", self._without_censoring) if uncensored else self
-        return sample.shared("truncated", sample._truncated) if truncate else sample
+    def view(self, data: DataView, truncate: bool, cause: int = 1) -> "Sample":
+        """As a method sees it when asked about a cause.
+
+        Methods with the same options share it, and so its sort. For `ANY_CAUSE`, every event is of cause 1.
+        """
+        sample = self.shared("uncensored", self._without_censoring) if data == "uncensored" else self
+        if cause == ANY_CAUSE:
+            sample = sample._with("composite", Outcome.composite)
+        elif data == "censoring_complete":
+            if (until := self.censoring_time) is None:
+                raise InputError('data = "censoring_complete" needs the censoring times of simulated data')
+            sample = sample._with((data, cause), lambda outcome: outcome.censoring_complete(cause, until))
+        return (
+            sample._with("truncated", lambda outcome: outcome.truncated(self.horizon)) if truncate else sample
+        )
 
     def to_frame(self) -> "pd.DataFrame":
         """The outcome's fields and the covariates, with categories by their labels."""
@@ -182,39 +206,5 @@ class Sample:
             raise InputError('data = "uncensored" needs simulated data')
         return replace(self.uncensored(), knots_from=self.knots_from)
 
-    def _truncated(self) -> "Sample":
-        return replace(self, outcome=self.outcome.truncated(self.horizon))
-
-
-class SurvivalSource(Source):
-    """A source whose samples are `Sample`s. What it says of them lets a study check its methods before a run.
-
-    A subclass defines `columns` and `population`.
-
-    Parameters
-    ----------
-    horizon
-        The time of interest.
-    """
-
-    horizon: PositiveFloat
-
-    @cached_property
-    def columns(self) -> Columns:
-        """Of every sample."""
-        raise NotImplementedError
-
-    @property
-    def outcome_fields(self) -> tuple[OptionalField, ...]:
-        """The optional fields of its outcomes."""
-        return ()
-
-    @property
-    def has_missing(self) -> bool:
-        """Whether a covariate can be missing."""
-        return False
-
-    @property
-    def has_uncensored(self) -> bool:
-        """Whether its samples also come without censoring."""
-        return False
+    def _with(self, key: Hashable, change: Callable[[Outcome], Outcome]) -> "Sample":
+        return self.shared(key, lambda: replace(self, outcome=change(self.outcome)))

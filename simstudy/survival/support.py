@@ -30,6 +30,7 @@ class Support(NamedTuple):
 
 KAPLAN_MEIER = Support("Kaplan-Meier")
 AALEN_JOHANSEN = Support("Aalen-Johansen")
+CRUDE_INCIDENCE = Support("an incidence proportion or density")
 GRAY_TEST = Support("Gray's test")
 LOGRANK_TEST = Support("the log-rank test")
 COX = Support("Cox regression")
@@ -46,4 +47,5 @@ EXPECTED_EVENTS = Support("the Poisson calibration")
 # Steps that estimators build on
 RISK_SETS = Support("the risk sets", ("strata", "cluster"))
 TRUNCATION = Support("a cut of follow-up at the horizon", ("weights", "strata", "cluster"))
+SIMULATED_TRUTH = Support("a simulated truth", ("cluster",))
 RANDOM_SPLITS = Support("a random split of the rows", ("entry", "weights", "strata"))

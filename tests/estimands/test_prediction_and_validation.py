@@ -61,6 +61,9 @@ class Given:
     model: object
     random = answers_by_name = False
 
+    def fit_in(self, replicate):
+        return self.fit(replicate.sample, None)
+
     def fit(self, sample, rng):
         answer = Predictor(as_risk_model(self.model))
         return SimpleNamespace(method=self, sample=sample, answer=lambda goal: answer)

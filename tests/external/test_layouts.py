@@ -25,7 +25,7 @@ def test_one_method_a_column(estimates, wide):
     found = ss.summarize(wide, estimate=["A", "B"], se=["se_A", "se_B"], **USUAL)
     pd.testing.assert_frame_equal(measures(found), measures(ss.summarize(estimates, se="se", **USUAL)))
     assert found.outline.methods == ["A", "B"]
-    with pytest.raises(ss.InputError, match="found 1 --se for 2 columns"):
+    with pytest.raises(ss.InputError, match="found 1 `se` for 2 columns"):
         ss.summarize(wide, estimate=["A", "B"], se="se_A", **USUAL)
     wide.loc[7, "se_B"] = -1
     with pytest.raises(ss.InputError, match="'se_B' is negative in row 7"):

@@ -100,7 +100,9 @@ def compare(source):
         source.hazards, [*(f"{{}}[{c.name}]" for c in source.causes), "censoring_{}"], strict=True
     ):
         if all(each.multiplier == 1 for each in source.hazards):
-            assert facts[label.format(hazard.rate.key)] == pytest.approx(hazard.rate.value, rel=1e-6)
+            assert facts[label.format(hazard.stated_rate.key)] == pytest.approx(
+                hazard.stated_rate.value, rel=1e-6
+            )
 
     whole = sample.uncensored()
     x, g = (whole.X[:, whole.names.index(name)] for name in "xg")

@@ -39,12 +39,16 @@ def fits(share_censored=0.3, follow_up=8, **options):
         "causes": [{"name": "a", "risk": 0.3, "effects": {"arm": 0.5}}, {"name": "b", "risk": 0.2}],
         "censoring": {"by_horizon": share_censored},
     }
-    methods = {kind: {"kind": kind} | REQUIRED.get(kind, {}) | options for kind in METHODS.places}
+    methods = {
+        kind: {"kind": kind} | REQUIRED.get(kind, {}) | options for kind in METHODS.places if kind != "r"
+    }
     study = ss.Study(
         seed=1, replicates=1, common_random_numbers=True, data=data, estimands=ESTIMANDS, methods=methods
     )
     found = ss.replay(study).fits
-    assert set(found.method) == set(METHODS.places) and set(found.status) == {"ok"}, found.message.unique()
+    assert set(found.method) == METHODS.places.keys() - {"r"} and set(found.status) == {"ok"}, (
+        found.message.unique()
+    )
     # Options are part of a method's seed, and the forest is the one whose fit is random.
     return found[found.method != "forest"][["estimate", "se", "p", "rmse"]]
 

@@ -103,7 +103,7 @@ def test_a_metric_gets_the_fields_that_it_supports():
 
 
 @each_field
-@pytest.mark.parametrize("kind", sorted(METHODS.places.keys() - {"model", "python", "ipcw"}))
+@pytest.mark.parametrize("kind", sorted(METHODS.places.keys() - {"model", "python", "r", "ipcw"}))
 def test_a_study_refuses_a_method_before_it_runs(kind, field):
     class Registry(ss.SurvivalSource):
         columns = property(lambda self: ss.Columns(("a", "b")))
@@ -124,7 +124,7 @@ def test_a_users_function_gets_every_field_in_a_copy_of_its_own():
         own.outcome.weights[:] = 7
         return {"frame": own.to_frame(), "y": own.y}
 
-    seen = ss.methods.Python(function=method).fit(sample, RNG).answers
+    seen = ss.methods.Python(function=method).fit(sample, RNG).answers.given
     assert list(seen["frame"]) == [*seen["y"].dtype.names, "a", "b"] == ["time", "event", *FIELDS, "a", "b"]
     assert np.array_equal(seen["y"]["time"], 2 * TIME) and np.array_equal(sample.time, TIME)
     assert np.array_equal(sample.outcome.weights, FIELDS["weights"])

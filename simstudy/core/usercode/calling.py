@@ -28,9 +28,13 @@ def check_call(function: Code, arguments: tuple[str, ...], params: Mapping[str, 
 
 
 def call_seeded(
-    function: Code, before: tuple[Any, ...], rng: np.random.Generator, params: Mapping[str, Any]
+    function: Code,
+    before: tuple[Any, ...],
+    rng: np.random.Generator,
+    params: Mapping[str, Any],
+    after: tuple[Any, ...] = (),
 ) -> Any:
-    """Calls `function(*before, rng, **params)`.
+    """Calls `function(*before, rng, *after, **params)`.
 
     Code that ignores `rng` draws from the global generators, or from one at the top of its file. Unseeded,
     those would repeat their numbers in every worker.
@@ -44,7 +48,7 @@ def call_seeded(
     filters, errors = function.settings
     with warnings.catch_warnings(), np.errstate(**errors):
         warnings.filters[:0] = filters  # type: ignore[index]
-        return loaded(*before, rng, **own_copy(params))
+        return loaded(*before, rng, *after, **own_copy(params))
 
 
 def seed_global_generators(rng: np.random.Generator) -> np.ndarray:

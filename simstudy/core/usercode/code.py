@@ -1,7 +1,10 @@
 """A function, class or object that a study names."""
 
+import ast
+import inspect
 import pickle
 import warnings
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -80,6 +83,29 @@ class Code(External):
                 raise InputError(f"{self._given!r}: {unknown('name', name, public)}")
             found = getattr(found, name)
         return found
+
+    def requires(self, argument: str) -> bool:
+        """Whether it is a function with such an argument that has no default.
+
+        A user's file is not run for it.
+        """
+        source = self.imports.sources.get(self._module)
+        if source is None:
+            with suppress(TypeError, ValueError, KeyError):  # it has no signature, or no such argument
+                function = self.load() if isinstance(self._given, str) else self._given
+                return inspect.signature(function).parameters[argument].default is inspect.Parameter.empty
+            return False
+        for node in ast.parse(source.text).body:
+            if isinstance(node, ast.FunctionDef) and node.name == self._name:
+                given = node.args
+                named = [
+                    one
+                    for one, default in zip(given.kwonlyargs, given.kw_defaults, strict=True)
+                    if not default
+                ]
+                required = [*given.args[: len(given.args) - len(given.defaults)], *named]
+                return argument in [one.arg for one in required]
+        return False
 
     def given(self) -> Any:
         return self._given

@@ -23,6 +23,9 @@ MEASURES = {
     "bias_eliminated_coverage": "Bias-eliminated coverage",
     "ci_width": "Interval width",
     "rejection": "Rejection rate",
+    "rejection_above": "Rejection rate, above the null",
+    "rejection_below": "Rejection rate, below the null",
+    "model_variance": "Mean model variance",
 } | {name: metric.label for name, metric in (METRICS | TRUE_METRICS).items()}
 
 

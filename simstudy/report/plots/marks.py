@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.protocols import Truth
-from simstudy.performance.measures import ESTIMATE_MEASURES
+from simstudy.performance.measures import BUILT_IN
 from simstudy.performance.notes import Notes
 from simstudy.performance.replicates import ReplicateFits
 from simstudy.report.plots.labels import Labels
@@ -18,6 +18,8 @@ from simstudy.report.plots.selection import METHOD, SelectedCell, Selection, val
 Z = NormalDist().inv_cdf(0.975)
 TRUTH = Look("black", "_", "-")
 _IDEAL = {
+    "median_bias": 0,
+    "relative_median_bias": 0,
     "bias": 0.0,
     "relative_bias": 0.0,
     "relative_se_error": 0.0,
@@ -31,7 +33,7 @@ _IDEAL = {
 def limits(view: Selection, cells: Sequence[SelectedCell]) -> tuple[np.ndarray, np.ndarray]:
     """95% Monte Carlo intervals. Those of a share stay within 0 and 1."""
     value, margin = values(cells), Z * values(cells, "mcse")
-    share = view.measure in ESTIMATE_MEASURES and ESTIMATE_MEASURES[view.measure].is_share
+    share = view.measure in BUILT_IN and BUILT_IN[view.measure].is_share
     bounds = (0, 1) if share else (-np.inf, np.inf)
     return np.clip(value - margin, *bounds), np.clip(value + margin, *bounds)
 
@@ -39,7 +41,7 @@ def limits(view: Selection, cells: Sequence[SelectedCell]) -> tuple[np.ndarray, 
 def ideal(view: Selection) -> float | None:
     """The value that a faultless method would have, where that is one number."""
     settings = view.results.outline.performance
-    if view.measure in ("coverage", "bias_eliminated_coverage"):
+    if view.measure in ("coverage", "bias_eliminated_coverage", "simultaneous_coverage"):
         return settings.level
     if view.measure == "rejection" and any(_null_holds(view, cell) for cell in view.cells):
         return settings.alpha or 1 - settings.level
@@ -92,7 +94,7 @@ def _null_holds(view: Selection, cell: SelectedCell) -> bool | None:
         return cell.truth == 1
     truth = results.outline.scenarios[cell.scenario].truths.get(cell.estimand, Truth())
     tested = results.summaries.usage[place].null
-    return abs(cell.truth - (float(truth.scale == "ratio") if tested is None else tested)) <= truth.error
+    return abs(cell.truth - (float(truth.scale == "ratio") if tested is None else tested)) <= truth.margin
 
 
 def quantity(found: ReplicateFits, of: str) -> np.ndarray:

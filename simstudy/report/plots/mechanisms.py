@@ -51,7 +51,7 @@ def mechanism(
     ax: Any = None,
     width: Width = None,
 ) -> Figure:
-    """The true curves of a study's population.
+    """The true curves of a study's population. Those of a user's generator are estimated from many subjects.
 
     Parameters
     ----------
@@ -62,7 +62,7 @@ def mechanism(
     curves
         A column for each of "hazard", "incidence" and "net_risk" that is named.
     until
-        The last time; by default the end of follow-up.
+        The last time; by default the end of follow-up, or without one twice the horizon.
     at
         The levels at which the other factors are held; by default the first that fit.
     ax
@@ -85,10 +85,10 @@ def mechanism(
     scenarios, labels = _scenarios(outline, by, at), Labels(outline.labels, outline.variants)
     populations = [source.population(**levels) for levels in scenarios]
     if not all(isinstance(population, HasCurves) for population in populations):
-        raise InputError("only a competing-risks mechanism has hazards to draw; this study has other data")
+        raise InputError("only survival data have hazards to draw; this study has other data")
     lines: dict[tuple[str, str], tuple[np.ndarray, Any]] = {}  # by the names of the row and the line
     for levels, population in zip(scenarios, populations, strict=True):
-        times = np.linspace(0, until or population.mechanism.end, _POINTS + 1)
+        times = np.linspace(0, until or population.last_time, _POINTS + 1)
         for cause, found in population.curves(times).items():
             names = (labels.name(cause), labels.levels({by: levels[by]})) if by else ("", labels.name(cause))
             lines[names] = times, found
