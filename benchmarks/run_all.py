@@ -4,7 +4,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-TOPICS = ("studies", "scale", "estimators", "metrics", "learners", "mechanisms", "reports", "cohorts")
+TOPICS = (
+    "studies",
+    "scale",
+    "estimators",
+    "metrics",
+    "learners",
+    "mechanisms",
+    "own_code",
+    "reports",
+    "cohorts",
+)
 
 for topic in sys.argv[1:] or TOPICS:
     print(f"\n## {topic}", flush=True)

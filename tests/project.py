@@ -1,9 +1,16 @@
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from textwrap import dedent
 
+import pytest
+
 import simstudy as ss
+
+HAS_R = bool(shutil.which("Rscript") or os.environ.get("SIMSTUDY_TEST_R"))
+needs_r = pytest.mark.skipif(not HAS_R, reason="R is not installed")
 
 MEANS = """
 seed = 5

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import simstudy as ss
+from tests.project import HAS_R
 
 pytestmark = pytest.mark.slow
 
@@ -19,6 +20,12 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def named_files(page):
+    """The blocks whose first line is a comment that names a file."""
+    found = re.findall(r"^```\w+\n# (\S+\.\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return dict(found)
 
 
 def each(pages):
@@ -44,9 +51,20 @@ def test_study_files_load(page, tmp_path):
     for text in blocks(page, "toml"):
         tables = tomllib.loads(text)
         assert tables
-        if {"data", "methods"} <= tables.keys():
+        if {"data", "methods"} <= tables.keys() and not named_files(page):
             (tmp_path / "study.toml").write_text(text)
             assert ss.load_study(tmp_path / "study.toml").compile().scenarios
+
+
+@each([page for page in PAGES if "study.toml" in named_files(page)])
+def test_worked_studies_run(page, project):
+    files = named_files(page)
+    if not HAS_R and any(name.endswith(".R") for name in files):
+        pytest.skip("R is not installed")
+    for name, text in files.items():
+        project.write(name, text)
+    done = project.command("run", "study.toml", "--replicates", 30, "--no-report", "--workers", 1)
+    assert done.returncode == 0 and "Failures: none" in done.stdout, done.stdout + done.stderr
 
 
 @each(PAGES)

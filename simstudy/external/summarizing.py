@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from math import isfinite
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal
 
 from simstudy import __version__, reading
 from simstudy.core.arguments import as_list, option
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.outline import Outline, Performance
+from simstudy.core.outline import RESERVED, Outline, Performance
+from simstudy.core.plug_ins import Named, by_name
 from simstudy.external.columns import FitColumns, Given, Truths, listed
 from simstudy.external.rows import FitRows
-from simstudy.performance.measures import BUILT_IN
+from simstudy.performance.measure import Measure
+from simstudy.performance.measures import BUILT_IN, resolved
 from simstudy.performance.results import Results
 from simstudy.report.displayed import DisplayedResults
 
@@ -37,7 +39,7 @@ def summarize(
     level: float = 0.95,
     mcse: Literal["formula", "jackknife"] = "jackknife",
     null: float | None = None,
-    measures: str | Sequence[str] | None = None,
+    measures: Any = None,
     labels: Mapping[str, str] | None = None,
 ) -> Results:
     """The performance measures of estimates that were made elsewhere.
@@ -71,8 +73,8 @@ def summarize(
         "formula" gives Morris's Monte Carlo standard errors.
     null : float, optional
         The value that `rejection` tests each interval against.
-    measures : str or list of str, optional
-        The ones to keep, which may be further ones such as "median_bias"; by default the usual ones.
+    measures : str or list, optional
+        The ones to keep, which may be further ones such as "median_bias", or your own; by default the usual.
     labels : dict, optional
         Text to show for each name.
 
@@ -104,20 +106,28 @@ def summarize(
         rows.test_against(float(null), cells)
     if reference is not None:
         reference = reading.find_name(reference, rows.methods.categories, "reference method")
-    kept = None if measures is None else tuple(as_list(measures))
-    known = [*BUILT_IN, *rows.metrics]
-    if strangers := [name for name in kept or () if name not in known]:
-        raise InputError(unknown("measure", strangers[0], known))
+    kept, own = (None, {}) if measures is None else _kept(as_list(measures), [*BUILT_IN, *rows.metrics])
     outline = Outline(
         factors={name: found.categories.tolist() for name, found in rows.factors.items()},
         estimands=rows.summaries,
         methods=rows.methods.categories.tolist(),
         scenarios=[scenario.outline for scenario in cells],
         performance=Performance(level=level, reference=reference, mcse=mcse, measures=kept),
-        labels=dict(labels or {}),
+        labels={name: one.label for name, one in own.items() if one.label} | dict(labels or {}),
+        own_measures=own,
         versions={"simstudy": __version__},
     )
     return DisplayedResults(outline, lambda index: rows.fits(cells[index]))
+
+
+def _kept(measures: list[Any], known: list[str]) -> tuple[tuple[str, ...], dict[str, Named]]:
+    """All their names, and those that are the user's own."""
+    found = [one if one in known else resolved(one) for one in measures]
+    for one in found:
+        if not isinstance(one, Measure) and one not in known:
+            raise InputError(unknown("measure", getattr(one, "name", one), known))
+    own = by_name([one for one in found if isinstance(one, Named)], {*known, *RESERVED})
+    return tuple(one if isinstance(one, str) else one.name for one in found), own
 
 
 def _check_null(null: object, has_p: bool, columns: FitColumns) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.core.errors import InputError
 from simstudy.performance.measure import FormulaMeasure, Measure, Measured, share_of
 from simstudy.performance.replicates import ReplicateFits
 
@@ -43,10 +44,18 @@ class Statistic(Measure):
 
 
 class OfFunction(Statistic):
-    """The user's function of the fits. It gives one number, or one for each replicate, which are averaged."""
+    """The user's function of the usable fits. It gives one number, or one for each, which are averaged."""
 
     def terms(self, fits: ReplicateFits) -> np.ndarray:
-        return self.function(fits)
+        rows, terms = np.flatnonzero(fits.used), np.full(len(fits.used), np.nan)
+        found = np.asarray(self.function(fits.take(rows)), float)
+        if found.shape != rows.shape:
+            raise InputError(
+                f"the measure {self.name} must give one number, or one for each of {len(rows)} replicates; "
+                f"found the shape {found.shape}"
+            )
+        terms[rows] = found
+        return terms
 
     def of(self, replicates: ReplicateFits, jackknife: bool = False) -> Measured:
         return (Measure if self._is_by_replicate(replicates) else Statistic).of(self, replicates, jackknife)

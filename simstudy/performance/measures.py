@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.outline import Outline
-from simstudy.core.plug_ins import Named
+from simstudy.core.plug_ins import Named, outside_named
 from simstudy.core.protocols import Summary
-from simstudy.performance.further import FURTHER_MEASURES
+from simstudy.performance.further import FURTHER_MEASURES, OfFunction
 from simstudy.performance.measure import (
     FormulaMeasure,
     Measure,
@@ -73,6 +73,13 @@ ESTIMATE_MEASURES: dict[str, Measure] = {
     "failure_rate": share_of(lambda r: r.failed),
 }
 BUILT_IN = ESTIMATE_MEASURES | FURTHER_MEASURES
+
+
+def resolved(given: object) -> str | Named:
+    """The user's own as an instance. Any other name stays as it is."""
+    if isinstance(given, str) and given in BUILT_IN:
+        return given
+    return outside_named(given, Named, ENTRY_POINTS, OfFunction) or str(given)
 
 
 def measure(name: str, replicates: ReplicateFits, outline: Outline | None = None) -> Measure:

@@ -1,10 +1,9 @@
 """The measures that a study lists, which may be measures or metrics of the user's."""
 
 from simstudy.core.outline import RESERVED, Performance
-from simstudy.core.plug_ins import Named, by_name, installed_names, outside_named
+from simstudy.core.plug_ins import Named, by_name, installed_names
 from simstudy.metrics import catalog
 from simstudy.performance import measures
-from simstudy.performance.further import OfFunction
 
 _OURS = {*measures.BUILT_IN, *catalog.RESULT_NAMES}
 
@@ -25,4 +24,4 @@ def _resolved(given: object) -> str | Named:
         return given
     if given in installed_names(catalog.ENTRY_POINTS):
         return catalog.resolved(given)
-    return outside_named(given, Named, measures.ENTRY_POINTS, OfFunction) or str(given)
+    return measures.resolved(given)

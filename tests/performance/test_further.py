@@ -58,3 +58,14 @@ def test_one_sided_rejections(estimates):
     found = ss.summarize(estimates, se="se", truth=0, measures=sides).table().set_index("measure").value
     z = estimates.estimate / estimates.se
     assert list(found[sides]) == pytest.approx([np.mean(z > norm.ppf(0.975)), np.mean(z < norm.ppf(0.025))])
+
+
+def test_a_function_sees_only_the_usable_fits(estimates):
+    def squared_deviation(fits):
+        return (fits.estimate - fits.estimate.mean()) ** 2
+
+    estimates = estimates.query("size == 50 and method == 'A'").copy()
+    estimates.loc[0, "estimate"] = np.nan
+    found = ss.summarize(estimates, truth=0, measures=[squared_deviation]).table()
+    found = found.set_index("measure").loc["squared_deviation"]
+    assert (found.value, found.n_used) == pytest.approx((estimates.estimate.var(ddof=0), 39))

@@ -1,7 +1,6 @@
 """Methods and generators in R."""
 
 import os
-import shutil
 import signal
 import time
 
@@ -10,11 +9,9 @@ import pandas as pd
 import pytest
 
 import simstudy as ss
+from tests.project import needs_r
 
 pytestmark = pytest.mark.slow
-needs_r = pytest.mark.skipif(
-    not (shutil.which("Rscript") or os.environ.get("SIMSTUDY_TEST_R")), reason="R is not installed"
-)
 
 NOISY = "theirs <- function(sample) list(centre = list(value = mean(sample) + rnorm(1), se = 1))"
 SURVIVAL = """
@@ -174,3 +171,14 @@ def test_mistakes_stop_the_run(project, code, message):
     add_r(project, code)
     with pytest.raises(ss.InputError, match=message):
         project.run()
+
+
+@needs_r
+def test_the_template_agrees_with_crr(project):
+    assert project.command("new", "fine_gray_in_r").returncode == 0
+    study = ss.load_study(project.folder / "fine_gray_in_r.toml").replace(replicates=20)
+    found = (
+        ss.run(study, project.out, workers=1, report=False).rows(2).set_index("method")[["estimate", "se"]]
+    )
+    assert len(found.dropna()) == 80
+    np.testing.assert_allclose(found.loc["crr"], found.loc["fine_gray"], atol=1e-4)  # crr stops earlier

@@ -19,7 +19,10 @@ local({
 
   read_value <- function() {
     head <- readBin(requests, "integer", 3L)
-    if (length(head) < 3L) quit(save = "no")  # Python has gone
+    if (length(head) < 3L) {  # Python has gone, and the study's folder may have too
+      setwd("/")
+      quit(save = "no")
+    }
     n <- head[2L]
     value <- switch(head[1L],
       NULL,
