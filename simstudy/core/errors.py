@@ -8,8 +8,8 @@ class InputError(ValueError):
     """A mistake that the user can fix. The command line prints it without a traceback and exits 2."""
 
 
-class WrongName(InputError):
-    """A user's method gave an answer that cannot be matched to an estimand. It stops the run."""
+class WrongReturn(InputError):
+    """The user's code returned what cannot be used, such as an answer for no estimand. It stops the run."""
 
 
 class RunStopped(RuntimeError):

@@ -265,7 +265,7 @@ class Method(Part):
         return None
 
     def check_answers(self, fit: Fit, estimands: Collection[str]) -> None:
-        """Raises `WrongName` if the fit holds an answer that is for none of the study's estimands."""
+        """Raises `WrongReturn` if the fit holds an answer that is for none of the study's estimands."""
 
     def load(self) -> None:
         """Imports what `fit` needs, so that no fit's timeout pays for it."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.core.errors import Crashed, NotConverged, NotEstimable, NotReported, WrongName
+from simstudy.core.errors import Crashed, NotConverged, NotEstimable, NotReported, WrongReturn
 from simstudy.core.fits import Fits, Status
 from simstudy.core.protocols import Method, PosedEstimand, Record, Replicate, Sampler
 from simstudy.engine.job import NONE, OBSERVED, Block, Cell, Job, Step, WorkOrder
@@ -164,7 +164,7 @@ class BlockRunner:
         self._mark(step)
         try:
             return work(*arguments)
-        except WrongName:
+        except WrongReturn:
             raise
         except (Exception, SystemExit) as error:
             return _Failure.of(error)

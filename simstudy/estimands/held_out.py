@@ -72,6 +72,12 @@ class PosedHeldOut(PosedEstimand):
         if spec.population:
             with mistakes_at("population"):
                 source.check_changes(spec.population)
+        elif not source.has_complete_values:
+            raise InputError(
+                "population: your generator leaves values missing, so say how test subjects are drawn. Give "
+                "{ params = { ... } } under which they are complete, or { params = {} } if every method can "
+                "predict with missing values."
+            )
         if spec.censoring_groups is not None:
             with mistakes_at("censoring_groups"):
                 if source.values_of(source.columns.of(spec.censoring_groups)[0]) is None:

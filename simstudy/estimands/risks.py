@@ -159,7 +159,8 @@ class Risk(AtTimes):
             subgroup,
         )
         posed = PosedRisk(name, self.refine(question, source), self.quantity)
-        posed.stated, posed.has_true_risks = self.stated_truth(source), source.has_true_risks
+        posed.stated = self.stated_truth(source)
+        posed.has_true_risks = source.has_true_risks and source.has_complete_values
         if posed.stated == "simulate" and self.quantity == "net_risk":
             require_net_risks(source, question.cause, "truth: it cannot be simulated")
         if posed.stated == "simulate" and posed.question.at is not None and not source.has_true_risks:

@@ -12,7 +12,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, WrongReturn
+from simstudy.core.prose import in_words
 from simstudy.core.protocols import CHECKSUM, Source
 from simstudy.core.spec import mistakes_at
 from simstudy.core.usercode import Code
@@ -28,6 +29,7 @@ from simstudy.survival.source import SurvivalSource
 from simstudy.survival.support import OptionalField
 
 _FIRST_SUBJECTS, _MOST_FIRST_DRAWS = 2000, 20  # from which its columns are learnt
+_ROWS_A_CALL = 25_000  # of true_risk, which may integrate over a grid for each
 _ROUNDING = 1e-9
 
 
@@ -128,6 +130,10 @@ class SurvivalGenerator(SurvivalSource):
         return self.layout.has_missing
 
     @property
+    def has_complete_values(self) -> bool:
+        return not self.has_missing
+
+    @property
     def has_censoring_times(self) -> bool:
         return CENSORING_TIME in self.layout.names
 
@@ -140,11 +146,12 @@ class SurvivalGenerator(SurvivalSource):
             raise InputError(f"found {dict(changes)}; allowed for a generator: {{ params = {{ ... }} }}")
 
     def describe(self) -> str:
-        causes = ", ".join(self.causes)
-        return (
-            f"Each data set had {self.n:,} subjects, drawn by {calling_phrase(self)}. "
-            f"The causes were {causes}."
+        causes = (
+            f"The causes were {in_words(self.causes)}."
+            if self.causes[1:]
+            else f"The event was {self.causes[0]}."
         )
+        return f"Each data set had {self.n:,} subjects, drawn by {calling_phrase(self)}. {causes}"
 
     def observe(self, sample: Sample) -> dict[str, float]:
         return super().observe(sample) | {CHECKSUM: checksum([sample.time, sample.event, sample.X])}
@@ -224,8 +231,11 @@ class OwnPopulation:
     def draw(self, rng: np.random.Generator, n: int | None = None) -> Sample:
         source, n = self.source, n or self.source.n
         returned = source.call(rng, n, self._params)
-        with source.returned():
-            return source.layout.sample(as_table(returned, n), source.causes, source.horizon)
+        try:
+            with source.returned():
+                return source.layout.sample(as_table(returned, n), source.causes, source.horizon)
+        except InputError as error:  # to leave out such data sets would select among the replicates
+            raise WrongReturn(str(error)) from None
 
     def changed(self, changes: Mapping[str, Any]) -> "OwnPopulation":
         return self._changed.setdefault(
@@ -237,6 +247,9 @@ class OwnPopulation:
         source = self.source
         if cause == ANY_CAUSE:
             return np.minimum(sum(self.true_risk(X, code, times) for code in source.live_causes), 1)
+        if len(X) > _ROWS_A_CALL:
+            parts = np.array_split(X, ceil(len(X) / _ROWS_A_CALL))
+            return np.vstack([self.true_risk(part, cause, times) for part in parts])
         risks = np.empty((len(X), len(times)))
         for column, time in enumerate(times):
             found = np.asarray(source.risks(X, cause, float(time), self._params), float).squeeze()
@@ -253,5 +266,5 @@ class OwnPopulation:
         """Estimated from many subjects."""
         with chdir(self.source.function.imports.folder), global_generators_kept():
             many = ManySubjects.of(self, share=0.2)
-            risk = self.true_risk if self.source.has_true_risks else None
+            risk = self.true_risk if self.source.has_true_risks and self.source.has_complete_values else None
             return {name: many.curves(code, times, risk) for code, name in enumerate(self.source.causes, 1)}

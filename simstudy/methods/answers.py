@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.errors import NotReported, WrongName, unknown
+from simstudy.core.errors import NotReported, WrongReturn, unknown
 from simstudy.core.estimate import Estimate
 from simstudy.core.names import Variant, meaning_of
 from simstudy.core.protocols import PosedEstimand
@@ -28,7 +28,7 @@ class Answers:
     def check(self, estimands: Collection[str]) -> None:
         for name in self.given:
             if name not in estimands and not _means_one_of(str(name), frozenset(estimands)):
-                raise WrongName(
+                raise WrongReturn(
                     f"{self.function} returned an answer for an "
                     f"{unknown('estimand', name, sorted(estimands))} "
                     "Rename it, or give the method estimands = [...], so that other answers are ignored."
@@ -48,7 +48,7 @@ class Answers:
         given = {str(name): answer for name, answer in self.given.items() if answer is not None}
         same = [name for name in given if meaning_of(name) == meaning_of(posed.name)]
         if len(same) > 1:
-            raise WrongName(f"{self.function} returned {same}, which are all the estimand {posed.name!r}")
+            raise WrongReturn(f"{self.function} returned {same}, which are all the estimand {posed.name!r}")
         name = same[0] if same else Variant.parse(posed.name).family
         if name not in given:
             raise NotReported(f"the method returned {list(self.given)}, without {posed.name!r}")
@@ -92,7 +92,7 @@ class Answers:
             raise NotReported(f"the method's times do not include {question.time:g}")
         if array.size == 1 and not is_shared:
             return array.item()
-        raise WrongName(
+        raise WrongReturn(
             f"{self.function} returned {'one answer' if array.size == 1 else f'{array.size} values'} for "
             f"{family!r}, which {'stands for a list of estimands' if is_shared else 'is one estimand'}. "
             f"Return one for each, under names such as {posed.name!r}. Or take the argument "

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from simstudy.core.errors import InputError, NotReported, WrongName, unknown
+from simstudy.core.errors import InputError, NotReported, WrongReturn, unknown
 from simstudy.core.names import Variant
 from simstudy.core.protocols import Fit, Method, PosedEstimand, Replicate, Source
 from simstudy.core.seeds import identity
@@ -142,7 +142,7 @@ class FunctionMethod(Method):
         name = self.function.stated()
         if self.returns is not None and isinstance(returned, Mapping):
             if strangers := [key for key in returned if key not in self.returns]:
-                raise WrongName(f"{name} returned an {unknown('method', strangers[0], self.returns)}")
+                raise WrongReturn(f"{name} returned an {unknown('method', strangers[0], self.returns)}")
             if (returned := returned.get(self._returned)) is None:
                 raise NotReported(f"{name} returned nothing for {self._returned!r}")
             if isinstance(returned, Exception):

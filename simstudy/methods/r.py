@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.core.errors import WrongName, unknown
+from simstudy.core.errors import WrongReturn, unknown
 from simstudy.core.estimate import Estimate
 from simstudy.core.usercode.r.code import RCode
 from simstudy.core.usercode.r.session import ReturnedFunction, exception_of
@@ -64,7 +64,7 @@ class R(FunctionMethod):
         if not isinstance(answer, Mapping) or isinstance(answer, NamedVector) and not _names_fields(answer):
             return answer
         if strangers := [name for name in answer if name not in _FIELDS]:
-            raise WrongName(
+            raise WrongReturn(
                 f"{self.function.stated()} returned for {estimand!r} an "
                 f"{unknown('element', strangers[0], _FIELDS)}"
             )

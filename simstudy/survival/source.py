@@ -44,6 +44,11 @@ class SurvivalSource(Source):
         return False
 
     @property
+    def has_complete_values(self) -> bool:
+        """Whether its samples hold every covariate's value, or keep it from before it went missing."""
+        return True
+
+    @property
     def has_uncensored(self) -> bool:
         """Whether its samples also come without censoring."""
         return False

@@ -15,6 +15,7 @@ import pytest
 import simstudy as ss
 from simstudy.core.errors import RunStopped
 from simstudy.engine.clusters import WhereToRun
+from tests.project import needs_r
 
 pytestmark = pytest.mark.slow
 
@@ -86,7 +87,8 @@ def test_workers_may_die_and_join_mid_run(project, cluster):
     wait_for(lambda: not psutil.Process(cluster.processes[-1].pid).children())
 
 
-def test_code_and_files_reach_a_worker_that_lacks_them(project, cluster, tmp_path_factory):
+@pytest.mark.parametrize("in_r", [False, pytest.param(True, marks=needs_r)])
+def test_code_and_files_reach_a_worker_that_lacks_them(project, cluster, tmp_path_factory, in_r):
     from distributed import Client
 
     project.write("tools/offsets.py", "def read(): return float(open('data/offset.txt').read())")
@@ -96,6 +98,10 @@ def test_code_and_files_reach_a_worker_that_lacks_them(project, cluster, tmp_pat
         "def moved(sample, rng):\n    from tools import offsets\n    return dict(centre=offsets.read())",
     )
     project.edit("seed = 5", 'seed = 5\nfiles = ["data/offset.txt"]')
+    if in_r:
+        project.write("tools/offsets.R", "read <- function() scan('data/offset.txt', quiet = TRUE)")
+        project.write("moved.R", "source('tools/offsets.R')\nmoved <- function(sample) list(centre = read())")
+        project.edit('"python", function = "moved.py', '"r", function = "moved.R')
 
     def remove_the_folder_then_start():
         wait_for(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))

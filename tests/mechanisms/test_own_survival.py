@@ -114,3 +114,44 @@ def test_a_wrong_table_is_named(change, message):
 def test_an_estimand_that_cannot_be_posed(estimand, message):
     with pytest.raises(ss.InputError, match=message):
         study({"it": estimand}, {"cox": {"kind": "cox"}, "aj": {"kind": "aalen_johansen"}}).compile()
+
+
+def with_gaps(rng, n, share=0.2):
+    return draw(rng, n).assign(x=lambda frame: frame.x.where(rng.random(n) >= share))
+
+
+def rarely_wrong(rng, n):
+    frame = draw(rng, n)
+    return frame.assign(event=frame.event + 7 * (rng.random() < 0.02))
+
+
+@pytest.mark.slow
+def test_missing_values(tmp_path):
+    keys = {"function": with_gaps, "true_risk": incidence}
+    methods = {"both": {"kind": "cause_specific_cox", "missing": "drop"}, "aj": {"kind": "aalen_johansen"}}
+    with pytest.raises(ss.InputError, match="say how test subjects are drawn"):
+        study({"risks": {"kind": "prediction"}}, methods, **keys)
+    estimands = {
+        "risks": {"kind": "prediction", "population": {"params": {"share": 0}}, "test_n": 200},
+        "risk": {"kind": "cumulative_incidence", "truth": "simulate"},
+    }
+    results = ss.run(study(estimands, methods, **keys), tmp_path, workers=1, report=False)
+    bias = results.table().query("measure == 'bias'").set_index("estimand")
+    assert bias.truth["risk"] == pytest.approx((CONTROL + TREATED) / 2, abs=0.002)
+    assert abs(bias.value["risks"]) < 3.5 * bias.mcse["risks"]
+
+
+def test_a_table_that_is_only_rarely_wrong_stops_the_run(tmp_path):
+    estimands = {"risk": {"kind": "cumulative_incidence", "truth": 0.4}}
+    design = study(estimands, {"aj": {"kind": "aalen_johansen"}}, 400, function=rarely_wrong)
+    with pytest.raises(ss.InputError, match="'event' has the code 9"):
+        ss.run(design, tmp_path, workers=1, report=False)
+
+
+def test_the_error_of_a_simulated_truth_enters_the_mcse_of_the_bias(tmp_path):
+    estimands = {"risk": {"kind": "cumulative_incidence", "truth": "simulate"}}
+    design = study(estimands, {"fixed": lambda sample, rng: {"risk": 0.4}}, 5, n=20_000)
+    results = ss.run(design, tmp_path, workers=1, report=False)
+    mcse = results.table().set_index("measure").mcse
+    assert mcse["mean"] == pytest.approx(0, abs=1e-12)
+    assert mcse["bias"] == pytest.approx(np.sqrt(0.39 * 0.61 / 1e6), rel=0.4)  # binomial, but for censoring

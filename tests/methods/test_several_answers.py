@@ -48,3 +48,20 @@ def test_several_methods_come_from_one_call(tmp_path):
 def test_a_stranger_among_them_is_named(tmp_path):
     with pytest.raises(ss.InputError, match="unknown method 'c'"):
         run(tmp_path, three, {"it": {"kind": "statistic"}}, returns=["a", "b"])
+
+
+def all_causes(scores):
+    return scores.risks_by_cause.sum(axis=1).mean()
+
+
+def test_a_metric_can_read_the_risks_of_every_cause(tmp_path):
+    causes = [{"name": "failure", "risk": 0.2}, {"name": "death", "risk": 0.5}]
+    study = ss.Study(
+        seed=1,
+        replicates=20,
+        data=DATA | {"n": 2000, "covariates": {"x": {"kind": "normal"}}, "causes": causes},
+        estimands={"risks": {"kind": "prediction", "metrics": [all_causes], "test_n": 100}},
+        methods={"both": {"kind": "cause_specific_cox"}},
+    )
+    found = ss.run(study, tmp_path, workers=1, report=False).table().set_index("measure").loc["all_causes"]
+    assert found.value == pytest.approx(0.7, abs=3.5 * found.mcse)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 
 import numpy as np
@@ -141,7 +142,7 @@ def test_trouble_becomes_a_status(project, trouble, status, message):
 
 
 @needs_r
-def test_the_key_holds_the_code_and_the_versions(project):
+def test_the_key_holds_the_code_that_is_sourced(project):
     project.write("shift.R", "shift <- 1")
     add_r(
         project, 'source("shift.R")\ntheirs <- function(sample) list(centre = stats::median(sample) + shift)'
@@ -153,8 +154,20 @@ def test_the_key_holds_the_code_and_the_versions(project):
     first = estimates()
     project.write("shift.R", "shift <- 2")
     np.testing.assert_allclose(estimates(), first + 1)
-    versions = ss.load_study(project.study).compile().scenarios[0].methods["theirs"].function.versions()
-    assert {"R", "R package stats"} <= versions.keys()
+
+
+@needs_r
+def test_the_key_holds_the_versions_of_packages(project, tmp_path_factory):
+    library, package = (tmp_path_factory.mktemp(name) for name in ("library", "tiny"))
+    (package / "R").mkdir()
+    (package / "R/tiny.R").write_text("centre <- function(x) mean(x)")
+    (package / "NAMESPACE").write_text("export(centre)")
+    add_r(project, "theirs <- function(sample) list(centre = tiny::centre(sample))")
+    for version in ("1.0", "1.1"):
+        (package / "DESCRIPTION").write_text(f"Package: tiny\nVersion: {version}\n")
+        subprocess.run(["R", "CMD", "INSTALL", "-l", library, package], check=True, capture_output=True)
+        done = project.command("run", "study.toml", "--no-report", env=os.environ | {"R_LIBS": str(library)})
+    assert "computing 60" in done.stdout and "R package tiny" in done.stdout, done.stdout + done.stderr
 
 
 @needs_r
