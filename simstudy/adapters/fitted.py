@@ -12,6 +12,7 @@ from simstudy.adapters.estimators import library_of, predicts, seen_capabilities
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.survival.risk_model import Capabilities, Predictor, RiskModel
 from simstudy.survival.sample import Sample
+from simstudy.survival.strata import StratifiedModel
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class FittedEstimator(RiskModel):
         own = stated_capabilities(self.estimator) or seen_capabilities(self.estimator)
         return replace(own, hazards=False)  # only predictions are passed on
 
-    def predict_risk(self, X: Any, times: ArrayLike) -> np.ndarray:
-        return self.estimator.predict_risk(self._transformed(X), times)
+    def predict_risk(self, X: Any, times: ArrayLike, **strata: Any) -> np.ndarray:
+        return self.estimator.predict_risk(self._transformed(X), times, **strata)
 
     def predict_ranking(self, X: Any) -> np.ndarray:
         return self.estimator.predict_ranking(self._transformed(X))
@@ -66,6 +67,8 @@ def as_risk_model(fitted: Any) -> RiskModel:
 
 def unwrapped(model: RiskModel) -> Any:
     """The estimator itself, with its own attributes, where it predicts without a transformer."""
+    if isinstance(model, StratifiedModel):
+        return model.fit
     return model.estimator if isinstance(model, FittedEstimator) and not model.transformers else model
 
 

@@ -25,7 +25,9 @@ Event = Annotated[
 Time = Annotated[
     Several, option("Outcome", "The time to the event or censoring; one for each --event.", "COLUMN")
 ]
-Start = Annotated[str | None, option("Outcome", "In place of --time: the date of entry.", "COLUMN")]
+Start = Annotated[
+    str | None, option("Outcome", "In place of --time: the date from which time counts.", "COLUMN")
+]
 End = Annotated[Several, option("Outcome", "The date of the event or censoring.", "COLUMN")]
 Unit = Annotated[str | None, option("Outcome", "Between dates: days, weeks, months or years.", "UNIT")]
 DateOrder = Annotated[str | None, option("Outcome", "For dates such as 01/02/2015.", "dmy|mdy")]
@@ -38,6 +40,12 @@ PoolCompeting = Annotated[bool, _flag("--pool-competing", "Take all competing ca
 DropMissingOutcomes = Annotated[
     bool, _flag("--drop-missing-outcomes", "Leave out rows with no time or event.")
 ]
+Entry = Annotated[
+    str | None, option("Outcome", "Delayed entry: the time, or date, from which each is at risk.", "COLUMN")
+]
+Weights = Annotated[str | None, option("Outcome", "Sampling weights.", "COLUMN")]
+Strata = Annotated[str | None, option("Outcome", "Each value has baseline hazards of its own.", "COLUMN")]
+Cluster = Annotated[str | None, option("Outcome", "Patients with one value are not independent.", "COLUMN")]
 Sheet = Annotated[
     str | None, option("Columns", "The sheet of a workbook, or the data frame of an R file.", "NAME")
 ]

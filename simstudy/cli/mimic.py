@@ -27,6 +27,10 @@ def mimic(
     blank_is_censored: shared.BlankIsCensored = False,
     pool_competing: shared.PoolCompeting = False,
     drop_missing_outcomes: shared.DropMissingOutcomes = False,
+    entry: shared.Entry = None,
+    weights: shared.Weights = None,
+    strata: shared.Strata = None,
+    cluster: shared.Cluster = None,
     sheet: shared.Sheet = None,
     drop_missing: shared.DropMissing = False,
     resample_covariates: Annotated[

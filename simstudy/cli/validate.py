@@ -35,6 +35,10 @@ def validate(
     blank_is_censored: shared.BlankIsCensored = False,
     pool_competing: shared.PoolCompeting = False,
     drop_missing_outcomes: shared.DropMissingOutcomes = False,
+    entry: shared.Entry = None,
+    weights: shared.Weights = None,
+    strata: shared.Strata = None,
+    cluster: shared.Cluster = None,
     sheet: shared.Sheet = None,
     drop_missing: shared.DropMissing = False,
     model: Annotated[
@@ -64,6 +68,9 @@ def validate(
         option("Validation", "Hold out a random share, or those with 'year >= 2015'.", "SHARE|CONDITION"),
     ] = None,
     split_horizon: Annotated[float | None, option("Validation", "The horizon of the split.", "TIME")] = None,
+    leave_out: Annotated[
+        str | None, option("Validation", "Leave out each value in turn, such as each centre.", "COLUMN")
+    ] = None,
     metric: Annotated[Several, option("Validation", "Only these metrics. Default: all.", "NAME")] = None,
     threshold: Annotated[
         float | None, option("Validation", "For net benefit. Default: the overall risk.", "RISK")
@@ -79,7 +86,6 @@ def validate(
 ) -> None:
     """Do competing risks matter? Cox against Fine-Gray on a real cohort. Repeat an option to give several."""
     from simstudy.cohorts import validation
-    from simstudy.metrics.catalog import METRICS
 
     folders = _folders(horizon, out, tied=bool(risk or external_horizon or split_horizon))
     for one, folder in folders.items():
@@ -102,7 +108,8 @@ def validate(
                 folds=folds,
                 split=_share_or_condition(split),
                 split_horizon=split_horizon,
-                metrics=metric or tuple(METRICS),
+                leave_out=leave_out,
+                metrics=metric or None,
                 threshold=threshold,
                 seed=seed,
                 out=folder,

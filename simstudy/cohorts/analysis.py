@@ -67,7 +67,7 @@ def describe(analysis: Analysis, groups: Sequence[str]) -> Described:
     notes = [note for found, at in cohorts[1:] for note in analysis.models.notes_on_horizon(at, found.name)]
     fits = {name: unwrapped(analysis.models.by_name[name].predictor.model) for name in ("cox", "fine_gray")}
     nomograms = {}
-    for name, fit in fits.items():
+    for name, fit in fits.items() if cohort.outcome.strata is None else ():
         try:
             nomograms[name] = Nomogram(fit, development.design, cohort.covariates, horizon)
         except (NotEstimable, InputError) as error:

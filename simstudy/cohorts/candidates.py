@@ -10,6 +10,7 @@ from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.description import sparse_levels
 from simstudy.cohorts.development import Development
 from simstudy.core.errors import InputError, NotConverged, NotEstimable
+from simstudy.core.prose import in_words
 from simstudy.core.protocols import Fit, Method, PosedEstimand
 from simstudy.core.seeds import Streams, identity
 from simstudy.core.spec import mistakes_at
@@ -18,6 +19,7 @@ from simstudy.methods.regression import CauseSpecificCox, Cox, FineGray
 from simstudy.survival.questions import PredictionQuestion
 from simstudy.survival.risk_model import Predictor
 from simstudy.survival.sample import Sample
+from simstudy.survival.support import OptionalField
 
 LABELS = {"cox": "Cox", "fine_gray": "Fine-Gray", "cause_specific_cox": "Cause-specific Cox"}
 
@@ -119,21 +121,24 @@ def fit_models(development: Development, given: Mapping[str, Any], seed: int) ->
             fate = "is left out" if pooled or len(cohort.causes) == 2 else "takes the competing causes as one"
             reason = str(error).partition(": ")[2]
             notes.append(f"Cause-specific Cox {fate}, as the model of a competing cause failed: {reason}.")
+    unseen = tuple(name for name in cohort.outcome.fields if name in ("strata", "cluster"))
+    if unseen and (estimators := [name for name, model in given.items() if not isinstance(model, Method)]):
+        notes.append(f"{in_words(estimators)} saw no {' or '.join(unseen)} when fitted.")
     for name, model in given.items():
         with mistakes_at(f"model {name}"):
             if name in LABELS or name in cohort.scores:
                 raise InputError("another model or score has this name; choose another")
             try:
-                models[name] = _fit(_as_method(model), development, seed)
+                models[name] = _fit(_as_method(model, unseen), development, seed)
             except (NotEstimable, NotConverged) as error:
                 raise InputError(f"it cannot be fitted to the cohort: {error}") from None
     return FittedModels(models, notes)
 
 
-def _as_method(model: Any) -> Method:
+def _as_method(model: Any, unseen: tuple[OptionalField, ...]) -> Method:
     from simstudy.methods.learners import Model
 
-    return model if isinstance(model, Method) else Model(model=model, categories="labels")
+    return model if isinstance(model, Method) else Model(model=model, categories="labels", ignore=unseen)
 
 
 def _fit(method: Method, development: Development, seed: int) -> Fitted:

@@ -33,6 +33,7 @@ class Layout:
     scores: Sequence[str] = ()
     risks: Sequence[str] = ()
     groups: Sequence[str] = ()  # columns, or conditions such as "age > 65"
+    centres: str | None = None  # a column, each of whose values is left out in turn
 
 
 @dataclass(eq=False)
@@ -49,6 +50,7 @@ class Cohort:
     groups: pd.DataFrame
     dropped: int
     notes: list[str] = field(default_factory=list)
+    centres: pd.Categorical | None = None
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -71,7 +73,8 @@ class Cohort:
 
     @cached_property
     def y(self) -> np.ndarray:
-        return self.outcome.to_array()
+        """For the curves of all the patients, so without the strata, which are the models'."""
+        return self.outcome.without("strata").to_array()
 
     @property
     def time_label(self) -> str:

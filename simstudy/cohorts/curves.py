@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,14 @@ from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.evaluation.predictions import Predictions
 from simstudy.metrics import curves
 from simstudy.metrics.observed import Competing
+from simstudy.metrics.scores import Smoother
 from simstudy.report.numbers import evenly_spaced
+from simstudy.survival import support
 
 NAMES = ("calibration_groups", "calibration_curves", "calibration_by_score", "roc", "decision_curves")
 _MOST_POINTS = 400  # of a curve
 _MOST_SCORES = 12
+_SMOOTHERS: tuple[Smoother, ...] = ("spline", "loess")
 
 
 def curve_tables(
@@ -43,7 +47,9 @@ def _curves(
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     subjects, risk = judged_on.subjects, prediction.risk
     competing: Competing = "censor" if view == "net" else "account"
-    against = subjects.sample.y, subjects.horizon, subjects.cause
+    outcome = subjects.sample.outcome.without("strata")
+    against = outcome.to_array(), subjects.horizon, subjects.cause
+    options: dict[str, Any] = {"competing": competing, "censoring_groups": subjects.entry_groups}
     if judged_on.sample in (APPARENT, EXTERNAL) and (nomogram or prediction.only_ranks):
         score = nomogram.total_of(subjects.sample.X) if nomogram else risk
         bins = _bins(score)
@@ -63,13 +69,13 @@ def _curves(
         thresholds = np.arange(step, top + step / 2, step).round(12)
         yield (
             "decision_curves",
-            curves.decision_curve(risk, *against, thresholds=thresholds, competing=competing),
+            curves.decision_curve(risk, *against, thresholds=thresholds, **options),
         )
-        for smoother in ("spline", "loess"):
+        for smoother in _SMOOTHERS if support.LOESS.takes(outcome.fields) else _SMOOTHERS[:1]:
             with suppress(NotEstimable, NotConverged):
-                smooth = curves.calibration_curve(risk, *against, smoother=smoother, competing=competing)
+                smooth = curves.calibration_curve(risk, *against, smoother=smoother, **options)
                 yield "calibration_curves", _thinned(smooth).assign(smoother=smoother)
-    yield "roc", _thinned(curves.roc_curve(risk, *against, competing=competing))
+    yield "roc", _thinned(curves.roc_curve(risk, *against, **options))
 
 
 def _bins(score: np.ndarray) -> np.ndarray:

@@ -9,12 +9,18 @@ import numpy as np
 import pandas as pd
 
 from simstudy.cohorts.cohort import AtHorizon, Cohort, is_coded
-from simstudy.core.errors import NotEstimable
+from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.prose import level_text
-from simstudy.survival.group_tests import gray_test, logrank_test
-from simstudy.survival.incidence import Incidence, aalen_johansen, kaplan_meier
+from simstudy.survival import support
+from simstudy.survival.fine_gray import FineGrayFit
+from simstudy.survival.group_tests import gray, logrank
+from simstudy.survival.incidence import Incidence, RiskCurve
+from simstudy.survival.normal import ChiSquared
+from simstudy.survival.outcome import Outcome
+from simstudy.survival.risk_curves import aalen_johansen, kaplan_meier
 
 FEW_VALUES = 6  # a number column with no more is described, and compared, by its values
+TEST_NAMES = {"gray": "Gray's test", "fine_gray": "Fine-Gray Wald test", "logrank": "Log-rank test"}
 _ESTIMATE = ("value", "se", "lower", "upper")
 
 
@@ -55,6 +61,13 @@ def _describe(cohort: Cohort, horizon: float, first: Cohort) -> Iterator[dict[st
 
     yield {"variable": "Patients", "count": len(cohort)}
     yield {"variable": "Rows dropped as incomplete", "count": cohort.dropped}
+    outcome = cohort.outcome
+    for variable, labels in {"Strata": outcome.strata, "Clusters": outcome.cluster}.items():
+        if labels is not None:
+            yield {"variable": variable, "count": len(np.unique(labels))}
+    for variable, numbers in {"Weight": outcome.weights, "Time of entry": outcome.entry}.items():
+        if numbers is not None:
+            yield spread(variable, numbers)
     yield spread("Time to event or censoring", cohort.time)
     for code, name in (cohort.causes | {0: "censored"}).items():
         yield counted("Outcome, all follow-up", name, cohort.event == code)
@@ -93,7 +106,9 @@ def incidence(cohorts: Sequence[AtHorizon]) -> pd.DataFrame:
     for cohort, horizon in cohorts:
         times = round_times(horizon)
         net, real = kaplan_meier(cohort.y, cohort.cause), aalen_johansen(cohort.y, cohort.cause)
-        table = pd.DataFrame({"cohort": cohort.name, "time": times, "at_risk": real.at_risk(times)})
+        table = pd.DataFrame(
+            {"cohort": cohort.name, "time": times, "at_risk": patients_at_risk(cohort, times)}
+        )
         for name, curve in {"km": net, "aj": real}.items():
             found = asdict(curve.at(times))
             table[[name, f"{name}_se", f"{name}_lower", f"{name}_upper"]] = np.transpose(
@@ -104,13 +119,20 @@ def incidence(cohorts: Sequence[AtHorizon]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
+def patients_at_risk(cohort: Cohort, times: np.ndarray) -> np.ndarray:
+    """Their number, whatever their weights."""
+    return Incidence(cohort.outcome.without("weights", "strata"), cohort.cause).at_risk(times)
+
+
 def censoring_curve(cohort: Cohort, horizon: float) -> Incidence:
     """The risk of being lost before the horizon, by reverse Kaplan-Meier."""
     lost = (cohort.event == 0) & (cohort.time < horizon)
     # Events leave before the censorings that they tie with.
     early = (cohort.event > 0) & (cohort.time < horizon)
     time = np.where(early, np.nextafter(cohort.time, 0), cohort.time)
-    return Incidence(replace(cohort.outcome, time=time, event=lost.astype(np.int64)), 1, net=True)
+    return Incidence(
+        replace(cohort.outcome.without("strata"), time=time, event=lost.astype(np.int64)), 1, net=True
+    )
 
 
 def groupings(cohort: Cohort, named: Sequence[str]) -> dict[str, pd.Categorical]:
@@ -124,7 +146,7 @@ def groupings(cohort: Cohort, named: Sequence[str]) -> dict[str, pd.Categorical]
     return {name: groups for name, groups in found.items() if len(groups.categories) > 1}
 
 
-def group_curves(cohort: Cohort, groups: pd.Categorical, cause: int) -> dict[str, Incidence]:
+def group_curves(cohort: Cohort, groups: pd.Categorical, cause: int) -> dict[str, RiskCurve]:
     return {label: aalen_johansen(cohort.y[groups == label], cause) for label in groups.categories}
 
 
@@ -138,19 +160,35 @@ def group_risks(cohort: Cohort, horizon: float, found: dict[str, pd.Categorical]
                     estimate = asdict(curve.at(horizon))
                 except NotEstimable:
                     estimate = {}
-                rows.append({"by": name, "cause": cause, "group": label, "n": curve.at_risk(0)} | estimate)
+                rows.append(
+                    {"by": name, "cause": cause, "group": label, "n": np.sum(groups == label)} | estimate
+                )
     return pd.DataFrame(rows, columns=["by", "cause", "group", "n", *_ESTIMATE])
 
 
+def incidence_test(cohort: Cohort) -> str:
+    """Gray's takes only strata, so for other fields Wald's in a Fine-Gray model of the groups stands in."""
+    return "gray" if support.GRAY_TEST.takes(cohort.outcome.fields) else "fine_gray"
+
+
+def _fine_gray_test(outcome: Outcome, codes: np.ndarray, cause: int) -> ChiSquared:
+    others = range(codes.max())
+    if outcome.units.max() < len(others) + 1:
+        raise NotEstimable("there are too few clusters")
+    return FineGrayFit(outcome, 1.0 * (codes[:, None] == others), cause).wald_test(others)
+
+
 def group_tests(cohort: Cohort, found: dict[str, pd.Categorical]) -> pd.DataFrame:
-    """Gray's test and the log-rank test of each cause, over all follow-up."""
-    rows = []
+    """A test of each cause's incidence and the log-rank test of its hazard, over all follow-up."""
+    rows, tests = [], {"gray": gray, "logrank": logrank}
+    if incidence_test(cohort) != "gray":
+        tests = {"fine_gray": _fine_gray_test, "logrank": logrank}
     for name, groups in found.items():
         for code, cause in cohort.causes.items():
-            for label, test in {"gray": gray_test, "logrank": logrank_test}.items():
+            for label, test in tests.items():
                 try:
-                    result = asdict(test(cohort.y, groups.codes, code))
-                except NotEstimable as error:
+                    result = asdict(test(cohort.outcome, groups.codes.astype(np.int64), code))
+                except (NotEstimable, NotConverged) as error:
                     result = {"note": str(error)}
                 rows.append({"by": name, "cause": cause, "test": label, "note": ""} | result)
     return pd.DataFrame(rows, columns=["by", "cause", "test", "statistic", "df", "p_value", "note"])

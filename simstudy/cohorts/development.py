@@ -32,7 +32,7 @@ class Development:
         cohort.require_cases(horizon)
         subjects = Subjects(
             Sample(cohort.outcome, design.matrix, Columns(design.names), horizon), cohort.cause, horizon
-        )
+        ).allowing_for_entry()
         if threshold is None:
             threshold = min(float(f"{subjects.observed().risk:.2g}"), 0.99)
         return cls(cohort, design, replace(subjects, threshold=check_threshold(threshold)))
@@ -41,7 +41,7 @@ class Development:
         """Another cohort, coded as this one."""
         cohort, horizon = external
         sample = Sample(cohort.outcome, cohort.encoded(self.design), self.subjects.sample.columns, horizon)
-        return replace(self.subjects, sample=sample, cause=cohort.cause, horizon=horizon)
+        return replace(self.subjects, sample=sample, cause=cohort.cause, horizon=horizon).allowing_for_entry()
 
 
 def standard_order(sample: Sample) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The sets of patients on which predictions are judged."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from simstudy.evaluation.splits import Split, k_folds, random_split
 from simstudy.evaluation.subjects import Subjects
 
 APPARENT, AVERAGED, CROSS_VALIDATED = "apparent", "bootstrap-averaged", "cross-validated"
-SPLIT, EXTERNAL = "split", "external"
+SPLIT, EXTERNAL, LEFT_OUT = "split", "external", "left-out"
 
 Views = Mapping[str, Sequence[RiskView]]  # by model
 
@@ -36,7 +36,10 @@ class EvaluationSet:
 
     def among(self, sample: str, rows: np.ndarray) -> "EvaluationSet":
         predictions = {name: found.take(rows) for name, found in self.predictions.items()}
-        return EvaluationSet(self.cohort, sample, self.subjects.take(rows), predictions)
+        subjects = self.subjects.take(rows)
+        if not (outcome := subjects.sample.outcome).units.any():  # within one cluster, patients are the units
+            subjects = replace(subjects, sample=replace(subjects.sample, outcome=outcome.without("cluster")))
+        return EvaluationSet(self.cohort, sample, subjects, predictions)
 
     def judged(self, views: Views) -> Iterator[tuple[dict[str, str], Predictions]]:
         """Each model's predictions in each of its views, with the keys of their rows in a table."""
@@ -78,12 +81,15 @@ class Partition:
 
 
 def partitions(development: Development, settings: Settings) -> dict[str, Partition]:
-    """Cross-validation and the split, as far as they are asked for."""
+    """Cross-validation, the centres and the split, as far as they are asked for."""
     cohort, subjects, found = development.cohort, development.subjects, {}
-    streams, outcome = Streams(settings.seed, ""), cohort.outcome
+    streams, outcome = Streams(settings.seed, ""), cohort.outcome.take(standard_order(subjects.sample))
     if settings.folds:
         fold = _folds_of(subjects, k_folds(outcome, settings.folds, streams.rng("folds")))
         found[CROSS_VALIDATED] = Partition(f"{settings.folds}-fold cross-validation", fold, subjects.horizon)
+    if cohort.centres is not None:
+        title = f"Each {cohort.layout.centres} left out in turn"
+        found[LEFT_OUT] = Partition(title, cohort.centres.codes.astype(int), subjects.horizon)
     if settings.split is None:
         return found
     if isinstance(settings.split, str):

@@ -12,6 +12,7 @@ from simstudy.cohorts.candidates import LABELS
 from simstudy.cohorts.curves import curve_tables
 from simstudy.cohorts.evaluation_sets import (
     AVERAGED,
+    LEFT_OUT,
     EvaluationSet,
     comparators,
 )
@@ -19,6 +20,7 @@ from simstudy.cohorts.nomogram import Nomogram
 from simstudy.cohorts.resampling import Engine, Work, failure_notes, fates
 from simstudy.cohorts.tasks import HoldingOut, Refitting, Shipped, WholeCohort
 from simstudy.core.fits import Fits, Status
+from simstudy.core.prose import level_text
 from simstudy.evaluation.predictions import Predictions
 from simstudy.evaluation.steps import are_most
 from simstudy.report.markup import in_sentence
@@ -76,8 +78,21 @@ def judge(
         "stability": performance.stability(by_row),
         "refits": pd.DataFrame(counts, columns=["scheme", "model", "status", "count", "of", "message"]),
     } | curve_tables(sets, views, nomograms)
+    for found in sets:
+        if found.sample == LEFT_OUT and cohort.centres is not None:
+            tables["left_out"] = _by_centre(found, cohort.centres, analysis, engine)
     noisy = performance.noisy_corrections(corrections, scored)
     return Judgement(tables, sets, refits, _notes(analysis, records, noisy))
+
+
+def _by_centre(
+    left_out: EvaluationSet, centres: pd.Categorical, analysis: Analysis, engine: Engine
+) -> pd.DataFrame:
+    """With only the intervals that have a formula, as resampling each centre would take long."""
+    sets = [
+        left_out.among(level_text(label), np.flatnonzero(centres == label)) for label in centres.categories
+    ]
+    return performance.performance(sets, analysis.views, replace(analysis.settings, bootstrap=0), engine)
 
 
 def _refit(

@@ -16,6 +16,7 @@ from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.cohorts.outcomes import Absent, absent_lines, bounded, outcomes_of
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.prose import level_text
 from simstudy.reading import Data, folded, rows_text
 from simstudy.reading.cells import as_number
 from simstudy.survival.outcome import Outcome
@@ -23,6 +24,7 @@ from simstudy.survival.terms.matrix import names_in
 
 _MOST_GROUPS = 20
 _MOST_LEVELS = 50
+_MOST_CENTRES = 200
 _CONDITION = re.compile(r"(.+?)\s*(>=|<=|>|<)\s*(.+)")
 _COMPARISONS = {
     ">": (operator.gt, ">", "≤"),
@@ -61,19 +63,25 @@ def read_outcome(data: Data, *, sheet: str | None = None, **outcome: Any) -> pd.
         The values that mean censored.
     blank_is_censored, pool_competing, drop_missing_outcomes : bool, default False
         An empty event means censored; all competing causes are one; rows with no outcome are left out.
+    entry : str, optional
+        The column of the times from which patients are at risk; with `start`, of those dates.
+    weights, strata, cluster : str, optional
+        The columns of sampling weights, and of labels.
 
     Returns
     -------
     pandas.DataFrame
         With the table's index, and the columns `time`, `event` (0 for censored, 1 for the cause of interest,
         then 2, 3, ...) and `cause`, its name. `ss.outcome(found.time, found.event)` is every estimator's `y`.
+        Any `entry`, `weights`, `strata` and `cluster` follow.
     """
     cohort = read_cohort(data, Layout(OutcomeLayout.of(outcome), "1"), sheet=sheet)
     for note in cohort.notes:
         warnings.warn(note, stacklevel=2)
     event = pd.Index([0, *cohort.causes]).get_indexer(cohort.event)
     names = np.array(["censored", *cohort.causes.values()], object)
-    return pd.DataFrame({"time": cohort.time, "event": event, "cause": names[event]}, cohort.rows)
+    optional = {name: getattr(cohort.outcome, name) for name in cohort.outcome.fields}
+    return pd.DataFrame({"time": cohort.time, "event": event, "cause": names[event]} | optional, cohort.rows)
 
 
 def read_cohort(
@@ -81,7 +89,8 @@ def read_cohort(
 ) -> Cohort:
     """`name` is for a DataFrame. With `like`, events and categories are coded as in that cohort."""
     using = [*layout.outcome.columns, layout.formula, *layout.scores, *layout.risks]
-    table = reading.as_table(data, sheet, using if like else [*using, *layout.groups])
+    own = [*layout.groups, *filter(None, [layout.centres])]
+    table = reading.as_table(data, sheet, using if like else [*using, *own])
     name = name if isinstance(data, pd.DataFrame) else Path(data).name
     try:
         return _Reader(table, layout, like).cohort(name)
@@ -103,7 +112,11 @@ class _Reader:
         scores = {column: self._numbers(column) for column in layout.scores}
         scores |= {column: self._numbers(column, 0, 1, "risks from 0 to 1") for column in layout.risks}
         groups = {} if like else {text: self._group(text) for text in layout.groups}
+        centres = None if like or layout.centres is None else self._labels(layout.centres, _MOST_CENTRES, "")
+        optional = self._optional_fields() | ({} if outcomes.entry is None else {"entry": outcomes.entry})
         kept = self._complete(outcomes.known)
+        if "weights" in optional and not optional["weights"][kept].any():
+            raise InputError(f"column {layout.outcome.weights!r} is 0 in every row, which leaves no patient")
         event, causes = outcomes.events.coded(
             kept, layout.outcome.pool_competing, like.causes if like else None
         )
@@ -117,14 +130,30 @@ class _Reader:
             name,
             layout,
             self._formula,
-            Outcome(outcomes.time[kept], event),
+            Outcome(outcomes.time[kept], event, **{key: values[kept] for key, values in optional.items()}),
             causes,
             frame(covariates),
             frame(scores),
             frame(groups),
             dropped=int((~kept).sum()),
             notes=[f"{name}: {note}" for note in self._notes],
+            centres=None if centres is None else _pruned(centres[kept]),
         )
+
+    def _optional_fields(self) -> dict[str, np.ndarray]:
+        """All but entry. Labels are text, and strata are spelt as in any cohort that this is `like`."""
+        outcome, found = self._layout.outcome, {}
+        if outcome.weights is not None:
+            found["weights"] = self._numbers(outcome.weights, 0, np.inf, "weights from 0 on")
+        for name, column in {"strata": outcome.strata, "cluster": outcome.cluster}.items():
+            if column is not None:
+                values = self._noted(column, reading.labels(self._table, column)).rename_categories(
+                    level_text
+                )
+                if name == "strata" and self._like:
+                    values = self._as_known(values, self._like.outcome.coded_strata.labels.tolist(), column)
+                found[name] = np.append(values.categories.to_numpy(str), "")[values.codes]
+        return found
 
     def _variables(self) -> tuple[str, ...]:
         variables, outcome = names_in(self._formula), self._layout.outcome
@@ -134,6 +163,12 @@ class _Reader:
         for name in variables:
             if reading.find_column(self._table, name) in outcomes:
                 raise InputError(f"the formula reads {name!r}, which is the outcome. List only covariates.")
+            if outcome.strata is not None and reading.find_column(self._table, name) == reading.find_column(
+                self._table, outcome.strata
+            ):
+                raise InputError(
+                    f"the formula reads {name!r}, whose effect the strata's baselines already hold"
+                )
         return variables
 
     def _noted(self, column: Hashable, values: Any) -> Any:
@@ -161,7 +196,12 @@ class _Reader:
         return self._labels(column, _MOST_LEVELS, "If it holds numbers or dates, write them as numbers.")
 
     def _levels_as(self, known: pd.Series, column: str) -> pd.Categorical:
-        values, levels = reading.labels(self._table, column).remove_unused_categories(), known.cat.categories
+        return self._noted(
+            column, self._as_known(reading.labels(self._table, column), known.cat.categories, column)
+        )
+
+    def _as_known(self, values: pd.Categorical, levels: Any, column: Hashable) -> pd.Categorical:
+        values = values.remove_unused_categories()
         matched = [reading.same_label(level, levels) for level in values.categories]
         for level, match in zip(values.categories, matched, strict=True):
             if match is None:
@@ -170,7 +210,7 @@ class _Reader:
                     f"{unknown('level', level, levels)} The models were fitted without it: "
                     "recode or remove those rows."
                 )
-        return self._noted(column, values.rename_categories(matched))
+        return values.rename_categories(matched)
 
     def _labels(self, column: str, most: int, advice: str) -> pd.Categorical:
         """Sorted unless the table orders them, so that the rows' order does not choose the reference."""

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +17,7 @@ from simstudy.cohorts.cohort import Cohort, Layout
 from simstudy.cohorts.description import sparse_levels
 from simstudy.cohorts.figures.incidence import mechanism_over_cohort
 from simstudy.cohorts.loading import read_cohort
+from simstudy.cohorts.mimicking import sampling
 from simstudy.cohorts.mimicking.covariates import Covariates, rounded
 from simstudy.cohorts.mimicking.hazards import Hazards, HazardTable
 from simstudy.cohorts.mimicking.matching import Candidate, Matcher
@@ -27,9 +28,10 @@ from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.core.external import files_relative_to
 from simstudy.core.files import write_file
-from simstudy.reading import Data
+from simstudy.reading import Data, folded
 from simstudy.report.plots.saving import render
 from simstudy.study.spec import Study
+from simstudy.survival.terms.expanding import product_text, products_of
 
 _LEAST_IN_A_LEVEL = 4  # events; with fewer, over 2% of samples have none
 
@@ -92,7 +94,8 @@ def mimic(
     force : bool
         Replace files that would change.
     **outcome
-        `time`, `event`, `cause`, `censored` and the other options of `read_outcome`.
+        `time`, `event`, `cause`, `entry`, `weights`, `strata`, `cluster` and the other
+        options of `read_outcome`.
 
     Returns
     -------
@@ -103,23 +106,36 @@ def mimic(
         raise InputError(
             f"{option('out')}: found {str(out)!r}; allowed: the name of a study file, ending in .toml"
         )
-    found = read_cohort(cohort, Layout(OutcomeLayout.of(outcome), formula, drop_missing), sheet=sheet)
+    layout = OutcomeLayout.of(outcome)
+    if resample_covariates and (layout.entry is not None or layout.weights is not None):
+        raise InputError(
+            f"{option('resample_covariates')} draws every row with the same chance, which with "
+            f"{option('entry')} or {option('weights')} would not give the population"
+        )
+    if layout.strata is not None:  # the mechanism has no strata, so they become a covariate
+        formula += f" + C(`{layout.strata}`)"
+    found = read_cohort(cohort, Layout(replace(layout, strata=None), formula, drop_missing), sheet=sheet)
     if horizon is None:
         horizon = min(rounded(np.quantile(found.time, 0.8), 2), found.time.max())
     horizon = found.require_follow_up(horizon)
     found.require_cases(horizon)
     found.design()  # for its messages
-    found = pooled(found, horizon)
+    found = pooled(sampling.entered_by(found, horizon), horizon)
     covariates, notes = Covariates(found.covariates, found.formula), found.notes
     rows = out.with_name(f"{out.stem}-covariates.csv") if resample_covariates and covariates.terms else None
     files = {rows: _rows_file(covariates)} if rows else {}
-    data = {"n": len(found), "horizon": horizon} | covariates.tables(rows.name if rows else None)
+    data, shrinkage = _data(found, covariates, horizon, rows.name if rows else None)
+    strata = next(
+        (name for name in covariates.table if folded(name) == folded(str(layout.strata or ""))), None
+    )
+    if strata:
+        notes.append(f"In the mechanism the strata's hazards are proportional, with {strata} as a covariate.")
     times = np.linspace(0, horizon, 401)
     with _trial_folder(files) as folder:
-        matcher = Matcher(found, Hazards(found, covariates, horizon, notes), data)
+        matcher = Matcher(found, Hazards(found, covariates, horizon, notes, shrinkage), data)
         best = matcher.match()
         notes += _cautions(found, covariates, matcher, best)
-        text = _text(found, covariates, matcher, best, data)
+        text = _text(found, covariates, matcher, best, data, strata)
         Study.from_tables(tomllib.loads(text), folder, "study").compile()  # so that what is written runs
         figure = mechanism_over_cohort(found, times, matcher.curves(best, times))
     files = {
@@ -134,6 +150,28 @@ def mimic(
     ]
     table = pd.DataFrame(fit, columns=["cause", "risk", "largest_gap"])
     return Mimicry(list(files), figure, table, (matcher.gap, best.gap), notes)
+
+
+def _data(
+    cohort: Cohort, covariates: Covariates, horizon: float, file: str | None
+) -> tuple[HazardTable, float]:
+    """The mechanism but for its hazards, and the `shrinkage` of `Hazards`."""
+    outcome, shrinkage = cohort.outcome, 1.0
+    data: HazardTable = {"n": len(cohort), "horizon": horizon}
+    covariates.weights[:], of_entry = sampling.population_weights(outcome, covariates.matrix, horizon)
+    if outcome.entry is not None:
+        data["entry"] = sampling.entry_table(outcome.entry, of_entry, horizon)
+    if outcome.weights is not None:
+        cohort.notes.append("The study draws simple samples of the population that the weights stand for.")
+    data |= covariates.tables(file)
+    if outcome.cluster is not None:
+        data["clusters"], shrinkage = sampling.cluster_table(outcome, covariates.matrix, horizon)
+        constant = covariates.table.groupby(outcome.units).nunique().max() == 1
+        for name in constant.index[constant] if data["clusters"] and not file else ():
+            data["covariates"][name]["by_cluster"] = True
+        if not data["clusters"]:
+            cohort.notes.append("The study has no clusters, as most are of one patient or one holds most.")
+    return {key: value for key, value in data.items() if value is not None}, shrinkage
 
 
 def _cautions(cohort: Cohort, covariates: Covariates, matcher: Matcher, best: Candidate) -> Iterator[str]:
@@ -163,7 +201,12 @@ def _cautions(cohort: Cohort, covariates: Covariates, matcher: Matcher, best: Ca
 
 
 def _text(
-    cohort: Cohort, covariates: Covariates, matcher: Matcher, best: Candidate, data: HazardTable
+    cohort: Cohort,
+    covariates: Covariates,
+    matcher: Matcher,
+    best: Candidate,
+    data: HazardTable,
+    strata: str | None,
 ) -> str:
     causes = {code: best.tables[code] for code in cohort.causes}
     facts = {f"risk[{table['name']}]": matcher.observed[code].value[-1] for code, table in causes.items()}
@@ -175,6 +218,10 @@ def _text(
     }
     if 0 in best.tables:
         facts["censoring_by_horizon"] = matcher.observed[0].value[-1]
+    terms = [product_text(term) for term in products_of(cohort.formula) if strata not in term[0].names]
+    formula = " + ".join(terms or ["1"]) if strata else cohort.formula
+    if set(covariates.terms) == set(covariates.columns.names):
+        formula = ""
     return study_text(
         cohort=cohort,
         data=data,
@@ -182,7 +229,7 @@ def _text(
         causes=list(causes.values()),
         censoring=best.tables.get(0),
         facts={name: rounded(value, 6) for name, value in facts.items()},
-        formula=None if set(covariates.terms) == set(covariates.columns.names) else cohort.formula,
+        options={key: value for key, value in {"formula": formula, "strata": strata}.items() if value},
         column=next(iter(covariates.columns.names), None),
     )
 

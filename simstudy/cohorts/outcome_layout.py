@@ -27,6 +27,10 @@ class OutcomeLayout:
     blank_is_censored: bool = False
     pool_competing: bool = False
     drop_missing_outcomes: bool = False
+    entry: Hashable | None = None
+    weights: Hashable | None = None
+    strata: Hashable | None = None
+    cluster: Hashable | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -75,7 +79,8 @@ class OutcomeLayout:
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
-        return (*self.event, *self.time, *self.end, *([] if self.start is None else [self.start]))
+        single = self.start, self.entry, self.weights, self.strata, self.cluster
+        return (*self.event, *self.time, *self.end, *(name for name in single if name is not None))
 
     @property
     def time_name(self) -> str:

@@ -20,12 +20,13 @@ Absent = dict[Hashable, np.ndarray]  # by column, the rows that lack a value
 class Outcomes:
     time: np.ndarray
     events: Events
-    known: np.ndarray  # the rows that have both
+    known: np.ndarray  # the rows that have both, and any entry
+    entry: np.ndarray | None
 
 
 def outcomes_of(table: pd.DataFrame, layout: OutcomeLayout, is_first: bool, notes: list[str]) -> Outcomes:
     """Raises `InputError` for a missing outcome, unless the layout says to drop those rows."""
-    times = _between_dates(table, layout) if layout.is_dated else _times(table, layout)
+    times, entry = _between_dates(table, layout) if layout.is_dated else _times(table, layout)
     if len(layout.event) == 1:
         # Such as the date of death, and for the living that of the last contact.
         time = pd.DataFrame(times.T).bfill(axis=1)[0].to_numpy() if len(times) > 1 else times[0]
@@ -34,12 +35,37 @@ def outcomes_of(table: pd.DataFrame, layout: OutcomeLayout, is_first: bool, note
     else:
         time, events, absent = _first_event(table, layout, times, notes)
     absent[" or ".join(map(str, layout.time or (layout.start, *layout.end)))] = np.isnan(time)
+    if entry is not None:
+        absent[layout.entry] = np.isnan(entry)
     known = ~np.any(list(absent.values()), axis=0)
     if not known.all():
         if not (layout.drop_missing_outcomes and known.any()):
             raise InputError(_missing_text(table, layout, absent, known))
         notes.append(f"{(~known).sum():,} of {len(known):,} rows were dropped for a missing outcome.")
-    return Outcomes(time, events, known)
+    if entry is not None:
+        known &= _ever_at_risk(table, layout, np.where(known, time - entry, 1), notes)
+    return Outcomes(time, events, known, entry)
+
+
+def _ever_at_risk(
+    table: pd.DataFrame, layout: OutcomeLayout, followed: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    """`followed` is each row's time less its entry."""
+    if (followed < 0).any():
+        raise InputError(
+            f"column {layout.entry!r} is after the event or censoring in "
+            f"{rows_text(table.index[followed < 0])}. Both count from one origin: on the scale of age, the "
+            "time is the age at the end of follow-up."
+        )
+    if (none := followed == 0).any():
+        if not layout.drop_missing_outcomes or none.all():
+            raise InputError(
+                f"column {layout.entry!r} equals the time in {rows_text(table.index[none])}, so they were "
+                f"never at risk. Correct them, or pass {option('drop_missing_outcomes', True)} to leave "
+                "them out."
+            )
+        notes.append(f"{none.sum():,} of {len(none):,} rows were dropped, as they end at their entry.")
+    return ~none
 
 
 def bounded(
@@ -64,29 +90,39 @@ def absent_lines(table: pd.DataFrame, absent: Absent) -> list[str]:
     return [f"  column {key!r}: {rows_text(table.index[rows])}" for key, rows in absent.items() if rows.any()]
 
 
-def _times(table: pd.DataFrame, layout: OutcomeLayout) -> np.ndarray:
-    for column in layout.time:
+def _times(table: pd.DataFrame, layout: OutcomeLayout) -> tuple[np.ndarray, np.ndarray | None]:
+    """And any entry."""
+    columns = [*layout.time, *_entry_column(layout)]
+    for column in columns:
         if reading.column_of(table, column).dtype.kind == "M":
             raise InputError(
                 f"column {column!r} holds dates. Give them as {option('start')} and {option('end')}, with a "
                 f"{option('unit')}."
             )
-    return np.array([bounded(table, column, low=0, allowed="times from 0 on") for column in layout.time])
+    times = np.array([bounded(table, column, low=0, allowed="times from 0 on") for column in columns])
+    return (times, None) if layout.entry is None else (times[:-1], times[-1])
 
 
-def _between_dates(table: pd.DataFrame, layout: OutcomeLayout) -> np.ndarray:
-    start, *ends = reading.dates(table, [layout.start, *layout.end], layout.date_order, counts=True)
+def _entry_column(layout: OutcomeLayout) -> list[Hashable]:
+    return [] if layout.entry is None else [layout.entry]
+
+
+def _between_dates(table: pd.DataFrame, layout: OutcomeLayout) -> tuple[np.ndarray, np.ndarray | None]:
+    """And any entry, which is 0 for those who were under observation before their start."""
+    columns = [layout.start, *layout.end, *_entry_column(layout)]
+    start, *ends = reading.dates(table, columns, layout.date_order, counts=True)
     if not all((np.nan_to_num(days) % 1).any() or np.isnan(days).all() for days in (start, *ends)):
         start, *ends = np.floor(
             [start, *ends]
         )  # an hour on one side alone would make same-day times negative
-    for column, end in zip(layout.end, ends, strict=True):
+    for column, end in zip(layout.end, ends, strict=False):
         if (early := end < start).any():
             raise InputError(
                 f"column {column!r} is before column {layout.start!r} in {rows_text(table.index[early])}. "
                 "Correct or remove those rows."
             )
-    return (np.array(ends) - start) / DAYS_IN[layout.unit or ""]
+    times = (np.array(ends) - start) / DAYS_IN[layout.unit or ""]
+    return (times, None) if layout.entry is None else (times[:-1], np.maximum(times[-1], 0))
 
 
 def _first_event(

@@ -88,7 +88,9 @@ def _by_formula(
 def _variant(metric: Metric, scores: Scores) -> str:
     if metric.name not in POISSON_METRICS:
         return ""
-    return "pseudo-values" if scores.expected is None else "Poisson"
+    if scores.expected is not None:
+        return "Poisson"
+    return "pseudo-values" if scores.observed.outcome.entry is None else "weighted outcomes"
 
 
 def _needed(judged: Judged, task: Rescoring) -> Judged:

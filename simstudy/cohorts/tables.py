@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy.cohorts.evaluation_sets import APPARENT, CROSS_VALIDATED, EXTERNAL, SPLIT, EvaluationSet
+from simstudy.cohorts.description import TEST_NAMES, incidence_test
+from simstudy.cohorts.evaluation_sets import (
+    APPARENT,
+    CROSS_VALIDATED,
+    EXTERNAL,
+    LEFT_OUT,
+    SPLIT,
+    EvaluationSet,
+)
 from simstudy.cohorts.events import POOLED
 from simstudy.cohorts.results import Validation
 from simstudy.core.prose import in_words
@@ -78,7 +86,8 @@ def _view_note(rows: pd.DataFrame) -> str:
     if rows["variant"].eq("").all():
         return note
     poisson = ", or where marked † from Poisson regression" if rows["variant"].eq("Poisson").any() else ""
-    return f"{note} Calibration intercepts and slopes are from pseudo-values{poisson}."
+    source = "weighted outcomes" if rows["variant"].eq("weighted outcomes").any() else "pseudo-values"
+    return f"{note} Calibration intercepts and slopes are from {source}{poisson}."
 
 
 def findings(result: Validation) -> list[str]:
@@ -150,12 +159,11 @@ def groups(result: Validation) -> Table | None:
                 )
             )
         for row in result.rows("group_tests", by=by).itertuples():
-            test = "Gray's test, p" if row.test == "gray" else "Log-rank test, p"
+            test = f"{TEST_NAMES[row.test]}, p"
             cells.append(((by, test), result.cohort.cause_name(row.cause), p_text(row.p_value)))
     caption = f"Cumulative incidence by time {result.horizon:g}, in percent, with 95% intervals."
-    note = (
-        "Gray's test compares incidences, and the log-rank test cause-specific hazards, over all follow-up."
-    )
+    first = "Gray's test" if incidence_test(result.cohort) == "gray" else "The Wald test"
+    note = f"{first} compares incidences, and the log-rank test cause-specific hazards, over all follow-up."
     return _crossed(caption, ["By", "Group (patients)"], cells, note)
 
 
@@ -243,7 +251,21 @@ def differences(result: Validation, judged_on: EvaluationSet) -> Table | None:
 
 
 def subgroups(result: Validation) -> Table | None:
-    rows = result.subgroup_rows()
+    caption = "The whole cohort's models in each subgroup (apparent); performance.csv has every metric."
+    return _by_part(result, result.subgroup_rows(), "Subgroup", caption)
+
+
+def centres(result: Validation) -> Table | None:
+    name = result.cohort.layout.centres
+    caption = f"Each {name}, judged by models that were fitted to the others; left_out.csv has every metric."
+    return (
+        _by_part(result, result.tables["left_out"], str(name), caption)
+        if "left_out" in result.tables
+        else None
+    )
+
+
+def _by_part(result: Validation, rows: pd.DataFrame, what: str, caption: str) -> Table | None:
     shown = rows[rows.metric.isin(_BY_SUBGROUP)] if rows.metric.isin(_BY_SUBGROUP).any() else rows
     places = {sample: place for place, sample in enumerate(rows["sample"].unique())}
     cells = (
@@ -256,8 +278,7 @@ def subgroups(result: Validation) -> Table | None:
         .sort_values(["place", "view"], kind="stable")
         .itertuples()
     )
-    caption = "The whole cohort's models in each subgroup (apparent); performance.csv has every metric."
-    return _crossed(caption, ["Subgroup (events/patients)", "Metric"], cells, _view_note(rows))
+    return _crossed(caption, [f"{what} (events/patients)", "Metric"], cells, _view_note(rows))
 
 
 def refits(result: Validation) -> Table | None:
@@ -291,7 +312,7 @@ def points(result: Validation) -> Table | None:
 def headline(result: Validation) -> str:
     """The main metrics against the real-world risk, in columns for a terminal."""
     table = result.tables["performance"]
-    parts = [table[table["sample"].isin([APPARENT, SPLIT, EXTERNAL, CROSS_VALIDATED])]]
+    parts = [table[table["sample"].isin([APPARENT, SPLIT, EXTERNAL, CROSS_VALIDATED, LEFT_OUT])]]
     parts.insert(1, result.tables["optimism"].dropna(subset="value").assign(sample="corrected", cohort=""))
     rows = pd.concat(
         [part[["cohort", "sample", "model", "view", "metric", "value"]] for part in parts if len(part)]

@@ -28,6 +28,7 @@ from simstudy.evaluation.splits import bootstrap_rows
 from simstudy.evaluation.steps import HeldOut, Refitter, Resample, Rescored, pooled
 from simstudy.evaluation.subjects import Subjects
 from simstudy.metrics.catalog import Metric, MetricChoice, find_metric, resolved
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.sample import Sample
 
 T = TypeVar("T")
@@ -58,6 +59,10 @@ class _Cohort:
     def order(self) -> np.ndarray:
         return standard_order(self.subjects.sample)
 
+    @cached_property
+    def ordered(self) -> Outcome:
+        return self.subjects.sample.outcome.take(self.order)
+
     def draw(self, rng: np.random.Generator) -> Sample:
         return self.subjects.sample
 
@@ -76,6 +81,8 @@ class WholeCohort(Source):
         sample = subjects.sample
         settings = subjects.cause, subjects.horizon, subjects.threshold or 0
         contents = sample.outcome.arrays() | {"X": sample.X, "names": sample.names, "settings": settings}
+        if subjects.entry_groups is not None:
+            contents["groups"] = subjects.entry_groups
         return cls(patients=Shipped(name, replace(subjects, sample=sample.copy()), contents))
 
     def population(self, prepared: Mapping[str, Any]) -> _Cohort:
@@ -96,7 +103,7 @@ class Task(Estimand):
 
     def resample(self, replicate: Replicate) -> Resample:
         cohort: _Cohort = replicate.population
-        rows = bootstrap_rows(cohort.subjects.sample.outcome, replicate.rng("data"))
+        rows = bootstrap_rows(cohort.ordered, replicate.rng("data"))
         return Resample.of(cohort.subjects, cohort.order[rows])
 
     def record(self, method: Any, replicate: Replicate, resample: Resample) -> Record:

@@ -8,6 +8,7 @@ from typing import Any
 import psutil
 
 from simstudy.adapters.fitted import unwrapped
+from simstudy.cohorts import observational
 from simstudy.cohorts.analysis import Analysis, Described, describe, whole_cohorts
 from simstudy.cohorts.candidates import LABELS, fit_models
 from simstudy.cohorts.cohort import AtHorizon, Cohort, Layout
@@ -51,7 +52,8 @@ def validate(
     folds: int = 10,
     split: float | str | None = None,
     split_horizon: float | None = None,
-    metrics: MetricChoices = tuple(METRICS),
+    leave_out: str | None = None,
+    metrics: MetricChoices | None = None,
     threshold: float | None = None,
     seed: int = 1,
     out: str | Path | None = None,
@@ -99,8 +101,10 @@ def validate(
         A random share to hold out, or a condition such as "year >= 2015".
     split_horizon
         The horizon of that split.
+    leave_out
+        A column, such as the centre. Each of its values is judged by models fitted to the others.
     metrics
-        Their names, or `Metric`s of your own; by default all of ours.
+        Their names, or `Metric`s of your own; by default all of ours that the outcome allows.
     threshold
         The risk above which one would act, for net benefit; by default the overall risk.
     seed
@@ -116,20 +120,30 @@ def validate(
     progress
         Show what is being done.
     **outcome
-        `time`, `event`, `cause`, `censored` and the other options of `read_outcome`.
+        `time`, `event`, `cause`, `entry`, `weights`, `strata`, `cluster` and the other
+        options of `read_outcome`.
 
     Returns
     -------
     Validation
     """
     scores, risks, groups, subgroups = map(_listed, (scores, risks, groups, subgroups))
-    settings = Settings(bootstrap, folds, split, split_horizon, find_metrics(metrics), seed)
+    settings = Settings(
+        bootstrap,
+        folds,
+        split,
+        split_horizon,
+        find_metrics(list(METRICS) if metrics is None else metrics),
+        seed,
+    )
     where = WhereToRun(workers, client)
     _check_comparators([*scores, *risks])
     columns = [*groups, *subgroups, *([split] if isinstance(split, str) else [])]
-    layout = Layout(OutcomeLayout.of(outcome), formula, drop_missing, scores, risks, columns)
+    layout = Layout(OutcomeLayout.of(outcome), formula, drop_missing, scores, risks, columns, leave_out)
     first = read_cohort(cohort, layout, sheet=sheet)
     horizon = first.require_follow_up(horizon)
+    settings = observational.with_usable_metrics(settings, first, are_chosen=metrics is not None)
+    observational.check_resampling(first, settings)
     externals = _externals(first, horizon, external, external_horizon, external_sheet)
     _check_memory(len(first), bootstrap, len(LABELS) + len(models or ()))
 
@@ -170,6 +184,7 @@ def _result(
 ) -> Validation:
     notes = [
         *(note for found in analysis.cohorts for note in found.cohort.notes),
+        *observational.notes(analysis.development),
         *analysis.models.notes,
         *described.notes,
         *judgement.notes,

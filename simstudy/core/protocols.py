@@ -270,6 +270,10 @@ class Method(Part):
     def load(self) -> None:
         """Imports what `fit` needs, so that no fit's timeout pays for it."""
 
+    def load_for(self, source: Source) -> None:
+        """`load`, with whatever else it needs for these data."""
+        self.load()
+
     def expand(self, name: Variant) -> Mapping[Variant, Self]:
         """The plain methods that this one stands for."""
         return {name: self}

@@ -64,7 +64,7 @@ class _Worker:
         for position, (key, method) in enumerate(job.methods.items()):
             if key in wanted:
                 self._watcher.running(readers[position])
-                method.load()
+                method.load_for(job.source)
         self._watch_numba()
 
         def mark(step: Step) -> None:

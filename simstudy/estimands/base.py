@@ -1,18 +1,26 @@
 """What the estimands of survival data share: a cause, a truth, times and covariates to adjust for."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, PositiveFloat, field_validator
 
 from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError
 from simstudy.core.names import Variant
+from simstudy.core.prose import in_words
 from simstudy.core.protocols import Estimand, PosedEstimand, Source, Truth
 from simstudy.core.spec import mistakes_at
 from simstudy.survival.outcome import ANY_CAUSE
-from simstudy.survival.questions import Aim
+from simstudy.survival.questions import Aim, Contrast
 from simstudy.survival.source import SurvivalSource
+
+CONTRAST_PHRASES = {
+    None: "",
+    "ate": ", had everyone been in each arm",
+    "att": ", had those of arm 1 been in each arm",
+    "observed": ", as the arms are observed",
+}
 
 StatedTruth = float | Literal["simulate"] | None
 
@@ -30,12 +38,17 @@ class PosedOfCause(PosedEstimand):
     """Its truth is `stated`, simulated, or else computed by the built-in mechanism."""
 
     stated: StatedTruth = None
+    before_selection: Mapping[str, Any] = {}
 
     def truth(self, population: Any) -> Truth:
         if self.stated is None:
             return self.on_scale(self.computed(population))
         if self.stated == "simulate":
-            return self.on_scale(self.simulated(population))
+            return self.on_scale(
+                self.simulated(
+                    population.changed(self.before_selection) if self.before_selection else population
+                )
+            )
         return self.on_scale(Truth(self.stated, note="as stated"))
 
     def computed(self, population: Any) -> Truth:
@@ -47,6 +60,9 @@ class PosedOfCause(PosedEstimand):
     def on_scale(self, truth: Truth) -> Truth:
         """With what holds however it was found."""
         return truth
+
+
+Posed = TypeVar("Posed", bound=PosedOfCause)
 
 
 class OfCause(Estimand):
@@ -89,15 +105,16 @@ class OfCause(Estimand):
             for value, truth in zip(values, truths, strict=True)
         ]
 
-    def stated_truth(self, source: SurvivalSource) -> StatedTruth:
-        """Of an expanded estimand."""
+    def with_truth(self, posed: Posed, source: SurvivalSource) -> Posed:
+        """Tells a posed estimand where its truth comes from."""
         if isinstance(self.truth, tuple):
             raise InputError(f"truth: found {list(self.truth)}, but this is one estimand; allowed: one value")
         if self.truth is None and not source.has_truths:
             raise InputError(
                 'truth: it cannot be computed for your own data. State it, or write truth = "simulate".'
             )
-        return self.truth
+        posed.stated, posed.before_selection = self.truth, source.before_selection
+        return posed
 
 
 class AtTimes(OfCause):
@@ -154,6 +171,24 @@ def risk_departure(aim: Aim, source: SurvivalSource, cause: int, net: bool) -> s
     return (
         "aims at the cumulative incidence" if net else "aims at the net risk, as it censors competing events"
     )
+
+
+def arm_column(source: SurvivalSource, arm: str) -> str:
+    column, *others = source.columns.of(arm)
+    values = source.values_of(column)
+    if others or values is None or values.tolist() != [0, 1]:
+        raise InputError(f"found {arm!r}; allowed: a covariate with the values 0 and 1, or two levels")
+    return column
+
+
+def contrast_departure(aim: Aim, source: SurvivalSource, arm: str, contrast: Contrast | None) -> str:
+    """Where the arms are alike, every contrast is the same."""
+    linked = source.linked_to(arm) if contrast in ("ate", "att") else []
+    if aim.balance is None and linked:
+        return f"compares the arms as observed, though they differ in {in_words(linked, most=4)}"
+    if aim.balance == "matching" and contrast == "ate" and (linked or not source.has_truths):
+        return "aims at the effect among the matched of arm 1"
+    return ""
 
 
 def require_net_risks(source: SurvivalSource, cause: int, lack: str) -> None:

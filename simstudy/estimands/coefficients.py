@@ -11,8 +11,16 @@ from simstudy.core.errors import InputError
 from simstudy.core.names import Variant
 from simstudy.core.protocols import ScenarioContext, Source, Truth
 from simstudy.core.spec import mistakes_at
-from simstudy.estimands.base import OfCause, PosedOfCause, model_covariates, survival_source
-from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms
+from simstudy.estimands.base import (
+    CONTRAST_PHRASES,
+    OfCause,
+    PosedOfCause,
+    arm_column,
+    contrast_departure,
+    model_covariates,
+    survival_source,
+)
+from simstudy.survival.questions import Aim, CoefficientQuestion, Contrast, ModelTerms
 from simstudy.survival.source import SurvivalSource
 from simstudy.survival.terms.compiling import parse_term
 from simstudy.survival.terms.matrix import fixed_coefficients
@@ -27,6 +35,9 @@ _RATIOS = {
     "incidence": "the subdistribution hazard ratio",
     "link": "a coefficient for the incidence at the horizon",
 }
+
+
+_REBALANCED = "aims at the coefficient in arms that are made alike"
 
 
 class PosedCoefficient(PosedOfCause):
@@ -48,7 +59,7 @@ class PosedCoefficient(PosedOfCause):
     def computed(self, population: "Population") -> Truth:
         asked = self.question
         return population.truths.coefficient(
-            self.model, asked.cause, asked.term, asked.terms, self.censored, self.completed
+            self.model, asked.cause, asked.term, asked.terms, self.censored, self.completed, asked.contrast
         )
 
     def departure(self, aim: Aim, source: SurvivalSource) -> Truth | None:
@@ -66,7 +77,11 @@ class PosedCoefficient(PosedOfCause):
             return f"aims at {_RATIOS[aim.of]}"
         if aim.terms and aim.terms.as_formula(columns) != asked.terms.as_formula(columns):
             return f"aims at the coefficient in a model with {aim.terms}"
-        return ""
+        return (
+            _REBALANCED
+            if aim.balance and asked.contrast is None
+            else contrast_departure(aim, source, asked.term, asked.contrast)
+        )
 
     def _other_aim(self, aim: Aim, source: "Mechanism") -> str:
         asked, structure, terms = self.question, source.structure(), aim.terms or self.question.terms
@@ -84,6 +99,12 @@ class PosedCoefficient(PosedOfCause):
                 return ""  # 0 in every model
             model = f"with {terms}" if terms.formula else f"that is linear in {terms}"
             return f"aims at another coefficient, that of a model {model}"
+        if aim.balance and asked.contrast is None and source.linked_to(asked.term):
+            return _REBALANCED
+        if asked.contrast and (note := contrast_departure(aim, source, asked.term, asked.contrast)):
+            return note
+        if source.entry is not None:
+            return "aims at the least-false value under delayed entry"
         if aim.truncated and source.end > source.horizon:
             return "aims at the least-false value for follow-up that ends at the horizon"
         if aim.uncensored == self.censored and not source.loss.is_off:
@@ -105,6 +126,9 @@ class Coefficient(OfCause):
     censoring
         "none" defines a least-false value without loss to follow-up, so that it is the same at every level of
         censoring.
+    contrast
+        For an arm: "ate" gives its least-false coefficient had everyone been in each arm, and "att" had those
+        of arm 1. `adjust` is then by default `[]`, for a marginal ratio.
     """
 
     model: ClassVar["ModelledQuantity"]
@@ -115,6 +139,7 @@ class Coefficient(OfCause):
     adjust: tuple[str, ...] | None = None  # the others in the model; default: all
     formula: str | None = None  # the whole model
     censoring: Literal["scenario", "none"] = "scenario"  # under which a least-false value is defined
+    contrast: Contrast | None = None
 
     @model_validator(mode="after")
     def _one_model(self) -> Self:
@@ -150,18 +175,29 @@ class Coefficient(OfCause):
         source = survival_source(scenario.source, self.kind)
         with mistakes_at("covariate"):
             term = self._term(source)
+            if self.contrast is not None:
+                arm_column(source, term)
         terms = self._terms(source, term)
         if not terms.has_coefficient(term, source.columns):
             listed = ", ".join(fixed_coefficients(terms.as_formula(source.columns), source.columns).values())
             raise InputError(f"covariate: {term} is no coefficient of {terms}; allowed: {listed or 'none'}")
-        question = CoefficientQuestion(source.cause_code(self.cause), term, source.columns, terms)
-        posed = PosedCoefficient(name, question, self)
-        posed.stated = self.stated_truth(source)
+        question = CoefficientQuestion(
+            source.cause_code(self.cause), term, source.columns, terms, self.contrast
+        )
+        posed = self.with_truth(PosedCoefficient(name, question, self), source)
+        if posed.stated == "simulate" and self.contrast in ("ate", "att"):
+            raise InputError(
+                "truth: that of a contrast cannot be simulated, as subjects are drawn in one arm only"
+            )
         if posed.stated == "simulate" and self.censoring == "none" and not source.has_uncensored:
             raise InputError(
                 'truth: under censoring = "none" it cannot be simulated, as these data are censored'
             )
         return posed
+
+    @property
+    def _adjusted(self) -> tuple[str, ...] | None:
+        return () if self.adjust is None and self.contrast is not None else self.adjust
 
     def _term(self, source: SurvivalSource) -> str:
         assert isinstance(self.covariate, str), "an estimand is expanded before it is posed"
@@ -181,8 +217,8 @@ class Coefficient(OfCause):
         if self.formula is not None:
             return ModelTerms(formula=self.formula)
         if term in columns.names:
-            own = source.covariate_of(term)
-            return ModelTerms(None if self.adjust is None else model_covariates(source, [own], self.adjust))
+            own, adjust = source.covariate_of(term), self._adjusted
+            return ModelTerms(None if adjust is None else model_covariates(source, [own], adjust))
         parsed = parse_term(term, columns)
         read = [source.covariate_of(columns.names[j]) for j in parsed.columns]
         linear = columns.covariates if self.adjust is None else model_covariates(source, read, self.adjust)
@@ -192,11 +228,12 @@ class Coefficient(OfCause):
         return ModelTerms(formula=" + ".join([*listed, f"I({term})"]))
 
     def describe(self) -> str:
-        others = "all other covariates" if self.adjust is None else ", ".join(self.adjust)
+        others = "all other covariates" if self._adjusted is None else ", ".join(self._adjusted)
         model = f"adjusted for {others}" if others else "unadjusted"
         return (
             f"the {self.noun} of {self.covariate} for {self.cause_phrase()}, "
             + (model if self.formula is None else f"in a model with the terms {self.formula}")
+            + CONTRAST_PHRASES[self.contrast]
             + (", in the absence of censoring" if self.censoring == "none" else "")
         )
 

@@ -86,7 +86,8 @@ class PosedHeldOut(PosedEstimand):
         is_known = source.has_truths or not (self.net and source.is_competed(self.question.cause))
         self.has_true_risks = source.has_true_risks and is_known
         self._causes = source.live_causes
-        self._changes = digest(plain(spec.population))
+        self._changes = {**spec.population, **source.before_selection}
+        self._population_key = digest(plain(self._changes))
         self._fixed_subjects: dict[Any, NewSubjects] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -108,7 +109,7 @@ class PosedHeldOut(PosedEstimand):
         """Estimands of one size and population get the same subjects, whatever their times and metrics."""
         from simstudy.estimands.new_subjects import NewSubjects
 
-        size, changes = self.spec.test_n, self.spec.population
+        size, changes = self.spec.test_n, self._changes
         population = replicate.population.changed(changes) if changes else replicate.population
         if self.fixed:
             # The study's seed alone, so that scenarios with one test population have one test sample.
@@ -121,7 +122,8 @@ class PosedHeldOut(PosedEstimand):
                 }
             return self._fixed_subjects[key]
         sample = replicate.shared(
-            ("test sample", size, self._changes), lambda: population.draw(replicate.rng("test sample"), size)
+            ("test sample", size, self._population_key),
+            lambda: population.draw(replicate.rng("test sample"), size),
         )
         return NewSubjects(self.subjects(sample), population, self.net, self._causes)
 

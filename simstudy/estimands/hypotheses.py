@@ -98,9 +98,7 @@ class Test(OfCause):
             ModelTerms(covariates),
             grouped,
         )
-        posed = PosedTest(name, question, self.of)
-        posed.stated = self.stated_truth(source)
-        return posed
+        return self.with_truth(PosedTest(name, question, self.of), source)
 
     def describe(self) -> str:
         what = "cause-specific hazard" if self.of == "hazard" else "cumulative incidence"

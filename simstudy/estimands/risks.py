@@ -14,14 +14,17 @@ from simstudy.core.prose import in_words
 from simstudy.core.protocols import ScenarioContext, Truth
 from simstudy.core.spec import Spec, mistakes_at
 from simstudy.estimands.base import (
+    CONTRAST_PHRASES,
     AtTimes,
     PosedOfCause,
+    arm_column,
     check_covariate,
+    contrast_departure,
     require_net_risks,
     risk_departure,
     survival_source,
 )
-from simstudy.survival.questions import Aim, RiskQuestion
+from simstudy.survival.questions import Aim, Contrast, RiskQuestion
 from simstudy.survival.source import SurvivalSource
 
 if TYPE_CHECKING:
@@ -59,19 +62,8 @@ class Range(Spec):
         return " and ".join(f"{words} {end:g}" for words, end in ends.items() if end is not None)
 
 
-Contrast = Literal["ate", "att", "observed"]
-
-_CONTRASTS = {
-    None: "",
-    "ate": ", had everyone been in each arm",
-    "att": ", had those of arm 1 been in each arm",
-    "observed": ", as the arms are observed",
-}
-
-
 class PosedRisk(PosedOfCause):
     question: RiskQuestion
-    contrast: Contrast | None = None
     has_true_risks = True
 
     def __init__(self, name: str, question: RiskQuestion, quantity: "Quantity") -> None:
@@ -90,9 +82,7 @@ class PosedRisk(PosedOfCause):
     def simulated(self, population: Any) -> Truth:
         from simstudy.estimands.simulated import simulated_risk
 
-        return simulated_risk(
-            population, self.question, self.quantity == "net_risk", self.contrast, self.has_true_risks
-        )
+        return simulated_risk(population, self.question, self.quantity == "net_risk", self.has_true_risks)
 
     def computed(self, population: "Population") -> Truth:
         question = self.question
@@ -100,20 +90,17 @@ class PosedRisk(PosedOfCause):
         if question.arm is None:
             return risk(question.subgroup, question.at)
         in_arm = [(*question.subgroup, (question.arm, arm, arm)) for arm in (0, 1)]
-        if self.contrast in (None, "observed"):
+        if question.contrast in (None, "observed"):
             control, treated = map(risk, in_arm)
         else:
-            among = in_arm[1] if self.contrast == "att" else question.subgroup
+            among = in_arm[1] if question.contrast == "att" else question.subgroup
             control, treated = (risk(among, assigned=(question.arm, arm)) for arm in (0, 1))
         return _compared(treated, control, question.comparison)
 
     def departure(self, aim: Aim, source: SurvivalSource) -> Truth | None:
         departures = [risk_departure(aim, source, self.question.cause, net=self.quantity == "net_risk")]
-        arm = self.question.arm
-        if arm is not None and self.contrast in ("ate", "att") and (linked := source.linked_to(arm)):
-            departures.append(
-                f"compares the arms as observed, though they differ in {in_words(linked, most=4)}"
-            )
+        if self.question.arm is not None:
+            departures.append(contrast_departure(aim, source, self.question.arm, self.question.contrast))
         return Truth(note=", and ".join(filter(None, departures))) if any(departures) else None
 
 
@@ -158,8 +145,7 @@ class Risk(AtTimes):
             "time_lost" if self.quantity == "time_lost" else "risk",
             subgroup,
         )
-        posed = PosedRisk(name, self.refine(question, source), self.quantity)
-        posed.stated = self.stated_truth(source)
+        posed = self.with_truth(PosedRisk(name, self.refine(question, source), self.quantity), source)
         posed.has_true_risks = source.has_true_risks and source.has_complete_values
         if posed.stated == "simulate" and self.quantity == "net_risk":
             require_net_risks(source, question.cause, "truth: it cannot be simulated")
@@ -239,23 +225,13 @@ class _OfArms(Risk):
         """How arm 1 is set against arm 0."""
         return "difference"
 
-    def pose(self, name: str, scenario: ScenarioContext) -> PosedRisk:
-        posed = super().pose(name, scenario)
-        posed.contrast = self.contrast
-        return posed
-
     def refine(self, question: RiskQuestion, source: SurvivalSource) -> RiskQuestion:
         if self.arm is None:
             if self.contrast is not None:
                 raise InputError("contrast compares two arms, so it needs the key arm")
             return question
         with mistakes_at("arm"):
-            column, *others = source.columns.of(self.arm)
-            values = source.values_of(column)
-            if others or values is None or values.tolist() != [0, 1]:
-                raise InputError(
-                    f"found {self.arm!r}; allowed: a covariate with the values 0 and 1, or two levels"
-                )
+            column = arm_column(source, self.arm)
             if any(column == bounded for bounded, _, _ in question.subgroup):
                 raise InputError(f"{self.arm!r} cannot also define the subgroup")
         if self.contrast is None and (linked := source.linked_to(column)):
@@ -264,7 +240,15 @@ class _OfArms(Risk):
                 'contrast = "ate" for its effect in everyone, "att" for its effect in those of arm 1, or '
                 '"observed" for the arms as they are, confounded.'
             )
-        return replace(question, arm=column, comparison=self.comparison)
+        if self.contrast in ("ate", "att"):
+            if self.truth == "simulate" and source.following(column):
+                raise InputError(f"truth: it cannot be simulated, as {self.arm} acts on other covariates")
+            for bounded, _, _ in question.subgroup:
+                if source.covariate_of(bounded) in source.following(column):
+                    raise InputError(
+                        f"subgroup: {self.arm} acts on {bounded}, so its arms would have different subgroups"
+                    )
+        return replace(question, arm=column, comparison=self.comparison, contrast=self.contrast)
 
     def describe(self) -> str:
         if self.arm is None:
@@ -274,7 +258,7 @@ class _OfArms(Risk):
         else:
             ratio = self.comparison.replace("_", " ")
             compared = f"the {ratio}, of arm 1 of {self.arm} to arm 0, of {super().describe()}"
-        return compared + _CONTRASTS[self.contrast]
+        return compared + CONTRAST_PHRASES[self.contrast]
 
 
 class TimeLost(_OfArms):

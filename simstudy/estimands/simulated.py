@@ -37,7 +37,6 @@ def simulated_risk(
     population: SurvivalPopulation,
     question: RiskQuestion,
     net: bool,
-    contrast: str | None,
     has_true_risks: bool,
 ) -> Truth:
     """The mean of the subjects' true risks, which holds under any censoring; or else Aalen-Johansen."""
@@ -68,7 +67,7 @@ def simulated_risk(
     how = "" if has_true_risks else ", taking censoring as independent"
     if question.arm is None:
         return many.estimate(lambda sample: mean(_among(sample, question)), how)
-    arm = many.sample.names.index(question.arm)
+    arm, contrast = many.sample.names.index(question.arm), question.contrast
     assigned = _is_assigned(_among(many.sample, question), arm, contrast, has_true_risks)
 
     def compared(sample: Sample) -> float:

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from simstudy.core.errors import NotEstimable
-from simstudy.survival import support
 from simstudy.survival.outcome import Outcome
 
 Scheme = Literal["apparent", "split", "k_fold", "bootstrap"]
@@ -34,30 +33,36 @@ class Split(NamedTuple):
 
 
 def random_split(outcome: Outcome, test_share: float, rng: np.random.Generator) -> Split:
-    n = _independent_rows(outcome)
+    """Here and below, a cluster stays whole."""
+    units, n, noun = _units(outcome)
     held_out = round(n * test_share)
     if not 0 < held_out < n:
-        raise NotEstimable(f"a test share of {test_share:g} leaves one part of {n} rows empty")
-    return Split.holding_out(rng.permutation(n) < held_out)
+        raise NotEstimable(f"a test share of {test_share:g} leaves one part of {n} {noun} empty")
+    return Split.holding_out((rng.permutation(n) < held_out)[units])
 
 
 def k_folds(
     outcome: Outcome, folds: int, rng: np.random.Generator, evenly: np.ndarray | None = None
 ) -> list[Split]:
-    """Each row tests once. The folds' sizes differ by at most one, also within each value of `evenly`."""
-    n = _independent_rows(outcome)
+    """Each row tests once. The folds differ by at most one unit, also among units alike in `evenly`."""
+    units, n, noun = _units(outcome)
     if folds > n:
-        raise NotEstimable(f"{n} rows cannot fill {folds} folds")
+        raise NotEstimable(f"{n} {noun} cannot fill {folds} folds")
     rank = rng.permutation(n)
-    fold = (rank if evenly is None else np.lexsort((rank, evenly)).argsort()) % folds
-    return [Split.holding_out(fold == k) for k in range(folds)]
+    fold = (rank if evenly is None else np.lexsort((rank, np.bincount(units, evenly))).argsort()) % folds
+    return [Split.holding_out(fold[units] == k) for k in range(folds)]
 
 
 def bootstrap_rows(outcome: Outcome, rng: np.random.Generator) -> np.ndarray:
-    n = _independent_rows(outcome)
-    return rng.integers(n, size=n)
+    units, n, _ = _units(outcome)
+    drawn = rng.integers(n, size=n)
+    if outcome.cluster is None:
+        return drawn
+    return np.repeat(np.arange(len(units)), np.bincount(drawn, minlength=n)[units])
 
 
-def _independent_rows(outcome: Outcome) -> int:
-    support.RANDOM_SPLITS.check(outcome.fields)
-    return len(outcome)
+def _units(outcome: Outcome) -> tuple[np.ndarray, int, str]:
+    """Each row's, their number, and what they are."""
+    if outcome.cluster is None:
+        return outcome.units, len(outcome), "rows"
+    return outcome.units, int(outcome.units.max()) + 1, "clusters"

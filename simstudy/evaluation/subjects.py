@@ -12,7 +12,7 @@ from simstudy.metrics.catalog import Metric
 from simstudy.metrics.hazards import expected_events
 from simstudy.metrics.observed import Observed
 from simstudy.metrics.scores import Scores, Smoother
-from simstudy.survival import support
+from simstudy.survival.entry_dependence import entry_groups
 from simstudy.survival.risk_model import Predictor
 from simstudy.survival.sample import Sample
 
@@ -22,7 +22,8 @@ class Subjects:
     """A sample, with what is asked of predictions for it. All models share the work on its outcomes.
 
     Predictions are judged against the real-world risk, or with `net`, with the competing events censored.
-    `censoring_groups` names a covariate within whose values the metrics estimate censoring.
+    `censoring_groups` names a covariate within whose values the metrics estimate censoring, and
+    `entry_groups` holds codes that serve likewise.
     """
 
     sample: Sample
@@ -31,13 +32,20 @@ class Subjects:
     threshold: float | None = None
     smoother: Smoother = "spline"
     censoring_groups: str | None = None
+    entry_groups: np.ndarray | None = None
     _observed: dict[bool, Observed] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.sample)
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, sample=self.sample.take(rows))
+        groups = None if self.entry_groups is None else self.entry_groups[rows]
+        return replace(self, sample=self.sample.take(rows), entry_groups=groups)
+
+    def allowing_for_entry(self) -> Self:
+        """With groups that are alike in delayed entry, if that depends on the covariates."""
+        outcome = self.sample.outcome.without("strata")
+        return replace(self, entry_groups=entry_groups(outcome, self.sample.X, self.horizon))
 
     def at(self, horizon: float) -> Self:
         return replace(self, sample=replace(self.sample, horizon=horizon), horizon=horizon)
@@ -49,7 +57,9 @@ class Subjects:
 
     def observed(self, net: bool = False) -> Observed:
         if net not in self._observed:
-            outcome, cause = self.sample.outcome.of_cause(self.cause)
+            outcome, cause = self.sample.outcome.without("strata").of_cause(
+                self.cause
+            )  # they are the model's
             outcome = outcome.censoring_others(cause) if net else outcome
             self._observed[net] = Observed(outcome, float(self.horizon), cause, self._groups())
         return self._observed[net]
@@ -90,12 +100,12 @@ class Subjects:
     def _expected_events(self, predictor: Predictor) -> np.ndarray:
         model, X, outcome = predictor.model, predictor.inputs(self.sample), self.sample.outcome
         if not model.capabilities.hazards:
-            return expected_events(model, X, outcome.to_array(), self.horizon)
-        support.EXPECTED_EVENTS.check(outcome.fields)
-        return model.hazard_by(X, np.minimum(outcome.time, self.horizon))
+            return expected_events(model, X, outcome.without("strata").to_array(), self.horizon)
+        before = 0.0 if outcome.entry is None else model.hazard_by(X, np.minimum(outcome.entry, self.horizon))
+        return model.hazard_by(X, np.minimum(outcome.time, self.horizon)) - before
 
     def _groups(self) -> np.ndarray | None:
         if self.censoring_groups is None:
-            return None
+            return self.entry_groups
         columns = self.complete_X[:, self.sample.columns.positions(self.censoring_groups)]
         return np.unique(np.nan_to_num(columns, nan=np.inf), axis=0, return_inverse=True)[1].ravel()

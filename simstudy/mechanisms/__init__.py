@@ -49,6 +49,11 @@ CENSORING = Kinds(
     default="exponential",
 )
 
+ENTRY = Kinds(
+    {"uniform": "mechanisms.sampling:UniformEntry", "weibull": "mechanisms.sampling:WeibullEntry"},
+    default="uniform",
+)
+
 __getattr__, __dir__ = lazy_names(
     __name__,
     {
@@ -56,6 +61,8 @@ __getattr__, __dir__ = lazy_names(
         **COVARIATES.classes(),
         **CAUSES.classes(),
         **CENSORING.classes(),
+        **ENTRY.classes(),
+        "Clusters": "mechanisms.sampling:Clusters",
         "BlockCorrelation": "mechanisms.covariates:BlockCorrelation",
         "SurvivalGenerator": "mechanisms.own_survival:SurvivalGenerator",
         "RSurvivalGenerator": "mechanisms.own_survival:RSurvivalGenerator",

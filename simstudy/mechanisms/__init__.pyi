@@ -25,9 +25,13 @@ from simstudy.mechanisms.mechanism import Mechanism as Mechanism
 from simstudy.mechanisms.own_survival import RSurvivalGenerator as RSurvivalGenerator
 from simstudy.mechanisms.own_survival import SurvivalGenerator as SurvivalGenerator
 from simstudy.mechanisms.resampled import Resampled as Resampled
+from simstudy.mechanisms.sampling import Clusters as Clusters
+from simstudy.mechanisms.sampling import UniformEntry as UniformEntry
+from simstudy.mechanisms.sampling import WeibullEntry as WeibullEntry
 
 SOURCES: Kinds
 COVARIATES: Kinds
 CAUSES: Kinds
 CENSORING: Kinds
-__all__ = ['Arm', 'Bernoulli', 'BlockCorrelation', 'Categorical', 'ExponentialCensoring', 'FineGray', 'Generator', 'Gompertz', 'Later', 'LogNormal', 'Mechanism', 'Noise', 'Normal', 'Ordinal', 'Piecewise', 'PiecewiseCensoring', 'RGenerator', 'RSurvivalGenerator', 'Reporting', 'Resampled', 'SurvivalGenerator', 'Uniform', 'UniformCensoring', 'Weibull', 'WeibullCensoring']
+ENTRY: Kinds
+__all__ = ['Arm', 'Bernoulli', 'BlockCorrelation', 'Categorical', 'Clusters', 'ExponentialCensoring', 'FineGray', 'Generator', 'Gompertz', 'Later', 'LogNormal', 'Mechanism', 'Noise', 'Normal', 'Ordinal', 'Piecewise', 'PiecewiseCensoring', 'RGenerator', 'RSurvivalGenerator', 'Reporting', 'Resampled', 'SurvivalGenerator', 'Uniform', 'UniformCensoring', 'UniformEntry', 'Weibull', 'WeibullCensoring', 'WeibullEntry']

@@ -8,7 +8,17 @@ from simstudy.core.spec import Spec
 from simstudy.mechanisms.causes import PARAMETERS
 from simstudy.mechanisms.stated import StatedMechanism
 
-_CHANGEABLE = ("covariates", "correlation", "causes", "frailty", "censoring", "reporting", "follow_up")
+_CHANGEABLE = (
+    "covariates",
+    "correlation",
+    "causes",
+    "frailty",
+    "censoring",
+    "reporting",
+    "follow_up",
+    "entry",
+    "clusters",
+)
 
 
 class Changed(NamedTuple):
@@ -54,6 +64,10 @@ def apply_changes(mechanism: StatedMechanism, changes: Mapping[str, Any]) -> Cha
     table["causes"], table["censoring"] = hazards[:-1], hazards[-1]
     if mechanism.reporting is not None:
         table["reporting"] = _merged(mechanism.reporting, changes.get("reporting", {}))
+    for key, own in {"entry": mechanism.entry, "clusters": mechanism.clusters}.items():
+        if own is not None and changes.get(key) is not None:
+            rates = ("maximum", "scale", "truncated")
+            table[key] = _merged(own, changes[key], rates if set(rates) & set(changes[key]) else ())
     for name, cause in zip(names, table["causes"], strict=True):
         if isinstance(cause, dict):
             cause["name"] = name

@@ -1,63 +1,33 @@
 """The kinds of covariate. Each is a function of one standard normal variable, its latent."""
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from simstudy.core.outline import Fraction
+from simstudy.core.prose import in_words
 from simstudy.core.spec import Spec
+from simstudy.mechanisms.gaussian import normal_cdf, normal_cuts
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Correlation = Annotated[float, Field(gt=-1, lt=1)]
 Label = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
 
 
-_REACH, _PER_UNIT = 10, 256  # of the table behind `normal_cdf`
 _LARGEST_BLOCK = 2000  # of covariates
-_BLOCK = 8192  # values at a time, which stay in the processor's cache
-
-
-@cache
-def _cdf_series() -> list[np.ndarray]:
-    """Taylor coefficients at each point of the table, per step of it, the highest power first."""
-    z = np.arange(-_REACH * _PER_UNIT, _REACH * _PER_UNIT + 1) / _PER_UNIT
-    density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
-    series = [np.array([math.erfc(-x / math.sqrt(2)) / 2 for x in z.tolist()])]
-    series += [density * factor for factor in (1, -z / 2, (z**2 - 1) / 6, (3 * z - z**3) / 24)]
-    return [coefficients / _PER_UNIT**power for power, coefficients in enumerate(series)][::-1]
-
-
-def normal_cdf(z: np.ndarray) -> np.ndarray:
-    """To within 1e-15. It spares every worker the import of scipy."""
-    if z.size > 2 * _BLOCK:
-        return np.concatenate([*map(normal_cdf, np.array_split(z.ravel(), z.size // _BLOCK))]).reshape(
-            z.shape
-        )
-    offset = np.minimum(np.maximum(z, -_REACH), _REACH) * _PER_UNIT
-    nearest = np.rint(offset)
-    offset -= nearest
-    index = nearest.astype(np.intp) + _REACH * _PER_UNIT
-    highest, *others = _cdf_series()
-    value = highest[index]
-    for coefficients in others:
-        value *= offset
-        value += coefficients[index]
-    return value
-
-
-def normal_cuts(shares: Sequence[float]) -> np.ndarray:
-    """The points that divide a standard normal variable in these proportions."""
-    total = np.cumsum(shares)
-    return np.array(list(map(NormalDist().inv_cdf, total[:-1] / total[-1])))
 
 
 def listed(values: Sequence[float]) -> str:
     return ", ".join(f"{value:g}" for value in values)
+
+
+def effects_text(effects: Mapping[str, float], noun: str) -> str:
+    items = [f"{value:g} for {term}" for term, value in effects.items() if value]
+    return f"{f'{noun}s' if len(items) > 1 else f'a {noun}'} of {in_words(items)}" if items else ""
 
 
 class Covariate(Spec):
@@ -67,11 +37,17 @@ class Covariate(Spec):
     ----------
     missing
         The chance that a value is missing, completely at random.
+    by_cluster
+        All the subjects of a cluster have the same value.
     """
 
-    correlated: ClassVar[bool] = True  # whether `correlation` applies to it
-
     missing: Share = 0.0
+    by_cluster: bool = False
+
+    @property
+    def correlated(self) -> bool:
+        """Whether `correlation` applies to it."""
+        return True
 
     def names(self, key: str) -> tuple[str, ...]:
         """The covariates that the entry `key` stands for."""
@@ -147,7 +123,10 @@ class Repeatable(Covariate):
     @model_validator(mode="after")
     def _correlates_a_block(self) -> Self:
         if self.correlation is not None and (self.count is None or not self.correlated):
-            raise ValueError("correlation is that within a block, so it needs a count, and an arm takes none")
+            raise ValueError(
+                "correlation is that within a block, so it needs a count; "
+                "an arm or a covariate with effects takes none"
+            )
         return self
 
     @property
@@ -277,11 +256,32 @@ class Bernoulli(Discrete, Repeatable):
     ----------
     p
         The share with 1.
+    effects
+        Log odds ratios, by term of earlier covariates. The intercept is solved for to give the share `p`.
+    intercept
+        In place of `p`: the log odds where all those terms are 0.
     """
 
     kind = "bernoulli"
 
     p: Fraction = 0.5
+    effects: dict[str, float] = {}
+    intercept: float | None = None
+
+    @model_validator(mode="after")
+    def _has_one_rate(self) -> Self:
+        if self.intercept is not None and "p" in self.model_fields_set:
+            raise ValueError("state p or intercept; found both")
+        return self
+
+    @property
+    def is_logistic(self) -> bool:
+        """Whether it has a logistic model, even one whose effects a scenario sets to 0."""
+        return bool(self.effects) or self.intercept is not None
+
+    @property
+    def correlated(self) -> bool:
+        return not self.is_logistic
 
     def outcomes(self) -> np.ndarray:
         return np.array([[0.0], [1.0]])
@@ -293,14 +293,31 @@ class Bernoulli(Discrete, Repeatable):
         return (z > -NormalDist().inv_cdf(self.p)).astype(float)[:, None]
 
     def describe(self) -> str:
-        return f"binary with probability {self.p:g}"
+        if not self.is_logistic:
+            return f"binary with probability {self.p:g}"
+        rate = f"an intercept chosen to give an overall probability of {self.p:g}"
+        rate = rate if self.intercept is None else f"an intercept of {self.intercept:g}"
+        return "binary and logistic, with " + ", and ".join(
+            filter(None, [effects_text(self.effects, "log odds ratio"), rate])
+        )
 
 
 class Arm(Bernoulli):
-    """Exactly the share `p` of each sample, chosen at random, is in arm 1."""
+    """Exactly the share `p` of each sample, chosen at random, is in arm 1; or of its clusters."""
 
     kind = "arm"
-    correlated = False
+
+    @model_validator(mode="after")
+    def _is_randomised(self) -> Self:
+        if self.is_logistic:
+            raise ValueError(
+                'an arm is randomised, so it takes no effects or intercept; use kind = "bernoulli"'
+            )
+        return self
+
+    @property
+    def correlated(self) -> bool:
+        return False
 
     def draw(self, z: np.ndarray) -> np.ndarray:
         # The mean of the latents is independent of their ranks, so it can round n p without bias.
@@ -400,9 +417,12 @@ class Noise(Covariate):
     """
 
     kind = "noise"
-    correlated = False
 
     count: PositiveInt
+
+    @property
+    def correlated(self) -> bool:
+        return False
 
     def names(self, key: str) -> tuple[str, ...]:
         return tuple(f"{key}{number}" for number in range(1, self.count + 1))

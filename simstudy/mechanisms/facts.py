@@ -4,6 +4,7 @@ import numpy as np
 
 from simstudy.mechanisms.marginals import grid_for, mean_curves, shares
 from simstudy.mechanisms.timegrid import TimeGrid
+from simstudy.mechanisms.truncation import seen_by
 from simstudy.mechanisms.truths import Truths
 from simstudy.survival.questions import ModelTerms
 
@@ -11,7 +12,14 @@ from simstudy.survival.questions import ModelTerms
 def facts(truths: Truths, n: int) -> dict[str, float]:
     """NaN stands for what does not exist, such as the scale of a cause that is off."""
     mechanism, process, table = truths.mechanism, truths.process, rates(truths, n)
-    linear, reported = ModelTerms(truths.joint.columns.covariates), mechanism.reporting is not None
+    linear = ModelTerms(truths.joint.columns.covariates)
+    reported, assignment = (
+        mechanism.reporting is not None or mechanism.entry is not None,
+        truths.integrals.assignment,
+    )
+    for j, intercept, share in zip(assignment.columns, assignment.intercepts, assignment.shares, strict=True):
+        name = truths.joint.columns.names[j]
+        table |= {f"intercept[{name}]": intercept, f"share[{name}]": share}
     for column in truths.joint.columns.names:
         cox = fine_gray = np.nan
         if 0 in process.live:
@@ -57,6 +65,8 @@ def rates(truths: Truths, n: int) -> dict[str, float]:
     }
     if mechanism.end > mechanism.horizon:
         table |= _over_all_follow_up(truths, n)
+    if mechanism.entry is not None:
+        table |= _among_the_seen(truths, n)
     return {name: float(value) for name, value in table.items()}
 
 
@@ -68,6 +78,29 @@ def _over_all_follow_up(truths: Truths, n: int) -> dict[str, float]:
         "follow_up_lost": found.share,
         "follow_up_censored": found.share + found.at_risk,
     }
+
+
+def _among_the_seen(truths: Truths, n: int) -> dict[str, float]:
+    """The rates that samples show, which under delayed entry are not the population's."""
+    mechanism, process, nodes = truths.mechanism, truths.process, truths.integrals.nodes()
+    early, whole = (
+        seen_by(process, nodes, time) for time in (mechanism.horizon, truths.last_time(censored=True))
+    )
+    table = {
+        "entry_scale": process.entry_scale,
+        "truncated": 1 - whole.total,
+        "censoring_share": early.lost / whole.total,
+        "at_risk": n * early.at_risk / whole.total,
+    }
+    for name, share in zip(mechanism.cause_names, early.observed / whole.total, strict=True):
+        table |= {f"observed[{name}]": share, f"events[{name}]": n * share}
+    if mechanism.end > mechanism.horizon:
+        events = zip(mechanism.cause_names, n * whole.observed / whole.total, strict=True)
+        table |= {f"follow_up_events[{name}]": count for name, count in events} | {
+            "follow_up_lost": whole.lost / whole.total,
+            "follow_up_censored": (whole.lost + whole.at_risk) / whole.total,
+        }
+    return table
 
 
 def _as_recorded(truths: Truths, grid: TimeGrid) -> tuple[np.ndarray, float]:

@@ -1,16 +1,15 @@
-"""The joint distribution of the covariates, and the linear predictors that they give."""
+"""The joint distribution of the covariates."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from simstudy.core.errors import InputError
-from simstudy.mechanisms.causes import Hazard
-from simstudy.mechanisms.covariates import Covariate, Noise, Normal, Repeatable, Uniform, normal_cdf
+from simstudy.mechanisms.covariates import Bernoulli, Covariate, Noise, Normal, Repeatable, Uniform
+from simstudy.mechanisms.gaussian import normal_cdf
+from simstudy.mechanisms.predictors import Predictors
 from simstudy.survival.sample import Columns
-from simstudy.survival.terms.arithmetic import Term
-from simstudy.survival.terms.compiling import parse_term
 
 
 def columns_of(entries: Mapping[str, Covariate]) -> Columns:
@@ -42,7 +41,8 @@ def copula_matrix(entries: Mapping[str, Covariate], correlation: Any) -> np.ndar
 class Joint:
     """A Gaussian copula with a latent for each entry, or member of a block.
 
-    Noise is left out, and costs nothing.
+    Noise is left out, and costs nothing. The `logistic` latents are those of covariates that depend on
+    earlier ones, through the predictors `log_odds`. Here they are independent; `Assignment` adds the rest.
     """
 
     def __init__(self, covariates: Mapping[str, Covariate], correlation: Any) -> None:
@@ -65,6 +65,25 @@ class Joint:
         self._root = np.linalg.cholesky(self.correlation).T.copy() if is_linked else None
         self._standard = all(isinstance(e, Normal) and (e.mean, e.sd) == (0, 1) for e in self.entries)
         self._uniform = [latent for latent, entry in enumerate(self.entries) if isinstance(entry, Uniform)]
+        models = {
+            i: e.effects for i, e in enumerate(self.entries) if isinstance(e, Bernoulli) and e.is_logistic
+        }
+        self.logistic, self.log_odds = list(models), Predictors(list(models.values()), self.columns)
+        self._shared = [latent for latent, entry in enumerate(self.entries) if entry.by_cluster]
+
+    @cached_property
+    def ancestry(self) -> np.ndarray:
+        """Row i marks the latents of which covariate i is a function."""
+        reach = np.eye(len(self.entries), dtype=bool)
+        for predictor, latent in enumerate(self.logistic):
+            reach[latent] |= reach[sorted(self.latents(self.log_odds.columns([predictor])))].any(axis=0)
+        return reach
+
+    @cached_property
+    def dependence(self) -> np.ndarray:
+        """Whether each pair of covariates is dependent, by their latents."""
+        linked = self.correlation != 0
+        return self.ancestry @ linked @ self.ancestry.T if self.logistic else linked
 
     def matrix(self, z: np.ndarray, sample: bool = False) -> np.ndarray:
         """The columns at the latents `z`, which are quadrature nodes or one `sample`."""
@@ -80,9 +99,21 @@ class Joint:
             X[:, place[0] : place[-1] + 1] = values
         return X
 
-    def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
-        z = rng.standard_normal((n, len(self.entries)))
-        return self.matrix(z if self._root is None else z @ self._root, sample=True)
+    def draw(self, rng: np.random.Generator, n: int, cluster_size: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """The latents and the columns. Clusters are runs of rows."""
+        z, shared = rng.standard_normal((n, len(self.entries))), self._shared
+        if not shared:
+            z = z if self._root is None else z @ self._root
+            return z, self.matrix(z, sample=True)
+        cluster = np.arange(n) // cluster_size
+        z[:, shared] = z[::cluster_size, shared][cluster]
+        # With the shared latents first, they take nothing from the subjects' own.
+        order = [*shared, *(latent for latent in range(len(self.entries)) if latent not in shared)]
+        z[:, order] = z[:, order] @ np.linalg.cholesky(self.correlation[np.ix_(order, order)]).T
+        X = self.matrix(z, sample=True).copy()
+        for latent in shared:
+            X[:, self.places[latent]] = self.entries[latent].draw(z[::cluster_size, latent])[cluster]
+        return z, X
 
     def positions(self, covariates: Iterable[str]) -> list[int]:
         """The columns of those that are not noise."""
@@ -99,55 +130,3 @@ def connected(links: np.ndarray, start: Iterable[int]) -> set[int]:
     while more := set(np.flatnonzero(links[sorted(reached)].any(axis=0)).tolist()) - reached:
         reached |= more
     return reached
-
-
-class Effects:
-    """One linear predictor for each period of each hazard: those of the causes, then that of censoring."""
-
-    def __init__(self, hazards: Sequence[Hazard], columns: Columns) -> None:
-        names = columns.names
-        periods = [(k, start, effects) for k, h in enumerate(hazards) for start, effects in h.periods()]
-        self.hazard_of = np.array([k for k, _, _ in periods])  # by predictor
-        self.start = np.array([start for _, start, _ in periods])
-        self.linear = np.zeros((len(names), len(periods)))
-        self.constant = np.zeros(len(periods))
-        self.curved: dict[str, tuple[Term, np.ndarray]] = {}  # by text, with a coefficient for each predictor
-        for predictor, (k, _, effects) in enumerate(periods):
-            for text, coefficient in effects.items():
-                if coefficient == 0 or hazards[k].stated_rate.value == 0:
-                    continue
-                term = parse_term(text, columns)
-                if term.is_linear:
-                    values = _values(text, term, np.eye(len(names) + 1, len(names)))  # the last row is 0
-                    self.linear[:, predictor] += coefficient * (values[:-1] - values[-1])
-                    self.constant[predictor] += coefficient * values[-1]
-                else:
-                    self.curved.setdefault(text, (term, np.zeros(len(periods))))[1][predictor] = coefficient
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        """Shape (rows, predictors)."""
-        predictors = self.linear.T @ X.T  # long rows, which numpy adds to fastest
-        predictors += self.constant[:, None]
-        for text, (term, coefficients) in self.curved.items():
-            predictors += coefficients[:, None] * _values(text, term, X)
-        return predictors.T
-
-    def curved_columns(self, predictors: Any = slice(None)) -> set[int]:
-        """The columns that enter these predictors through a transform or an interaction."""
-        return {c for term, values in self.curved.values() if values[predictors].any() for c in term.columns}
-
-    def columns(self, predictors: Any = slice(None)) -> set[int]:
-        """All the columns that these predictors depend on."""
-        linear = np.flatnonzero(self.linear[:, predictors].any(axis=1))
-        return set(linear.tolist()) | self.curved_columns(predictors)
-
-
-def _values(text: str, term: Term, X: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        values = term.evaluate(X)
-    if not np.isfinite(values).all():
-        raise InputError(
-            f"the term {text!r} is not finite for some values of its covariates. "
-            "A normal covariate can be negative; a lognormal one cannot."
-        )
-    return values

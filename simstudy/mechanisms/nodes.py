@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError
-from simstudy.mechanisms.covariates import normal_cdf
-from simstudy.mechanisms.joint import Effects, Joint
+from simstudy.mechanisms.gaussian import normal_cdf
+from simstudy.mechanisms.joint import Joint
+from simstudy.mechanisms.predictors import Effects, Predictors
 from simstudy.mechanisms.sobol import calibrated, controls, sobol_rule
 from simstudy.mechanisms.space import Bounds, Rule, Shaped, Space, inside
 from simstudy.mechanisms.tensor import suits_tensor, tensor_rule, tensor_steps
@@ -37,13 +38,6 @@ class Nodes:
             return value, np.abs((others or [value])[0] - value)
         return value, 3 * np.std(others, axis=0, ddof=1) / np.sqrt(len(others))
 
-    def assigned(self, effects: Effects, column: int, value: float) -> "Nodes":
-        """The same subjects, had they all been given this value."""
-        X = self.X.copy()
-        X[:, column] = value
-        checks = [check.assigned(effects, column, value) for check in self.checks]
-        return replace(self, X=X, predictors=effects(X), checks=checks)
-
     def thinned(self, count: int) -> "Nodes":
         """At most `count` of them, reaching far into the tails of the predictors."""
         if len(self.weights) <= count:
@@ -70,11 +64,24 @@ def single_node(effects: Effects, row: np.ndarray) -> Nodes:
 
 
 def make_nodes(
-    joint: Joint, effects: Effects, latents: Iterable[int], within: Bounds = (), shaped: Shaped | None = None
+    joint: Joint,
+    effects: Predictors,
+    latents: Iterable[int],
+    within: Bounds = (),
+    shaped: Shaped | None = None,
 ) -> Nodes:
-    """Nodes for the covariates of these latents and all that have an effect, in the subgroup `within`."""
-    space = partial(Space, joint, effects, set(latents), within, shaped or Shaped())
-    return _by_tensor(space(subgroup_first=False)) or _by_sobol(space(subgroup_first=True))
+    """Nodes for the covariates of these latents and all that have an effect, in the subgroup `within`.
+
+    They also resolve the log odds of any logistic covariates, which are yet to be tilted by them.
+    """
+    resolved = effects
+    if joint.logistic and effects is not joint.log_odds:
+        resolved = Predictors([*effects.tables, *joint.log_odds.tables], joint.columns)
+    space = partial(Space, joint, resolved, {*latents, *joint.logistic}, within, shaped or Shaped())
+    nodes = _by_tensor(space(subgroup_first=False)) or _by_sobol(space(subgroup_first=True))
+    for rule in (nodes, *nodes.checks):
+        rule.predictors = rule.predictors[:, : len(effects.tables)]
+    return nodes
 
 
 def _nodes(space: Space, rule: Rule) -> Nodes:

@@ -135,7 +135,7 @@ class SurvivalGenerator(SurvivalSource):
 
     @property
     def has_censoring_times(self) -> bool:
-        return CENSORING_TIME in self.layout.names
+        return CENSORING_TIME in self.layout.names and "entry" not in self.outcome_fields
 
     @property
     def has_true_risks(self) -> bool:

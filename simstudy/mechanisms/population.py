@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,16 +12,15 @@ from simstudy.core.errors import InputError
 from simstudy.core.seeds import digest
 from simstudy.core.spec import plain
 from simstudy.mechanisms.changes import apply_changes
+from simstudy.mechanisms.drawing import Drawer
 from simstudy.mechanisms.facts import facts
 from simstudy.mechanisms.many_subjects import Curves
 from simstudy.mechanisms.marginals import grid_for, mean_curves
 from simstudy.mechanisms.process import chunks
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.truths import Integrals, Truths
-from simstudy.survival.outcome import ANY_CAUSE, Outcome
+from simstudy.survival.outcome import ANY_CAUSE
 from simstudy.survival.sample import Sample
-
-_NOISE, _MISSING, _REPORTS = range(3)
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def _integrals(key: _AnySize) -> Integrals:
 
 @lru_cache(maxsize=4)
 def _truths(key: _AnySize, log_scales: tuple[float | None, ...]) -> Truths:
-    return Truths(_integrals(key), list(log_scales))
+    return Truths(_integrals(key), list(log_scales)).with_entry()
 
 
 @lru_cache(maxsize=4096)
@@ -60,27 +59,12 @@ def solved_log_scales(
     return list(_solution(_any_size(mechanism), tuple(known.items()), multiplied))
 
 
-class _Drawn(NamedTuple):
-    """Subjects before any censoring. An event at `time` is dated to `recorded`."""
-
-    time: np.ndarray
-    recorded: np.ndarray
-    event: np.ndarray
-    X: np.ndarray
-    complete_X: np.ndarray | None
-
-
 class Population:
     def __init__(self, mechanism: StatedMechanism, log_scales: list[float | None]) -> None:
         self.mechanism, self.columns = mechanism, mechanism.columns
         self.truths = _truths(_any_size(mechanism), tuple(log_scales))
-        self._joint, self._effects, self._process = (
-            self.truths.joint,
-            self.truths.effects,
-            self.truths.process,
-        )
-        self._acting = self.columns.positions(*self._joint.columns.covariates)
-        self._noise = sorted(set(range(len(self.columns.names))) - set(self._acting))
+        self._effects, self._process = self.truths.effects, self.truths.process
+        self._acting, self._drawer = self.truths.integrals.not_noise, Drawer(mechanism, self.truths)
         self._changed: dict[str, Population] = {}
         self._risk_rule = lru_cache(maxsize=256)(self._make_risk_rule)
 
@@ -94,67 +78,7 @@ class Population:
         return facts(self.truths, self.mechanism.n)
 
     def draw(self, rng: np.random.Generator, n: int | None = None) -> Sample:
-        """Every mechanism with the same entries uses the same random numbers for the same purposes."""
-        mechanism, process = self.mechanism, self._process
-        n = mechanism.n if n is None else n
-        seed = rng.bit_generator.random_raw()  # of the streams of the parts that only some mechanisms have
-        X = self._joint.draw(rng, n)
-        exponentials = rng.standard_exponential((1 + len(mechanism.causes), n))
-        rates = process.rates(self._effects(X))
-        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):  # a time may be infinite
-            (first, time), *others = process.event_times(rates, exponentials[1:]).items()
-            lost = process.censoring.times(rates[:, -1], exponentials[0]) if process.is_censored else np.inf
-        event = np.full(n, first + 1)
-        for k, latent in others:
-            event += (latent < time) * (k + 1 - event)
-            time = np.minimum(time, latent)
-        recorded = time
-        if mechanism.reporting is not None:
-            every, between = mechanism.reporting.every, mechanism.reporting.between
-            recorded, lost = self._next_visit(time, every), self._next_visit(lost, every)
-            if between:
-                recorded = np.where(
-                    np.random.default_rng([seed, _REPORTS]).random(n) < between, time, recorded
-                )
-        if self._noise:
-            acting, X = X, np.empty((n, len(self.columns.names)))
-            X[:, self._acting] = acting
-            X[:, self._noise] = np.random.default_rng([seed, _NOISE]).standard_normal((len(self._noise), n)).T
-        complete = None
-        if self._missing_rates is not None:
-            covariate, chances = self._missing_rates
-            absent = chances[:, None] > np.random.default_rng([seed, _MISSING]).random((len(chances), n))
-            complete, X = X, X.copy()
-            X.ravel()[np.flatnonzero(absent[covariate].T)] = np.nan
-        return self._followed(_Drawn(time, recorded, event, X, complete), np.minimum(lost, mechanism.end))
-
-    def _followed(self, drawn: _Drawn, until: np.ndarray | float) -> Sample:
-        outcome = Outcome(np.minimum(drawn.recorded, until), drawn.event * (drawn.time <= until))
-        uncensored = partial(self._uncensored, drawn)
-        horizon = self.mechanism.horizon
-        return Sample(
-            outcome, drawn.X, self.columns, horizon, uncensored, drawn.complete_X, censoring_time=until
-        )
-
-    def _uncensored(self, drawn: _Drawn) -> Sample:
-        complete_X = None if drawn.complete_X is None else drawn.complete_X.copy()
-        return self._followed(drawn._replace(X=drawn.X.copy(), complete_X=complete_X), self.mechanism.end)
-
-    def _next_visit(self, time: Any, every: float) -> np.ndarray:
-        """The last visit, for a time after it."""
-        visits = np.asarray(self._process.visits)[1:]
-        return visits.take((np.minimum(time, visits[-1]) / every).astype(np.intp), mode="clip")
-
-    @cached_property
-    def _missing_rates(self) -> tuple[list[int], np.ndarray] | None:
-        """The covariate of each column, and each covariate's chance of being missing."""
-        if not self.mechanism.has_missing:
-            return None
-        chances = [
-            entry.missing for key, entry in self.mechanism.covariates.items() for _ in entry.names(key)
-        ]
-        covariate = [i for i, name in enumerate(self.columns.covariates) for _ in self.columns.of(name)]
-        return covariate, np.array(chances)
+        return self._drawer.draw(rng, self.mechanism.n if n is None else n)
 
     def true_risk(self, X: np.ndarray, cause: int, times: Any, net: bool = False) -> np.ndarray:
         """Shape (rows, times), to within 1e-6. `cause` is an event code; a frailty is averaged over."""
@@ -165,7 +89,7 @@ class Population:
             return np.minimum(sum(self.true_risk(X, k + 1, times) for k in process.live), 1)
         if not 1 <= cause <= len(process.causes):
             raise InputError(f"found the cause {cause}; allowed: event codes 1 to {len(process.causes)}")
-        rates = process.rates(self._effects(X[:, self._acting] if self._noise else X))
+        rates = process.rates(self._effects(X[:, self._acting] if len(self._acting) < X.shape[1] else X))
         if net:
             self.mechanism.check_net_risk()
             return process.net_risk(rates, cause - 1, times)

@@ -9,11 +9,12 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 import numpy as np
 
 from simstudy.mechanisms.causes import FineGray
-from simstudy.mechanisms.joint import Effects
+from simstudy.mechanisms.predictors import Effects
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.timegrid import EARLIEST, TOLERANCE, TimeGrid, resolve
 
 _LARGEST_LOG_RATE = 300.0  # the event is then immediate, and products stay finite
+_ENTRY_QUANTILES = np.array([1e-4, 0.03, 0.5, 0.97, 1 - 1e-4, 1 - 1e-9])  # between which `entered` is smooth
 
 
 def chunks(rows: int, columns: int) -> Iterator[slice]:
@@ -34,7 +35,8 @@ class Process:
     ) -> None:
         """Each hazard's baseline is multiplied by a factor from its scale, and by its multiplier."""
         self.causes, self.censoring = mechanism.causes, mechanism.loss
-        self.frailty = mechanism.frailty
+        self.frailty = mechanism.frailty_variance
+        self.entry, self.entry_scale = mechanism.entry, 0.0  # until it is set, everyone enters at 0
         self.visits = None if mechanism.reporting is None else mechanism.reporting.visits(mechanism.end)
         self.hazard_of, self.start = effects.hazard_of, effects.start
         self.offsets = (log_factors + log_multipliers)[self.hazard_of]
@@ -91,6 +93,12 @@ class Process:
             times = self.visits[np.searchsorted(self.visits, times) - 1]
         return self.censoring.survival(rates[: 1 if self.censors_alike else None, -1:], times)
 
+    def entered(self, times: np.ndarray) -> np.ndarray:
+        """The share of the population who enter before each time."""
+        if self.entry is None or not self.entry_scale:
+            return np.ones(len(times))
+        return 1 - self.entry.waiting(times, self.entry_scale)
+
     def grid(
         self,
         rates: np.ndarray,
@@ -99,13 +107,19 @@ class Process:
         censored: bool,
         tolerance: float = TOLERANCE,
     ) -> TimeGrid:
-        """A grid from 0 to `end` for subjects like these; if `censored`, it also resolves `followed`."""
+        """A grid from 0 to `end` for subjects like these. It resolves `entered`.
+
+        If `censored`, it also resolves `followed`.
+        """
         knots = [*self.start, *(knot for cause in self.causes for knot in cause.knots)]
         smooth_loss = censored and self.is_censored and self.visits is None
         if smooth_loss:
             knots += self.censoring.corners(rates[0, -1])
         elif censored and self.visits is not None:
             knots += self.visits.tolist()
+        if self.entry is not None and self.entry_scale:
+            quantiles = self.entry.at_start + (1 - self.entry.at_start) * _ENTRY_QUANTILES
+            knots += [self.entry_scale, *self.entry.times(quantiles, self.entry_scale).tolist()]
 
         def curves(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             survival, densities = self.curves(rates, self.baselines(times), self.live)
@@ -122,9 +136,7 @@ class Process:
         return resolve(curves, end, knots, weights, tolerance)
 
     def event_times(self, rates: np.ndarray, exponentials: np.ndarray) -> dict[int, np.ndarray]:
-        """A latent time for each live cause, by inversion of its row of unit exponentials."""
-        if self.frailty:
-            exponentials = _divided_by_frailty(exponentials, self.frailty)
+        """A latent time for each live cause, by inversion of its unit exponentials over any frailty."""
         return {k: self._invert(k, rates, exponentials[k]) for k in self._proportional}
 
     def _invert(self, k: int, rates: np.ndarray, remaining: np.ndarray) -> np.ndarray:
@@ -137,7 +149,7 @@ class Process:
         return cause.inverse(baseline)
 
 
-def _divided_by_frailty(exponentials: Sequence[np.ndarray] | np.ndarray, variance: float) -> np.ndarray:
+def divided_by_frailty(exponentials: Sequence[np.ndarray] | np.ndarray, variance: float) -> np.ndarray:
     """The law of unit exponentials over one gamma variable, by inverting each given those before it.
 
     It takes no further random numbers, and is smooth in the variance.

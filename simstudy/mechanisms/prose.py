@@ -1,11 +1,10 @@
 """A mechanism in the words of a methods section."""
 
-from collections.abc import Mapping
 from math import isfinite
 
 from simstudy.core.prose import in_words
 from simstudy.mechanisms.causes import PARAMETERS, Cause, FineGray, Hazard
-from simstudy.mechanisms.covariates import Covariate, Repeatable
+from simstudy.mechanisms.covariates import Bernoulli, Covariate, Repeatable, effects_text
 from simstudy.mechanisms.joint import copula_names
 from simstudy.mechanisms.stated import StatedMechanism
 
@@ -32,11 +31,25 @@ def describe(mechanism: StatedMechanism) -> str:
             f"An unobserved gamma frailty with mean 1 and variance {mechanism.frailty:g} multiplied "
             "the hazards of all causes."
         )
+    if clusters := mechanism.clusters:
+        shared = (
+            f", and an unobserved gamma frailty with mean 1 and variance {clusters.frailty:g}, shared within "
+            "each, multiplied the hazards of all causes"
+        )
+        sentences.append(f"Subjects came in clusters of {clusters.size}{shared if clusters.frailty else ''}.")
+    if entry := mechanism.entry:
+        start = f", but for {_percent(entry.at_start)} who entered at time 0" if entry.at_start else ""
+        unseen = f", which left out {_percent(entry.truncated)}" if entry.truncated else ""
+        sentences += [
+            f"Times of entry were {entry.describe()}{start}.",
+            f"Only those who entered before their event or censoring were seen{unseen}.",
+            "Rates and true values were those of the population before that selection.",
+        ]
     loss = mechanism.loss
     if loss.is_off:
         sentences.append("Nobody was censored before the end of follow-up.")
     else:
-        effects = _effects(loss.effects, "log hazard ratio")
+        effects = effects_text(loss.effects, "log hazard ratio")
         link = f"with {effects}" if effects else "independent of covariates and events"
         sentences += [f"Censoring times were {loss.describe()}, {link}.", _rate(loss, mechanism.horizon)]
     if reporting := mechanism.reporting:
@@ -52,7 +65,9 @@ def _covariates(mechanism: StatedMechanism) -> list[str]:
     groups: dict[str, list[str]] = {}
     for key, entry in mechanism.covariates.items():
         missing = f", and missing completely at random in {_percent(entry.missing)}" if entry.missing else ""
-        groups.setdefault(entry.describe() + missing, []).append(_named(key, entry))
+        groups.setdefault(
+            entry.describe() + ", the same within each cluster" * entry.by_cluster + missing, []
+        ).append(_named(key, entry))
     if not groups:
         return ["There were no covariates."]
     parts = [
@@ -76,7 +91,12 @@ def _covariates(mechanism: StatedMechanism) -> list[str]:
         )
         sentences.append(f"A Gaussian copula with {strength} joined {in_words(linked)}.")
     elif len(mechanism.covariates) > 1 or len(copula_names(mechanism.covariates)) > 1 and not blocks:
-        sentences.append("They were independent" + (", but within blocks." if blocks else "."))
+        logistic = any(
+            isinstance(entry, Bernoulli) and entry.effects for entry in mechanism.covariates.values()
+        )
+        sentences.append(
+            f"They were {'otherwise ' * logistic}independent" + (", but within blocks." if blocks else ".")
+        )
     return sentences + [
         f"Within {name}, a Gaussian copula had {own.describe()}." for name, own in blocks.items()
     ]
@@ -91,7 +111,7 @@ def _cause(cause: Cause, horizon: float) -> list[str]:
     if cause.is_off:
         return [f"The cause {cause.name} did not occur."]
     ratio = "log subdistribution hazard ratio" if isinstance(cause, FineGray) else "log hazard ratio"
-    effects = _effects(cause.effects, ratio)
+    effects = effects_text(cause.effects, ratio)
     sentences = [
         f"The cause {cause.name} had {cause.describe()}, and "
         + (f"{effects}." if effects else f"{'at first ' if cause.later else ''}no covariate effects.")
@@ -108,11 +128,6 @@ def _rate(hazard: Hazard, horizon: float) -> str:
     if key in PARAMETERS:
         return f"The {key} was {value:g}{then}."
     return f"The scale was chosen to give {_RATES[key].format(share=_percent(value), horizon=horizon)}{then}."
-
-
-def _effects(effects: Mapping[str, float], noun: str) -> str:
-    items = [f"{value:g} for {term}" for term, value in effects.items() if value]
-    return f"{f'{noun}s' if len(items) > 1 else f'a {noun}'} of {in_words(items)}" if items else ""
 
 
 def _percent(share: float) -> str:

@@ -12,7 +12,8 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.external import External, study_path
-from simstudy.mechanisms.covariates import Discrete, Label, normal_cdf, normal_cuts
+from simstudy.mechanisms.covariates import Discrete, Label
+from simstudy.mechanisms.gaussian import normal_cdf, normal_cuts
 
 _MOST_LEVELS = 50
 
@@ -60,12 +61,15 @@ class Resampled(Discrete):
     """
 
     kind = "resampled"
-    correlated = False
 
     columns: Annotated[tuple[str, ...], Field(min_length=1)]
     levels: dict[str, Annotated[tuple[Label, ...], Field(min_length=2)]] = {}
     sheet: str | None = None
     file: Rows
+
+    @property
+    def correlated(self) -> bool:
+        return False
 
     @field_validator("file", mode="plain")
     @classmethod

@@ -23,13 +23,23 @@ class ExpectedRiskSets(NamedTuple):
 
 
 def at_exact_times(
-    process: Process, nodes: Nodes, end: float, subdistribution: bool, causes: list[int], censored: bool
+    process: Process,
+    nodes: Nodes,
+    end: float,
+    subdistribution: bool,
+    causes: list[int],
+    censored: bool,
+    late: bool,
 ) -> ExpectedRiskSets:
+    """With `late`, subjects enter as they do in samples. Being alike for all, that weights the times."""
     visits = process.visits
     # Loss that is the same for all only weights the times, so visits then need no panels of their own.
     by_weights = censored and visits is not None and process.censors_alike
     grid = grid_for(process, nodes, end, censored and not by_weights)
-    weights, baselines = grid.weights, process.baselines(grid.times)
+    weights, baselines = (
+        grid.weights * (process.entered(grid.times) if late else 1),
+        process.baselines(grid.times),
+    )
     if by_weights and visits is not None:
         weights = (
             np.diff(grid.until(visits)) @ process.followed(process.rates(nodes.predictors[:1]), visits[1:])[0]

@@ -5,7 +5,8 @@ from typing import cast
 
 import numpy as np
 
-from simstudy.mechanisms.covariates import Covariate, Discrete, LogNormal, Normal, normal_cdf
+from simstudy.mechanisms.covariates import Covariate, Discrete, LogNormal, Normal
+from simstudy.mechanisms.gaussian import normal_cdf
 from simstudy.mechanisms.space import Rule, Space, inside
 
 _POINTS = 2**18

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from simstudy.core.errors import InputError
-from simstudy.mechanisms.joint import Effects
 from simstudy.mechanisms.marginals import grid_for, shares
 from simstudy.mechanisms.nodes import Nodes
+from simstudy.mechanisms.predictors import Effects
 from simstudy.mechanisms.process import make_process
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.timegrid import TimeGrid

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.mechanisms.covariates import Discrete, Normal
-from simstudy.mechanisms.joint import Effects, Joint
+from simstudy.mechanisms.joint import Joint
+from simstudy.mechanisms.predictors import Predictors
 from simstudy.survival.terms.arithmetic import Term
 
 Bounds = tuple[tuple[int, float, float], ...]  # (column, low, high)
@@ -49,7 +50,7 @@ class Space:
     def __init__(
         self,
         joint: Joint,
-        effects: Effects,
+        effects: Predictors,
         latents: set[int],
         within: Bounds,
         shaped: Shaped,

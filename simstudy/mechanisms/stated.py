@@ -1,22 +1,25 @@
 """The `[data]` table of a competing-risks study: its keys, their checks, and what follows without solving."""
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from math import isfinite
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from simstudy.core.errors import InputError
 from simstudy.core.spec import mistakes_at
-from simstudy.mechanisms import CAUSES, CENSORING, COVARIATES
+from simstudy.mechanisms import CAUSES, CENSORING, COVARIATES, ENTRY
 from simstudy.mechanisms.causes import PARAMETERS, Cause, FineGray, Gompertz, Hazard
 from simstudy.mechanisms.censoring import Censoring, ExponentialCensoring, Reporting
-from simstudy.mechanisms.covariates import Covariate, Discrete, Noise
+from simstudy.mechanisms.covariates import Bernoulli, Covariate, Discrete, Noise
 from simstudy.mechanisms.joint import Joint, columns_of, copula_matrix, copula_names
+from simstudy.mechanisms.sampling import Clusters, Entry
 from simstudy.survival.sample import Columns
 from simstudy.survival.source import SurvivalSource
+from simstudy.survival.support import OptionalField
 from simstudy.survival.terms.compiling import parse_term
 
 _MOST_VISITS = 400
@@ -46,6 +49,10 @@ class StatedMechanism(SurvivalSource):
         Loss to follow-up.
     reporting
         A registry's visits, to which times are dated.
+    entry
+        Delayed entry. `n` counts those who are seen; rates and truths are those of the whole population.
+    clusters
+        Their size, and a frailty that each shares.
     """
 
     n: PositiveInt
@@ -57,6 +64,22 @@ class StatedMechanism(SurvivalSource):
     frailty: Annotated[float, Field(ge=0, le=10)] = 0.0  # the variance
     censoring: Annotated[Censoring, CENSORING] | None = None
     reporting: Reporting | None = None
+    entry: Annotated[Entry, ENTRY] | None = None
+    clusters: Clusters | None = None
+
+    @property
+    def frailty_variance(self) -> float:
+        """A subject's own or its cluster's, which give the same truths."""
+        return self.frailty or (self.clusters.frailty if self.clusters else 0.0)
+
+    @property
+    def outcome_fields(self) -> tuple[OptionalField, ...]:
+        present: dict[OptionalField, Any] = {"entry": self.entry, "cluster": self.clusters}
+        return tuple(name for name, table in present.items() if table is not None)
+
+    @property
+    def before_selection(self) -> Mapping[str, Any]:
+        return {} if self.entry is None else {"entry": None}
 
     @property
     def end(self) -> float:
@@ -77,7 +100,7 @@ class StatedMechanism(SurvivalSource):
 
     @property
     def has_censoring_times(self) -> bool:
-        return True
+        return self.entry is None  # those whose competing event came before their entry would be lacking
 
     @property
     def has_true_risks(self) -> bool:
@@ -113,12 +136,22 @@ class StatedMechanism(SurvivalSource):
     def linked_to(self, column: str) -> list[str]:
         """The other covariates on which a column's distribution depends."""
         own, joint = self.covariate_of(column), Joint(self.covariates, self.correlation)
-        links = np.abs(joint.correlation[sorted(joint.latents(joint.positions([own])))]).sum(axis=0)
+        links = joint.dependence[sorted(joint.latents(joint.positions([own])))].sum(axis=0)
         return [
             name
             for name in joint.columns.covariates
             if name != own and links[joint.latent_of[joint.positions([name])[0]]]
         ]
+
+    def following(self, column: str) -> list[str]:
+        joint = Joint(self.covariates, self.correlation)
+        own = joint.latents(joint.positions([column]))
+        later = [
+            latent
+            for latent in joint.logistic
+            if latent not in own and joint.ancestry[latent, sorted(own)].any()
+        ]
+        return [joint.columns.names[joint.places[latent][0]] for latent in later]
 
     def members(self, name: str) -> tuple[str, ...]:
         return self.covariates[name].names(name) if name in self.covariates else (name,)
@@ -147,6 +180,8 @@ class StatedMechanism(SurvivalSource):
         self._check_times()
         self._check_correlation()
         self._check_effects()
+        self._check_logistic()
+        self._check_sampling()
         self._check_rates()
         return self
 
@@ -198,7 +233,8 @@ class StatedMechanism(SurvivalSource):
         }:
             raise InputError(
                 f"correlation: the matrix needs {len(names)} rows and columns, for "
-                f"{', '.join(names) or 'nothing'}. Arms, noise and resampled rows take no part in it."
+                f"{', '.join(names) or 'nothing'}. Arms, covariates with effects, noise and "
+                "resampled rows take no part in it."
             )
         if not names:
             return
@@ -230,6 +266,37 @@ class StatedMechanism(SurvivalSource):
                             f"{min(used & noise)} is noise and cannot have an effect; make it normal"
                         )
 
+    def _check_logistic(self) -> None:
+        earlier: dict[str, Covariate] = {}
+        for key, entry in self.covariates.items():
+            with mistakes_at(f"covariates.{key}.effects"):
+                for text in entry.effects if isinstance(entry, Bernoulli) else ():
+                    for column in sorted(parse_term(text, self.columns).columns):
+                        name = self.covariate_of(self.columns.names[column])
+                        if name not in earlier or isinstance(earlier[name], Noise):
+                            raise InputError(
+                                f"found {name!r}; allowed: a covariate that is stated before {key}, "
+                                "and is not noise"
+                            )
+                        if entry.by_cluster and not earlier[name].by_cluster:
+                            raise InputError(
+                                f"{key} is by_cluster, so it cannot depend on {name}, which is not"
+                            )
+            earlier |= dict.fromkeys(entry.names(key), entry)
+
+    def _check_sampling(self) -> None:
+        if self.entry is not None and self.reporting is not None:
+            raise InputError("entry cannot be combined with reporting")
+        if self.clusters is None:
+            if shared := [key for key, entry in self.covariates.items() if entry.by_cluster]:
+                raise InputError(
+                    f"covariates.{shared[0]}: by_cluster needs clusters, such as {{ size = 10 }}"
+                )
+        elif self.clusters.frailty and self.frailty:
+            raise InputError("frailty: state one for subjects or one for clusters; found both")
+        elif self.clusters.size >= self.n:
+            raise InputError(f"clusters.size: found {self.clusters.size}; allowed: less than n, {self.n}")
+
     def _check_rates(self) -> None:
         if all(cause.is_off for cause in self.causes):
             raise InputError("causes: every cause is switched off; at least one needs a rate above 0")
@@ -250,7 +317,7 @@ class StatedMechanism(SurvivalSource):
                     f"so nobody is before the horizon, {self.horizon:g}; state a scale instead"
                 )
         mixtures = sum(isinstance(cause, FineGray) for cause in self.causes)
-        if mixtures > 1 or (mixtures and self.frailty):
+        if mixtures > 1 or (mixtures and self.frailty_variance):
             raise InputError(
                 "a fine_gray cause cannot be combined with a frailty or a second fine_gray cause"
             )

@@ -7,7 +7,8 @@ import numpy as np
 
 from simstudy.mechanisms.causes import FineGray
 from simstudy.mechanisms.covariates import Discrete
-from simstudy.mechanisms.joint import Effects, Joint, connected
+from simstudy.mechanisms.joint import Joint, connected
+from simstudy.mechanisms.predictors import Effects
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.survival.outcome import ANY_CAUSE
 from simstudy.survival.questions import ModelTerms
@@ -36,7 +37,7 @@ class Structure:
     @cached_property
     def informative_columns(self) -> frozenset[int]:
         """The columns of a sample that act, or depend on one that does. Others move no coefficient."""
-        related = connected(self.joint.correlation != 0, self.acting)
+        related = connected(self.joint.dependence, self.acting)
         pairs = zip(self.not_noise, self.joint.latent_of, strict=True)
         return frozenset(column for column, latent in pairs if latent in related)
 
@@ -67,7 +68,7 @@ class Structure:
             np.isin(effects.hazard_of, self.causes_of(cause)) & (effects.start < self.mechanism.end)
         )
         coefficients = np.vstack([effects.linear, *(values for _, values in effects.curved.values())])
-        if self.mechanism.frailty or np.ptp(coefficients[:, periods], axis=1).any():
+        if self.mechanism.frailty_variance or np.ptp(coefficients[:, periods], axis=1).any():
             return None
         if cause == ANY_CAUSE:  # hazards with the same effects sum to a proportional one
             return None if self.is_mixture and len(self.live) > 1 else int(periods[0])

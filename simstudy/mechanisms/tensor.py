@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
-from simstudy.mechanisms.covariates import normal_cdf
+from simstudy.mechanisms.gaussian import normal_cdf
 from simstudy.mechanisms.space import Rule, Space
 
 _gauss_legendre = lru_cache(leggauss)

@@ -1,13 +1,15 @@
 """The true values of one scenario. None depends on the sample size."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from math import isfinite
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from simstudy.core.errors import InputError
 from simstudy.core.protocols import Truth
+from simstudy.mechanisms.assignment import Assignment
 from simstudy.mechanisms.least_false import least_false
 from simstudy.mechanisms.marginals import grid_for, mean_curves
 from simstudy.mechanisms.nodes import Nodes, make_nodes, single_node
@@ -17,8 +19,9 @@ from simstudy.mechanisms.solving import LogScales, log_factors_of, solve
 from simstudy.mechanisms.space import Bounds, Shaped
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.structure import ModelledQuantity, Structure
+from simstudy.mechanisms.truncation import entry_scale
 from simstudy.survival.outcome import ANY_CAUSE
-from simstudy.survival.questions import ModelTerms
+from simstudy.survival.questions import Contrast, ModelTerms
 from simstudy.survival.terms.arithmetic import Form, Term
 from simstudy.survival.terms.compiling import parse_term
 
@@ -37,13 +40,19 @@ class Integrals(Structure):
         super().__init__(mechanism)
         self._nodes: dict[tuple[object, ...], Nodes] = {}
 
+    @cached_property
+    def assignment(self) -> Assignment:
+        return Assignment(self.joint)
+
     def nodes(
         self, latents: frozenset[int] = frozenset(), within: Bounds = (), shaped: Shaped | None = None
     ) -> Nodes:
         latents, shaped = latents | self.acting, shaped or Shaped()
         key = (latents, within, shaped.columns, tuple(kink.form for kink in shaped.kinks))
         if key not in self._nodes:
-            self._nodes[key] = make_nodes(self.joint, self.effects, latents, within, shaped)
+            self._nodes[key] = self.assignment.tilted(
+                make_nodes(self.joint, self.effects, latents, within, shaped)
+            )
         return self._nodes[key]
 
     def solve(self, known: Mapping[int, float | None], multiplied: frozenset[int]) -> LogScales:
@@ -62,6 +71,14 @@ class Truths:
             self.mechanism, self.effects, log_factors_of(self.mechanism, log_scales), range(len(log_scales))
         )
         self._limits: dict[tuple[object, ...], dict[Form, Truth]] = {}
+
+    def with_entry(self) -> Self:
+        """Itself, once the scale of any delayed entry is set."""
+        if self.mechanism.entry is not None:
+            self.process.entry_scale = entry_scale(
+                self.process, self.integrals.nodes(), self.last_time(censored=True)
+            )
+        return self
 
     def last_time(self, censored: bool) -> float:
         """The end of follow-up or, if it has none, a time at which almost nobody is left."""
@@ -102,7 +119,9 @@ class Truths:
         else:
             nodes = single_node(self.effects, np.array(at)[self.mechanism.columns.positions(*names)])
         if assigned is not None:
-            nodes = nodes.assigned(self.effects, names.index(assigned[0]), assigned[1])
+            nodes = self.integrals.assignment.assigned(
+                nodes, self.effects, names.index(assigned[0]), assigned[1]
+            )
         self.check_hazards(nodes)
         codes = [k + 1 for k in self.integrals.causes_of(cause)]
         process, grid = self.process, grid_for(self.process, nodes, time, censored=False)
@@ -133,16 +152,18 @@ class Truths:
         terms: ModelTerms,
         censored: bool = True,
         completed: bool = True,
+        contrast: Contrast | None = None,
     ) -> Truth:
         """The mechanism's own coefficient where it has one, and otherwise `limit`.
 
-        `completed` is as for `Structure.coefficient`.
+        `completed` is as for `Structure.coefficient`. With the `contrast` "ate" or "att", the term is an arm,
+        and the model is fitted to everyone, or those of arm 1, once in each arm.
         """
         if cause != ANY_CAUSE and cause - 1 not in self.process.live:
             return Truth(note="undefined, as the cause is switched off")
         if (own := self.integrals.coefficient(model, cause, term, terms, completed)) is not None:
             return Truth(own)
-        truth = self.limit(model, cause, term, terms, censored)
+        truth = self.limit(model, cause, term, terms, censored, contrast=contrast)
         if np.isnan(truth.value):
             raise InputError(
                 f"the least-false coefficient of {term} has no finite, stable value here. Either the "
@@ -159,28 +180,38 @@ class Truths:
         terms: ModelTerms,
         censored: bool = True,
         reported: bool = False,
+        contrast: Contrast | None = None,
     ) -> Truth:
-        """What the model converges to, on exact times or those `reported` at visits; NaN if nothing."""
+        """What the model converges to; NaN if nothing. If `reported`, with any visits or delayed entry."""
         if not reported and (own := self.integrals.coefficient(model, cause, term, terms)) is not None:
             return Truth(own)
         wanted = parse_term(term, self.mechanism.columns)
         if wanted.columns.isdisjoint(self.integrals.informative_columns):
             return Truth(0.0, note=LEAST_FALSE)
-        key = (model, cause, terms, censored, reported)
+        arm = (self.joint.columns.names.index(term), contrast) if contrast in ("ate", "att") else None
+        key = (model, cause, terms, censored, reported, arm)
         if key not in self._limits:
-            self._limits[key] = self._least_false(model, cause, terms, censored, reported)
+            self._limits[key] = self._least_false(*key)
         return self._limits[key].get(wanted.form, Truth())
 
     def _least_false(
-        self, model: ModelledQuantity, cause: int, terms: ModelTerms, censored: bool, reported: bool
+        self,
+        model: ModelledQuantity,
+        cause: int,
+        terms: ModelTerms,
+        censored: bool,
+        reported: bool,
+        arm: tuple[int, str] | None,
     ) -> dict[Form, Truth]:
         process, subdistribution, reporting = self.process, model == "incidence", self.mechanism.reporting
-        forms, design, nodes = self._on_nodes(terms)
+        forms, design, nodes = self._on_nodes(terms, ((arm[0], 1, 1),) if arm and arm[1] == "att" else ())
+        if arm is not None:
+            nodes = self.integrals.assignment.in_both_arms(nodes, self.effects, arm[0])
         if reported and reporting is not None and process.visits is not None:
             sets = as_reported(process, nodes, process.visits, reporting.between, subdistribution, cause - 1)
         else:
             causes, end = self.integrals.causes_of(cause), self.last_time(censored)
-            sets = at_exact_times(process, nodes, end, subdistribution, causes, censored)
+            sets = at_exact_times(process, nodes, end, subdistribution, causes, censored, reported)
         if process.visits is not None and len(nodes.weights) * sets.size > _MOST_CELLS:
             if reported:
                 return {}
@@ -196,7 +227,9 @@ class Truths:
             form: Truth(float(v), float(e), note) for form, v, e in zip(forms, values, errors, strict=True)
         }
 
-    def _on_nodes(self, terms: ModelTerms) -> tuple[list[Form], Callable[[np.ndarray], np.ndarray], Nodes]:
+    def _on_nodes(
+        self, terms: ModelTerms, within: Bounds
+    ) -> tuple[list[Form], Callable[[np.ndarray], np.ndarray], Nodes]:
         """The model's columns that tell of the outcome: their forms, their values, and nodes for them."""
         integrals, width = self.integrals, len(self.mechanism.columns.names)
         blocks = [
@@ -233,4 +266,4 @@ class Truths:
         )
         latents = self.joint.latents(place[j] for block in blocks for j in block.columns)
         forms = [form for block in blocks for form in block.forms]
-        return forms, design, integrals.nodes(frozenset(latents), shaped=shaped)
+        return forms, design, integrals.nodes(frozenset(latents), within, shaped)

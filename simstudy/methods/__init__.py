@@ -18,6 +18,10 @@ METHODS = Kinds(
         "cause_specific_cox": "methods.regression:CauseSpecificCox",
         "exponential": "methods.regression:Exponential",
         "weibull": "methods.regression:Weibull",
+        "binomial_regression": "methods.binomial:BinomialRegression",
+        # Treatment effects
+        "g_formula": "methods.treatment:GFormula",
+        "aipw": "methods.treatment:AIPW",
         # Learners
         "ipcw": "methods.learners:IPCW",
         "pseudo_value": "methods.learners:PseudoValue",

@@ -1,5 +1,6 @@
 # Written by `make generated`.
 from simstudy.core.kinds import Kinds
+from simstudy.methods.binomial import BinomialRegression as BinomialRegression
 from simstudy.methods.group_tests import GrayTest as GrayTest
 from simstudy.methods.group_tests import Logrank as Logrank
 from simstudy.methods.incidence import AalenJohansen as AalenJohansen
@@ -18,6 +19,8 @@ from simstudy.methods.regression import Cox as Cox
 from simstudy.methods.regression import Exponential as Exponential
 from simstudy.methods.regression import FineGray as FineGray
 from simstudy.methods.regression import Weibull as Weibull
+from simstudy.methods.treatment import AIPW as AIPW
+from simstudy.methods.treatment import GFormula as GFormula
 
 METHODS: Kinds
-__all__ = ['AalenJohansen', 'CauseSpecificCox', 'Cox', 'Exponential', 'FineGray', 'Forest', 'GrayTest', 'IPCW', 'IncidenceDensity', 'IncidenceProportion', 'KaplanMeier', 'Logrank', 'Model', 'PseudoValue', 'Python', 'R', 'Tree', 'Weibull']
+__all__ = ['AIPW', 'AalenJohansen', 'BinomialRegression', 'CauseSpecificCox', 'Cox', 'Exponential', 'FineGray', 'Forest', 'GFormula', 'GrayTest', 'IPCW', 'IncidenceDensity', 'IncidenceProportion', 'KaplanMeier', 'Logrank', 'Model', 'PseudoValue', 'Python', 'R', 'Tree', 'Weibull']

@@ -1,7 +1,8 @@
 """What the built-in survival methods share. Importing it loads neither numba nor pandas."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
@@ -9,7 +10,10 @@ from pydantic import model_validator
 
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.core.estimate import Estimate
+from simstudy.core.prose import in_words
 from simstudy.core.protocols import Method, PosedEstimand, Source
+from simstudy.core.spec import mistakes_at
+from simstudy.methods.design import DesignMatrix, design_of
 from simstudy.survival.outcome import ANY_CAUSE, Outcome
 from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms, Question, TestQuestion
 from simstudy.survival.risk_model import Predictor
@@ -23,6 +27,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Answer = Estimate | float | Predictor
+
+_FIELD_WORDS = {
+    "entry": "delayed entry",
+    "weights": "the weights",
+    "strata": "the strata",
+    "cluster": "the clusters",
+}
 
 
 class SurvivalFit:
@@ -70,6 +81,10 @@ class SurvivalMethod(Method):
     missing
         "drop" fits the subjects who have every covariate that is needed. Otherwise missing values are
         refused.
+    ignore
+        Fields of the outcome, such as "entry" or "cluster", that the method does not get. It uses all others.
+    strata
+        A covariate with few values, or "cluster". Each of its values has risk sets of its own.
     """
 
     works_on: ClassVar[Literal["hazard", "incidence"] | None] = None
@@ -78,6 +93,8 @@ class SurvivalMethod(Method):
     truncate: bool = False
     data: DataView = "observed"
     missing: Literal["refuse", "drop"] = "refuse"
+    ignore: tuple[OptionalField, ...] = ()
+    strata: str | None = None
 
     def check(self, source: Source) -> None:
         if not isinstance(source, SurvivalSource):
@@ -86,8 +103,46 @@ class SurvivalMethod(Method):
 
     def check_data(self, source: SurvivalSource) -> None:
         """Raises `InputError` if it cannot run on these data. Cheap, as it runs for every scenario."""
-        Support(str(self.kind), self.supports).check(source.outcome_fields)
+        present = [name for name in source.outcome_fields if name not in self.ignore]
+        self.support().check(present, in_study=True)
         check_view(self.data, source)
+        if self.strata is not None:
+            with mistakes_at("strata"):
+                self._check_strata(self.strata, source, present)
+
+    def load_for(self, source: Source) -> None:
+        self.load()
+        if self.is_observational or isinstance(source, SurvivalSource) and source.outcome_fields:
+            from simstudy.methods.practice import compile_observational
+
+            compile_observational()
+
+    @property
+    def is_observational(self) -> bool:
+        """Whether its options give the outcome an optional field."""
+        return self.strata is not None
+
+    def support(self) -> Support:
+        """The optional fields that it uses under its options."""
+        return Support(str(self.kind), self.supports)
+
+    def _check_strata(self, name: str, source: SurvivalSource, present: list[OptionalField]) -> None:
+        self.support().check(["strata"])
+        if "strata" in present:
+            raise InputError('the data have strata already; to replace them, set ignore = ["strata"]')
+        if name == "cluster" and "cluster" in source.outcome_fields:
+            return
+        if source.covariate_of(name) != name or source.values_of(source.columns.of(name)[0]) is None:
+            raise InputError(f"found {name!r}; allowed: a whole covariate with few values")
+
+    def given_strata(self, terms: ModelTerms, columns: Columns) -> ModelTerms:
+        """The terms with the covariate of the strata, which a stratified analysis holds fixed."""
+        variables = terms.variables(columns)
+        if self.strata not in columns.covariates or self.strata in variables:
+            return terms
+        if terms.formula is not None:
+            return ModelTerms(formula=f"{terms.formula} + `{self.strata}`")
+        return ModelTerms(tuple(name for name in columns.covariates if name in (*variables, self.strata)))
 
     def aim(self, posed: PosedEstimand) -> Aim | None:
         if self.works_on is None:
@@ -105,9 +160,19 @@ class SurvivalMethod(Method):
 
     def view(self, sample: Sample, cause: int = 1) -> Sample:
         """The sample as its options have it see it."""
-        if present := sample.outcome.fields:
-            Support(str(self.kind), self.supports).check(present)
-        return sample.view(self.data, self.truncate, cause)
+        seen = sample.view(self.data, self.truncate, cause, self.ignore)
+        if (name := self.strata) in sample.columns.covariates:
+            complete = self.complete_cases(seen, [name])
+            seen = complete.shared(
+                ("strata", name), lambda: complete.stratified(sample.columns.labels(complete.X, name))
+            )
+        elif name is not None:
+            kept = tuple(field for field in self.ignore if field != "cluster")
+            clusters = sample.view(self.data, self.truncate, cause, kept).outcome.units
+            seen = seen.shared(("strata", name), partial(seen.stratified, clusters))
+        if present := seen.outcome.fields:
+            self.support().check(present, in_study=True)
+        return seen
 
     def complete_cases(self, sample: Sample, covariates: Sequence[str]) -> Sample:
         """The subjects who have all these covariates. Unless `missing = "drop"`, that must be everyone."""
@@ -133,46 +198,11 @@ class SurvivalMethod(Method):
             ", with follow-up cut at the horizon": self.truncate,
             ", on complete cases": self.missing == "drop",
         }
+        if self.strata:
+            clauses[f", stratified by {self.strata}"] = True
+        if self.ignore:
+            clauses[f", ignoring {in_words([_FIELD_WORDS[name] for name in self.ignore])}"] = True
         return "".join(clause for clause, holds in clauses.items() if holds)
-
-
-@dataclass(frozen=True, slots=True)
-class DesignMatrix:
-    """A model's design matrix `X`, with the `names` of its columns, for the subjects of `sample`.
-
-    `encode` gives those columns for rows laid out as `Sample.X`. Calling the object does so for new subjects,
-    which makes it the `inputs` of a `Predictor`. `positions` gives the columns that involve a covariate.
-    A formula's columns have `forms`, by which a term is found however it is spelled.
-    """
-
-    sample: Sample
-    X: np.ndarray
-    names: tuple[str, ...]
-    encode: Callable[[np.ndarray], np.ndarray]
-    positions: Callable[[str], list[int]]
-    completed: bool  # a complete-case model is shown new subjects as they were before values went missing
-    forms: tuple[Any, ...] = ()
-
-    def position(self, term: str) -> int:
-        if not self.forms and term in self.names:
-            return self.names.index(term)
-        from simstudy.survival.terms.compiling import parse_term
-
-        columns = self.sample.columns
-        forms = self.forms or [parse_term(name, columns).form for name in self.names]
-        return forms.index(parse_term(term, columns).form)
-
-    def only(self, kept: list[int]) -> Self:
-        """With these columns alone, for predictions."""
-
-        def encode(X: np.ndarray) -> np.ndarray:
-            return self.encode(X)[:, kept]
-
-        return replace(self, X=self.X[:, kept], names=tuple(self.names[j] for j in kept), encode=encode)
-
-    def __call__(self, subjects: Sample) -> np.ndarray:
-        known = subjects.complete_X if self.completed else None
-        return self.encode(subjects.X if known is None else known)
 
 
 class CovariateMethod(SurvivalMethod):
@@ -242,13 +272,18 @@ class CovariateMethod(SurvivalMethod):
         """Whether its model has that coefficient, or for a test any term with that covariate."""
         terms = self.terms(question.terms)
         if isinstance(question, TestQuestion):
-            return question.covariate in terms.variables(question.columns)
+            return question.covariate != self.strata and question.covariate in terms.variables(
+                question.columns
+            )
+        if self.strata in question.columns.covariates and question.term in question.columns.of(self.strata):
+            return False
         return terms.has_coefficient(question.term, question.columns)
 
     def aim(self, posed: PosedEstimand) -> Aim | None:
         aim, question = super().aim(posed), posed.question
-        asked = question.terms if isinstance(question, CoefficientQuestion | TestQuestion) else None
-        return aim and replace(aim, terms=self.terms(asked))
+        if not isinstance(question, CoefficientQuestion | TestQuestion):
+            return aim and replace(aim, terms=self.terms())
+        return aim and replace(aim, terms=self.given_strata(self.terms(question.terms), question.columns))
 
     def design(self, sample: Sample, asked: ModelTerms | None = None) -> DesignMatrix:
         """For a `view`. Fit to the outcomes of the result's own `sample`, which may be its complete cases."""
@@ -258,20 +293,11 @@ class CovariateMethod(SurvivalMethod):
             sample = self.complete_cases(sample, self.auxiliary)
         if completed or not self.takes_missing:
             sample = self.complete_cases(sample, variables)
-        if terms.formula is not None:
-            return self._formula_inputs(sample, terms.formula)
-        if variables == columns.covariates:
-            return DesignMatrix(sample, sample.X, columns.names, np.asarray, columns.positions, completed)
-        kept = columns.positions(*variables)
-
-        def encode(X: np.ndarray) -> np.ndarray:
-            return X.take(kept, axis=1)
-
-        def positions(covariate: str) -> list[int]:
-            return [kept.index(j) for j in columns.positions(covariate) if j in kept]
-
-        names = tuple(columns.names[j] for j in kept)
-        return DesignMatrix(sample, encode(sample.X), names, encode, positions, completed)
+        inputs = design_of(sample, terms, completed)
+        if self.strata in variables:  # the strata's baselines take up its effect
+            own = columns.of(self.strata)
+            return inputs.only([j for j, name in enumerate(inputs.names) if name not in own])
+        return inputs
 
     def conditions(self) -> str:
         model = ""
@@ -284,21 +310,6 @@ class CovariateMethod(SurvivalMethod):
                 else ", without covariates"
             )
         return model + super().conditions()
-
-    def _formula_inputs(self, sample: Sample, formula: str) -> DesignMatrix:
-        from simstudy.survival.terms.matrix import ModelMatrix, fixed_matrix
-
-        def build() -> tuple[ModelMatrix, np.ndarray]:
-            source = sample if sample.knots_from is None else sample.knots_from
-            model = fixed_matrix(formula, sample.columns) or source.shared(
-                ("knots", formula), lambda: ModelMatrix(formula, source.columns, source.X)
-            )
-            return model, model(sample.X)
-
-        model, X = sample.shared(("formula", formula), build)
-        return DesignMatrix(
-            sample, X, model.names, model, model.involving, self.missing == "drop", model.forms
-        )
 
 
 def censoring_covariates(settings: "CensoringSettings", inputs: DesignMatrix) -> "CensoringCovariates | None":
@@ -321,7 +332,8 @@ def check_view(data: DataView, source: SurvivalSource) -> None:
         )
     if data == "censoring_complete" and not source.has_censoring_times:
         raise InputError(
-            'data = "censoring_complete" needs simulated data with each subject\'s censoring_time'
+            'data = "censoring_complete" needs simulated data with each subject\'s censoring_time, '
+            "and without delayed entry"
         )
 
 

@@ -1,19 +1,25 @@
 """Gray's and the log-rank test as methods."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import PosedEstimand
 from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
 from simstudy.survival import support
-from simstudy.survival.questions import ModelTerms, TestQuestion
+from simstudy.survival.questions import Aim, ModelTerms, TestQuestion
 
 
 class _GroupTest(SurvivalMethod):
     function: ClassVar[str]  # in survival.group_tests
 
     def reports(self, posed: PosedEstimand) -> bool:
-        return isinstance(posed.question, TestQuestion) and posed.question.grouped
+        question = posed.question
+        return isinstance(question, TestQuestion) and question.grouped and question.covariate != self.strata
+
+    def aim(self, posed: PosedEstimand) -> Aim | None:
+        aim, question = super().aim(posed), posed.question
+        return aim and replace(aim, terms=self.given_strata(question.terms, question.columns))
 
     def load(self) -> None:
         sample = practice_sample()

@@ -1,24 +1,22 @@
 """Kaplan-Meier, Aalen-Johansen, and the incidence proportion and density as methods."""
 
 from dataclasses import replace
-from math import exp, hypot, log
 from typing import TYPE_CHECKING, Literal
-
-import numpy as np
 
 from simstudy.core.errors import NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import PosedEstimand
+from simstudy.methods.balancing import BalancingMethod, asks_for_effect, compare_arms, target_of
 from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
 from simstudy.survival import support
-from simstudy.survival.normal import critical_value, wald_p_value
 from simstudy.survival.outcome import Outcome
-from simstudy.survival.questions import Aim, RiskQuestion
+from simstudy.survival.questions import Aim, Contrast, RiskQuestion
+from simstudy.survival.sample import Sample, Subgroup
+from simstudy.survival.treatment.arms import Arms
 
 if TYPE_CHECKING:
-    from simstudy.survival.incidence import Incidence
-
-Subgroup = tuple[tuple[str, float, float], ...]
+    from simstudy.survival.incidence import RiskCurve
+    from simstudy.survival.treatment.arms import ArmEstimator
 
 
 class _Incidence(SurvivalMethod):
@@ -34,32 +32,58 @@ class _Incidence(SurvivalMethod):
         control, treated = (
             self._estimate(fit, question, (*question.subgroup, (question.arm, arm, arm))) for arm in (0, 1)
         )
-        return _contrast(treated, control, question)
+        independent = Arms((control.value, treated.value), (control.se**2, treated.se**2))
+        return independent.compared(question.comparison, question.level)
 
     def _estimate(self, fit: SurvivalFit, question: RiskQuestion, subgroup: Subgroup) -> Estimate:
-        curve = fit.once((question.cause, subgroup), lambda: self._curve(fit, question.cause, subgroup))
-        return (curve.at if question.quantity == "risk" else curve.time_lost)(question.time, question.level)
-
-    def _curve(self, fit: SurvivalFit, cause: int, subgroup: Subgroup) -> "Incidence":
-        from simstudy.survival.incidence import Incidence
-
-        return Incidence(self._outcome(fit, subgroup), cause, self.works_on == "hazard")
+        raise NotImplementedError
 
     def _outcome(self, fit: SurvivalFit, subgroup: Subgroup) -> Outcome:
         sample = fit.view
         if subgroup:
             whole = self.complete_cases(sample, [column for column, _, _ in subgroup])
-            inside = np.ones(len(whole), bool)
-            for column, low, high in subgroup:
-                values = whole.X[:, whole.names.index(column)]
-                inside &= (low <= values) & (values <= high)
-            if not inside.any():
+            inside = whole.inside(subgroup)
+            if not (inside if whole.outcome.weights is None else whole.outcome.weights[inside]).any():
                 raise NotEstimable("nobody is in the subgroup or arm")
             sample = whole.shared(("subgroup", subgroup), lambda: whole.take(inside))
         return sample.outcome
 
 
-class KaplanMeier(_Incidence):
+class ProductLimit(_Incidence, BalancingMethod):
+    """Kaplan-Meier or Aalen-Johansen."""
+
+    def reports(self, posed: PosedEstimand) -> bool:
+        return asks_for_effect(posed.question) if self.balances else super().reports(posed)
+
+    def answer(self, fit: SurvivalFit, question: RiskQuestion) -> Estimate:
+        if question.arm is None or not self.balances and fit.view.outcome.cluster is None:
+            return super().answer(fit, question)
+        return compare_arms(self.arms, fit, question)
+
+    def arms(
+        self, sample: Sample, cause: int, arm: str, contrast: Contrast | None, subgroup: Subgroup
+    ) -> "ArmEstimator":
+        """For arms that are not independent, as they share clusters or a model of the propensity."""
+        from simstudy.survival.treatment.balancing import ArmCurves, Balanced
+
+        if self.balances:
+            subjects = self.balanced(self.with_propensities(sample, arm, subgroup), arm, contrast, subgroup)
+        else:
+            sample = self.complete_cases(sample, [arm, *(column for column, _, _ in subgroup)])
+            subjects = Balanced(slice(None), sample.outcome, target_of(sample, arm, None, subgroup))
+        return ArmCurves(subjects, cause, self.works_on == "hazard")
+
+    def _estimate(self, fit: SurvivalFit, question: RiskQuestion, subgroup: Subgroup) -> Estimate:
+        curve = fit.once((question.cause, subgroup), lambda: self._curve(fit, question.cause, subgroup))
+        return (curve.at if question.quantity == "risk" else curve.time_lost)(question.time, question.level)
+
+    def _curve(self, fit: SurvivalFit, cause: int, subgroup: Subgroup) -> "RiskCurve":
+        from simstudy.survival.risk_curves import risk_curve
+
+        return risk_curve(self._outcome(fit, subgroup), cause, self.works_on == "hazard")
+
+
+class KaplanMeier(ProductLimit):
     """One minus Kaplan-Meier, with competing events censored: risks, their contrasts and time lost."""
 
     kind = "kaplan_meier"
@@ -67,13 +91,14 @@ class KaplanMeier(_Incidence):
     works_on = "hazard"
 
     def describe(self) -> str:
+        variance = "" if self.balances else " and Greenwood's variance"
         return (
-            "one minus the Kaplan-Meier estimator, with competing events censored and Greenwood's variance"
+            f"one minus the Kaplan-Meier estimator, with competing events censored{variance}"
             + self.conditions()
         )
 
 
-class AalenJohansen(_Incidence):
+class AalenJohansen(ProductLimit):
     """The Aalen-Johansen estimator: risks, their contrasts and time lost."""
 
     kind = "aalen_johansen"
@@ -81,7 +106,8 @@ class AalenJohansen(_Incidence):
     works_on = "incidence"
 
     def describe(self) -> str:
-        return "the Aalen-Johansen estimator, with its delta-method variance" + self.conditions()
+        variance = "" if self.balances else ", with its delta-method variance"
+        return f"the Aalen-Johansen estimator{variance}{self.conditions()}"
 
 
 class _Crude(_Incidence):
@@ -134,18 +160,3 @@ class IncidenceDensity(_Crude):
             "competing events censored" if self.competing == "censor" else "a density of competing events too"
         )
         return f"the risk under a constant incidence density, with {others}" + self.conditions()
-
-
-def _contrast(treated: Estimate, control: Estimate, question: RiskQuestion) -> Estimate:
-    """The arms are independent. A ratio's interval and p-value come from its log."""
-    if question.comparison == "difference":
-        value, se = treated.value - control.value, hypot(treated.se, control.se)
-    elif control.value > 0 and treated.value > 0:
-        value = log(treated.value / control.value)
-        se = hypot(treated.se / treated.value, control.se / control.value)
-    else:
-        raise NotEstimable("an arm has no events by that time")
-    margin, p_value = critical_value(question.level) * se, wald_p_value(value, se)
-    if question.comparison == "ratio":
-        return Estimate(exp(value), exp(value) * se, exp(value - margin), exp(value + margin), p_value)
-    return Estimate(value, se, value - margin, value + margin, p_value)

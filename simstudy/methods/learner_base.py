@@ -15,11 +15,11 @@ from simstudy.core.usercode.calling import seed_global_generators
 from simstudy.methods.base import (
     Answer,
     CovariateMethod,
-    DesignMatrix,
     SurvivalFit,
     practice_design,
     practice_sample,
 )
+from simstudy.methods.design import DesignMatrix
 from simstudy.methods.recipe import Nested, phrase, resolve
 from simstudy.models.settings import WorkflowSettings, columns_named, in_order
 from simstudy.survival.questions import Aim, ModelTerms, PredictionQuestion, Question

@@ -9,7 +9,8 @@ from pydantic import model_validator
 
 from simstudy.core.protocols import PosedEstimand
 from simstudy.core.usercode import Code
-from simstudy.methods.base import Answer, DesignMatrix, SurvivalFit, censoring_covariates, practice_sample
+from simstudy.methods.base import Answer, SurvivalFit, censoring_covariates, practice_sample
+from simstudy.methods.design import DesignMatrix
 from simstudy.methods.learner_base import Context, Learner, Traits
 from simstudy.methods.recipe import Params, Recipe, make, phrase, resolve
 from simstudy.methods.regression import Cox, wald_answer
@@ -106,7 +107,7 @@ class IPCW(Learner, IPCWSettings):
     """
 
     kind = "ipcw"
-    supports = support.CENSORING_WEIGHTS.fields
+    supports = support.WEIGHTED_CLASSIFIER.fields
 
     classifier: Code
     params: Params = {}

@@ -1,6 +1,8 @@
 """Cox, Fine-Gray, cause-specific Cox and parametric regression as methods."""
 
 import warnings
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -9,16 +11,18 @@ from pydantic import model_validator
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import PosedEstimand
+from simstudy.methods.balancing import BalancingMethod
 from simstudy.methods.base import (
     Answer,
     CovariateMethod,
-    DesignMatrix,
     SurvivalFit,
     censoring_covariates,
     practice_design,
 )
+from simstudy.methods.design import DesignMatrix
 from simstudy.models.settings import CensoringSettings
 from simstudy.survival import support
+from simstudy.survival.normal import wald_p_value
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.questions import (
     CoefficientQuestion,
@@ -29,9 +33,12 @@ from simstudy.survival.questions import (
     TestQuestion,
 )
 from simstudy.survival.risk_model import Predictor
+from simstudy.survival.sample import Sample
+from simstudy.survival.support import Support
 
 if TYPE_CHECKING:
     from simstudy.survival.cause_specific import CauseSpecificFit
+    from simstudy.survival.linear_fit import LinearFit
     from simstudy.survival.proportional import ProportionalFit
 
 
@@ -48,6 +55,8 @@ class Regression(CovariateMethod):
 
     def reports(self, posed: PosedEstimand) -> bool:
         question = posed.question
+        if self.strata == "cluster":  # new subjects are of other clusters
+            return False
         if isinstance(question, RiskQuestion):
             return question.at is not None and question.quantity == "risk" and question.arm is None
         return isinstance(question, PredictionQuestion)
@@ -60,10 +69,24 @@ class Regression(CovariateMethod):
     def answer(self, fit: SurvivalFit, question: Question) -> Answer:
         if isinstance(question, PredictionQuestion):
             inputs, model = (self._fitted_leniently if question.lenient else self.fitted)(fit, question.cause)
-            return Predictor(model, inputs, self.required(fit.view.columns))
+            required = self.required(fit.view.columns)
+            if fit.view.outcome.strata is None:
+                return Predictor(model, inputs, required)
+            from simstudy.survival.strata import StratifiedModel
+
+            return Predictor(StratifiedModel(model), partial(self._in_strata, inputs), required)
         assert isinstance(question, RiskQuestion)
         inputs, model = self.fitted(fit, question.cause)
-        return model.risk_at(inputs.encode(np.array([question.at], float))[0], question.time, question.level)
+        row = np.array([question.at], float)
+        stratum = None if self.strata is None else fit.view.columns.labels(row, self.strata).item()
+        return model.risk_at(inputs.encode(row)[0], question.time, question.level, stratum)
+
+    def _in_strata(self, inputs: DesignMatrix, subjects: Sample) -> Any:
+        from simstudy.survival.strata import InStrata
+
+        if self.strata is None:
+            return InStrata(inputs(subjects), subjects.outcome.strata)
+        return InStrata(inputs(subjects), subjects.columns.labels(inputs.shown(subjects), self.strata))
 
     def fitted(
         self, fit: SurvivalFit, cause: int, asked: ModelTerms | None = None
@@ -111,15 +134,44 @@ class ProportionalHazards(Regression):
         return super().answer(fit, question)
 
 
+class _Semiparametric(ProportionalHazards, BalancingMethod):
+    """Under weights or matching, it gives the arm's coefficient alone."""
+
+    def reports(self, posed: PosedEstimand) -> bool:
+        question = posed.question
+        if self.balances and not (
+            isinstance(question, CoefficientQuestion)
+            and question.contrast != "observed"
+            and question.columns.is_binary(question.term)
+            and self.explains(question.term, question.columns)
+        ):
+            return False
+        return super().reports(posed)
+
+    def answer(self, fit: SurvivalFit, question: Question) -> Answer:
+        if not self.balances:
+            return super().answer(fit, question)
+        assert isinstance(question, CoefficientQuestion)
+        inputs = self.design(self.with_propensities(fit.view, question.term), question.terms)
+        balanced = self.balanced(inputs.sample, question.term, question.contrast)
+        rows = np.arange(len(inputs.X))[balanced.rows]
+        subjects = replace(inputs.sample.take(rows), outcome=balanced.outcome)
+        model: Any = self.model(replace(inputs, sample=subjects, X=inputs.X[rows]), question.cause)
+        column = inputs.position(question.term)
+        influence = balanced.outcome.by_cluster(balanced.whole_influence(model.influence()[:, column]))
+        value, se = float(model.coef[column]), float(np.linalg.norm(influence))
+        return Estimate(value, se, p_value=wald_p_value(value, se))
+
+
 def wald_answer(
-    inputs: DesignMatrix, model: "ProportionalFit", question: CoefficientQuestion | TestQuestion
+    inputs: DesignMatrix, model: "LinearFit", question: CoefficientQuestion | TestQuestion
 ) -> Estimate:
     if isinstance(question, CoefficientQuestion):
         return model.coefficient(inputs.position(question.term))
     return Estimate(p_value=model.wald_test(inputs.positions(question.covariate)).p_value)
 
 
-class Cox(ProportionalHazards):
+class Cox(_Semiparametric):
     """Cox regression, with competing events censored: coefficients, Wald tests and net risks.
 
     Parameters
@@ -146,7 +198,7 @@ class Cox(ProportionalHazards):
         )
 
 
-class FineGray(ProportionalHazards, CensoringSettings):
+class FineGray(_Semiparametric, CensoringSettings):
     """Fine-Gray regression: coefficients, Wald tests and cumulative incidences.
 
     Parameters
@@ -166,6 +218,9 @@ class FineGray(ProportionalHazards, CensoringSettings):
         if self.censoring_groups is not None and self.censoring == "cox":
             raise ValueError('give censoring_groups or censoring = "cox", not both')
         return self
+
+    def support(self) -> Support:
+        return support.COX_CENSORING if self.censoring == "cox" and not self.balances else super().support()
 
     @property
     def auxiliary(self) -> tuple[str, ...]:

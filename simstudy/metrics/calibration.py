@@ -5,23 +5,27 @@ import numpy as np
 from simstudy.core.errors import NotEstimable
 from simstudy.metrics.catalog import MetricValue
 from simstudy.metrics.formulas import mean_prediction
-from simstudy.metrics.ranks import quantile
 from simstudy.metrics.scores import Scores
+from simstudy.survival.averages import weighted_mean
 from simstudy.survival.descent import CloglogFit, minimise
 from simstudy.survival.risk_sets import kernel_array
 
 
 def oe_ratio(scores: Scores) -> MetricValue:
-    observed, expected = scores.observed, mean_prediction(scores.risk)
+    observed = scores.observed
+    expected = mean_prediction(scores.risk, observed.shares)
     value = observed.risk / expected
-    return MetricValue(
-        value,
+
+    def influence() -> np.ndarray:
         # Two models share the numerator, so their difference needs the variation of the denominators.
-        lambda: (
-            (observed.influence(observed.case_weights) - value * (scores.risk - expected) / len(observed))
-            / expected
-        ),
-        se=lambda: observed.risk_estimate().se / expected,
+        return (
+            observed.influence(observed.case_weights) - value * observed.influence_on_mean(scores.risk)
+        ) / expected
+
+    # Under delayed entry both rest on the same weights, so E is not fixed.
+    is_fixed = observed.outcome.entry is None
+    return MetricValue(
+        value, influence, (lambda: observed.risk_estimate().se / expected) if is_fixed else None
     )
 
 
@@ -34,36 +38,41 @@ def slope(scores: Scores) -> MetricValue:
 
 
 def ici(scores: Scores) -> MetricValue:
-    return MetricValue(scores.distances.mean())
+    return MetricValue(weighted_mean(scores.distances.ascending, scores.distances.weights))
 
 
 def e50(scores: Scores) -> MetricValue:
-    return MetricValue(quantile(scores.distances, 0.5))
+    return MetricValue(scores.distances.quantile(0.5))
 
 
 def e90(scores: Scores) -> MetricValue:
-    return MetricValue(quantile(scores.distances, 0.9))
+    return MetricValue(scores.distances.quantile(0.9))
 
 
 def emax(scores: Scores) -> MetricValue:
-    return MetricValue(scores.distances[-1])
+    return MetricValue(scores.distances.ascending[-1])
 
 
 def root_squared_bias(scores: Scores) -> MetricValue:
-    return MetricValue(np.sqrt(scores.distances @ scores.distances / len(scores.distances)))
+    return MetricValue(np.sqrt(weighted_mean(scores.distances.ascending**2, scores.distances.weights)))
 
 
 def _regression(scores: Scores, slope: bool) -> MetricValue:
-    if scores.expected is not None:
-        return poisson(scores.index, 1.0 * scores.observed.cases, scores.expected, slope)
-    return least_squares(scores.index, scores.observed.pseudo_values, slope)
+    observed = scores.observed
+    if scores.expected is None:
+        return least_squares(scores.index, observed.pseudo_values, slope, observed.shares)
+    weights = observed.outcome.relative_weights
+    found = poisson(scores.index, weights * observed.cases, weights * scores.expected, slope)
+    return MetricValue(found.value, found.influence) if observed.outcome.is_robust else found
 
 
-def least_squares(index: np.ndarray, response: np.ndarray, slope: bool) -> MetricValue:
+def least_squares(
+    index: np.ndarray, response: np.ndarray, slope: bool, weights: np.ndarray | None = None
+) -> MetricValue:
     """Fits 1 - exp(-exp(a + b index)) to `response`. Gives b, or without `slope`, a at b = 1."""
     Z, centre, unit = _design(index, slope)
     as_predicted = np.array([unit, centre] if slope else [centre])
-    fit = CloglogFit(Z, kernel_array(response), 0.0 if slope else index - centre, as_predicted)
+    fit = CloglogFit(Z, kernel_array(response), 0.0 if slope else index - centre, as_predicted, weights)
     return MetricValue(
         fit.beta[0] / unit if slope else fit.beta[0] - centre, lambda: fit.influence()[0] / unit
     )

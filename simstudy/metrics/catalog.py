@@ -29,7 +29,7 @@ class MetricValue:
         The number.
     influence
         Gives each subject's share of the error, scaled so that the norm is the standard error. Differences of
-        influences give paired standard errors.
+        influences give paired standard errors. With clusters, they are summed within each.
     se
         Gives the standard error, where the convention is another variance than that norm.
     """
@@ -176,7 +176,10 @@ DECILES = {
 }
 TRUE_METRICS |= DECILES
 for _name, _metric in (METRICS | TRUE_METRICS).items():
-    _metric.name = _name
+    _metric.name, _metric.supports = _name, ("cluster",)
+for _name in METRICS.keys() - {"r2_d"}:
+    _needs_all_from_0 = _name in ("harrell_c", "uno_c", "integrated_brier")
+    METRICS[_name].supports = ("weights", "cluster") if _needs_all_from_0 else ("entry", "weights", "cluster")
 
 POISSON_METRICS = ("calibration_intercept", "calibration_slope")  # the ones that `expected` events change
 ENTRY_POINTS = "simstudy.metrics"
@@ -220,6 +223,11 @@ def find_metric(given: MetricChoice) -> Metric:
 def find_metrics(given: MetricChoices) -> dict[str, Metric]:
     """One or several, by name and without repeats."""
     return by_name(map(find_metric, as_list(given)))
+
+
+def supporting(outcome: Outcome) -> list[str]:
+    """The names of our metrics that use all its fields."""
+    return [name for name, metric in METRICS.items() if set(outcome.fields) <= set(metric.supports)]
 
 
 def check_threshold(threshold: float | None) -> float:

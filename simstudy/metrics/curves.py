@@ -14,7 +14,7 @@ from simstudy.metrics.inputs import observe, pair
 from simstudy.metrics.observed import Competing
 from simstudy.metrics.overall import benefit_above
 from simstudy.metrics.scores import Scores, Smoother
-from simstudy.survival import support
+from simstudy.survival.averages import Distribution, weighted_mean
 from simstudy.survival.checks import check_times, group_codes, require_same_index
 from simstudy.survival.risk_sets import group_members
 
@@ -59,27 +59,30 @@ def calibration_groups(
         By group: `n`, `cases`, the mean (`predicted`) and `median` risk, and `observed` with its interval.
     """
     require_same_index(risk=risk, groups=groups, censoring_groups=censoring_groups)
-    scores = _scores(risk, y, horizon, cause, competing, censoring_groups)
+    scores = _scores(risk, y, horizon, cause, competing, censoring_groups, by_groups=True)
     risk, observed = scores.risk, scores.observed
     if groups is None:
         groups = max(1, min(10, len(risk) // 100, observed.cases.sum() // 10))
     if np.ndim(groups):
         codes, labels = group_codes(groups, len(risk), "groups")
     elif isinstance(groups, int | np.integer) and groups >= 1:
-        share_below = scores.ranks.below(np.ones(len(risk))) / len(risk)
-        used, codes = np.unique((share_below * groups).astype(np.int64), return_inverse=True)
+        share_below = scores.ranks.below(observed.outcome.relative_weights) / len(risk)
+        used, codes = np.unique(
+            np.minimum(share_below * groups, groups - 1).astype(np.int64), return_inverse=True
+        )
         labels = list(range(1, len(used) + 1))
     else:
         raise InputError(f"groups must be a whole number from 1, or a label for each row; found {groups!r}")
 
     rows, reasons = [], {}
     for label, member in zip(labels, group_members(codes), strict=True):
+        group, shares = observed.take(member), None
         try:
-            found = observed.take(member).risk_estimate(level)
+            found, shares = group.risk_estimate(level), group.shares
         except NotEstimable as error:
             found, reasons[f"group {label}"] = Estimate(), str(error)
         counts = len(member), observed.cases[member].sum()
-        predicted = risk[member].mean(), np.median(risk[member])
+        predicted = weighted_mean(risk[member], shares), Distribution(risk[member], shares).quantile(0.5)
         rows.append((*counts, *predicted, found.value, found.se, found.lower, found.upper))
     warn_not_estimable(reasons, stacklevel=2)
     columns = ["n", "cases", "predicted", "median", "observed", "se", "lower", "upper"]
@@ -228,12 +231,21 @@ def decision_curve(
 
 
 def _scores(
-    risk: Any, y: Any, horizon: float, cause: int, competing: Competing, censoring_groups: Any, **options: Any
+    risk: Any,
+    y: Any,
+    horizon: float,
+    cause: int,
+    competing: Competing,
+    censoring_groups: Any,
+    by_groups: bool = False,
+    **options: Any,
 ) -> Scores:
     if np.ndim(horizon):
         raise InputError(f"a curve is for one horizon; found {horizon!r}")
     require_same_index(risk=risk, censoring_groups=censoring_groups)
     outcomes = observe(y, horizon, cause, competing, censoring_groups)
-    support.CURVES.check(outcomes[0].outcome.fields)
     outcomes[0].require_follow_up()
-    return pair(risk, outcomes, **options)[0]
+    scores = pair(risk, outcomes, **options)[0]
+    if not by_groups:
+        scores.require_independent_entry()
+    return scores

@@ -37,8 +37,9 @@ def class_totals(observed: Observed) -> tuple[float, float]:
 def harrell_c(scores: Scores) -> MetricValue:
     observed = scores.observed
     rows = observed.sequence[0]
-    cases, competing = 1.0 * observed.cases[rows], 1.0 * observed.competing[rows]
-    return _concordance(scores, [(cases, np.ones(len(rows)), False), (cases, competing, True)])
+    everyone = observed.outcome.relative_weights[rows]
+    cases, competing = everyone * observed.cases[rows], everyone * observed.competing[rows]
+    return _concordance(scores, [(cases, everyone, False), (cases, competing, True)])
 
 
 def uno_c(scores: Scores) -> MetricValue:
@@ -49,10 +50,10 @@ def uno_c(scores: Scores) -> MetricValue:
     case_times = observed.outcome.time[rows[cases]]
     pairings = [(weights * is_case, weights * observed.competing[rows], True)]
     for group, part in observed.parts:
-        members, followed = np.zeros(len(rows), bool), np.zeros(len(rows))
-        members[group] = True
+        members, followed = np.zeros(len(rows)), np.zeros(len(rows))
+        members[group] = observed.outcome.relative_weights[group]
         followed[cases] = weights[cases] / part.sets.censoring.before(case_times)
-        pairings.append((followed, 1.0 * members[rows], False))
+        pairings.append((followed, members[rows], False))
     return _concordance(scores, pairings)
 
 

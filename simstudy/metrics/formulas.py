@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError, NotEstimable
+from simstudy.survival.averages import weighted_mean
 from simstudy.survival.checks import require_same_index
 
 _RISK_LIMIT = 1e-4
@@ -41,10 +42,10 @@ def cloglog(risk: np.ndarray) -> np.ndarray:
     return np.log(-np.log1p(-np.clip(risk, _RISK_LIMIT, 1 - _RISK_LIMIT)))
 
 
-def mean_prediction(risk: np.ndarray) -> float:
-    if not risk.any():
+def mean_prediction(risk: np.ndarray, weights: np.ndarray | None = None) -> float:
+    if not (mean := weighted_mean(risk, weights)):
         raise NotEstimable("every predicted risk is 0")
-    return risk.mean()
+    return mean
 
 
 def outcome_variance(risk: float) -> float:
@@ -54,7 +55,7 @@ def outcome_variance(risk: float) -> float:
     return risk * (1 - risk)
 
 
-def benefit(risk: float, threshold: float) -> float:
+def benefit(risk: Any, threshold: float) -> Any:
     """Of acting on one subject with this risk, in true positives."""
     return risk - (1 - risk) * threshold / (1 - threshold)
 

@@ -13,6 +13,8 @@ from simstudy.survival.outcome import Outcome
 def expected_events(model: Any, X: Any, y: Any, horizon: Any) -> np.ndarray:
     """Each subject's predicted cumulative hazard at its own time or the horizon, whichever is first.
 
+    Under delayed entry, that at its entry is taken off.
+
     Parameters
     ----------
     model
@@ -43,6 +45,8 @@ def expected_events(model: Any, X: Any, y: Any, horizon: Any) -> np.ndarray:
         return -np.log1p(-risk)
 
     ends = np.minimum(time[:, None], horizons)
+    if outcome.entry is not None:
+        ends = np.hstack([ends, np.minimum(outcome.entry[:, None], horizons)])
     last = np.asarray(model.predict_risk(X, [ends.max()]), np.float64)[:, 0]
     low, high = hazard(last.argsort()[[len(time) // 4, len(time) // 2]], ends.ravel())
     if high.any():
@@ -55,4 +59,6 @@ def expected_events(model: Any, X: Any, y: Any, horizon: Any) -> np.ndarray:
         expected = relative * high.reshape(ends.shape)
     else:
         expected = np.zeros(ends.shape)
+    if outcome.entry is not None:
+        expected = np.subtract(*np.hsplit(expected, 2))
     return expected if np.ndim(horizon) else expected[:, 0]

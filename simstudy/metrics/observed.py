@@ -9,12 +9,13 @@ import numpy as np
 
 from simstudy.core.errors import InputError, NotEstimable, unknown
 from simstudy.core.estimate import Estimate
+from simstudy.survival import support
+from simstudy.survival.averages import weighted_mean
 from simstudy.survival.incidence import Incidence, risk_interval
 from simstudy.survival.normal import critical_value
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.pseudo import jackknife
-from simstudy.survival.risk_sets import RiskSets
-from simstudy.survival.weights import ipcw_weights
+from simstudy.survival.weights import influence_through_weights, ipcw_weights, sums_by_weighting_time
 
 Competing = Literal["account", "censor"]
 
@@ -39,7 +40,7 @@ class Observed:
     cause
         The event code of interest.
     groups
-        Codes 0, 1, ... of the groups within which censoring is estimated.
+        Codes 0, 1, ... of the groups within which censoring, and any delayed entry, is estimated.
     """
 
     outcome: Outcome
@@ -48,6 +49,8 @@ class Observed:
     groups: np.ndarray | None = None
 
     def __post_init__(self) -> None:
+        if present := self.outcome.fields:
+            support.METRICS.check(present)
         # The rows and the outcome of each censoring group, or of the whole sample.
         self.parts: Sequence[tuple[np.ndarray | slice, Outcome]] = (
             [(slice(None), self.outcome)] if self.groups is None else self.outcome.within(self.groups)
@@ -97,15 +100,43 @@ class Observed:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """Each subject's inverse probability of censoring weight."""
-        weights = np.empty(len(self))
+        """Each subject's inverse probability of censoring weight, times any sampling weight."""
+        weights, sampling = np.empty(len(self)), self.outcome.weights
         for rows, part in self.parts:
             weights[rows] = ipcw_weights(part, self.horizon)
+            if sampling is not None:
+                weights[rows] *= sampling[rows].mean() / sampling.mean()
         return weights
 
     @cached_property
+    def shares(self) -> np.ndarray | None:
+        """Weights, of mean 1, under which the subjects stand for the population. None if they are equal.
+
+        Under delayed entry those who are seen are the healthier, so they are the `weights`.
+        """
+        if self.outcome.entry is not None:
+            return self.weights
+        return None if self.outcome.weights is None else self.outcome.relative_weights
+
+    def mean(self, values: np.ndarray) -> float:
+        """Of a number that is known for every subject, over the population."""
+        return weighted_mean(values, self.shares)
+
+    def influence_on_mean(self, values: np.ndarray) -> np.ndarray:
+        """Each subject's, on `mean`."""
+        if self.outcome.entry is not None:
+            return self.influence(self.weights * values)
+        deviations = (values - self.mean(values)) / len(self)
+        return deviations if self.shares is None else deviations * self.shares
+
+    @cached_property
     def pseudo_values(self) -> np.ndarray:
-        """Each subject's pseudo-value of the risk by the horizon."""
+        """Each subject's pseudo-value of the risk by the horizon, whose `mean` is `risk`.
+
+        Under delayed entry, where those are biased, it is whether the subject is a case.
+        """
+        if self.outcome.entry is not None:
+            return 1.0 * self.cases
         values = np.empty(len(self))
         for rows, part in self.parts:
             values[rows] = jackknife(part, self.horizon, self.cause)
@@ -131,7 +162,7 @@ class Observed:
         """`risk` with its interval."""
         if len(self.parts) == 1:
             return Incidence(self.outcome, self.cause).at(self.horizon, level)
-        influence = self.influence(self.case_weights)
+        influence = self.outcome.by_cluster(self.influence(self.case_weights))
         return Estimate(*risk_interval(self.risk, influence @ influence, critical_value(level)))
 
     @cached_property
@@ -147,6 +178,8 @@ class Observed:
 
         Terms that are weighted at several horizons need, for each part, their own `sums_by_weighting_time`.
         """
+        if self.outcome.fields:
+            return self._derivative(terms, by_time)
         influence = terms - terms.mean()
         for k, (rows, part) in enumerate(self.parts):
             sets = part.sets
@@ -157,8 +190,13 @@ class Observed:
         n = len(self)
         return influence / np.sqrt(n * (n - 1)) if n > 1 else influence * np.nan
 
-
-def sums_by_weighting_time(sets: RiskSets, terms: np.ndarray, horizon: float) -> np.ndarray:
-    """Entry k sums the terms that are weighted by G just before time k, so by `sets.censoring.values[k]`."""
-    weighted_at = np.minimum(sets.slot, sets.times.searchsorted(horizon))
-    return np.bincount(weighted_at, terms[sets.order], len(sets.times) + 1)
+    def _derivative(self, terms: np.ndarray, by_time: list[np.ndarray] | None) -> np.ndarray:
+        """`influence` exactly, and with no factor for a small sample."""
+        influence, sampling = terms.copy(), self.outcome.relative_weights
+        for k, (rows, part) in enumerate(self.parts):
+            sums = by_time[k] if by_time else sums_by_weighting_time(part.sets, terms[rows], self.horizon)
+            influence[rows] += influence_through_weights(part.sets, sums)
+            influence[rows] += sampling[rows] * (
+                terms[rows].sum() / sampling[rows].sum() - terms.mean()
+            )  # its size
+        return influence / len(self)

@@ -7,11 +7,12 @@ import numpy as np
 from simstudy.core.errors import NotEstimable
 from simstudy.metrics.catalog import MetricValue, check_threshold
 from simstudy.metrics.formulas import benefit, outcome_variance
-from simstudy.metrics.observed import Observed, sums_by_weighting_time
+from simstudy.metrics.observed import Observed
 from simstudy.metrics.scores import Scores
 from simstudy.metrics.secondary import log_hazard_ratio
 from simstudy.survival.jit import kernel
 from simstudy.survival.risk_sets import kernel_array
+from simstudy.survival.weights import sums_by_weighting_time
 
 
 def brier(scores: Scores) -> MetricValue:
@@ -30,7 +31,12 @@ def integrated_brier(scores: Scores) -> MetricValue:
     errors, parts = np.empty(len(observed)), []
     for rows, part in observed.parts:
         sets = part.sets
-        subjects = kernel_array(part.time), observed.cases[rows], observed.weights[rows]
+        subjects = (
+            kernel_array(part.time),
+            observed.cases[rows],
+            observed.weights[rows],
+            observed.outcome.relative_weights[rows],
+        )
         errors[rows], after_leaving, while_followed = _errors_over_time(
             *subjects, kernel_array(curves[rows]), times, shares, 1 / sets.censoring.before(times)
         )
@@ -70,14 +76,16 @@ def net_benefit(scores: Scores) -> MetricValue:
 
 def benefit_above(observed: Observed, risk: np.ndarray, threshold: float) -> float:
     """The net benefit of acting on those whose risk exceeds the threshold."""
+    if observed.outcome.entry is not None:  # few of those above it may have entered early
+        return (observed.weights * (risk > threshold)) @ benefit(1.0 * observed.cases, threshold) / len(risk)
     positive = np.flatnonzero(risk > threshold)
-    if not len(positive):
+    if not (share := observed.mean(1.0 * (risk > threshold))):
         return 0.0
     try:
         found = observed.take(positive).risk
     except NotEstimable as error:
         raise NotEstimable(f"among those above the threshold, {error}") from None
-    return len(positive) / len(risk) * benefit(found, threshold)
+    return share * benefit(found, threshold)
 
 
 def _squared_errors(observed: Observed, risk: np.ndarray) -> np.ndarray:
@@ -90,6 +98,7 @@ def _errors_over_time(
     time: np.ndarray,
     case: np.ndarray,
     weight: np.ndarray,
+    sampling_weight: np.ndarray,
     curves: np.ndarray,
     times: np.ndarray,
     shares: np.ndarray,
@@ -102,7 +111,7 @@ def _errors_over_time(
         for k in range(len(times)):
             error = curves[i, k] - outcome * (own_time <= times[k])
             square, followed = shares[k] * error * error, own_time >= times[k]
-            term = square * followed_weight[k] * followed
+            term = square * followed_weight[k] * followed * sampling_weight[i]
             while_followed[k] += term
             before += term
             after += square * (not followed)

@@ -24,10 +24,3 @@ class Ranks:
         """For each subject, the mean of `by_position` over the sorted positions that share its score."""
         counts = np.bincount(self.rank)
         return (np.add.reduceat(by_position, np.cumsum(counts) - counts) / counts)[self.rank]
-
-
-def quantile(ascending: np.ndarray, share: float) -> float:
-    """numpy's default quantile, of values that are already sorted."""
-    low, part = divmod(share * (len(ascending) - 1), 1)
-    below, above = ascending[int(low)], ascending[int(low) + (part > 0)]
-    return below + part * (above - below)

@@ -17,9 +17,14 @@ from simstudy.metrics.loess import loess
 from simstudy.metrics.observed import Observed
 from simstudy.metrics.ranks import Ranks
 from simstudy.metrics.secondary import spline_risk
+from simstudy.survival import support
+from simstudy.survival.averages import Distribution
+from simstudy.survival.entry_dependence import entry_index
 from simstudy.survival.normal import critical_value, wald_p_value
 
 Smoother = Literal["spline", "loess"]
+
+_MOST_DEPENDENCE = 0.075  # at which a true calibration slope of 1 would come out near 0.9
 
 
 class Difference(NamedTuple):
@@ -74,7 +79,35 @@ class Scores:
         metric = find_metric(metric)
         metric.check(self.observed.outcome)
         self.observed.require_follow_up()
-        return metric.result(self)
+        self.require_independent_entry()
+        found, outcome = metric.result(self), self.observed.outcome
+        if outcome.cluster is not None and (by_subject := found.influence):
+            found.influence = lambda: outcome.by_cluster(by_subject())
+        return found
+
+    def require_independent_entry(self) -> None:
+        """Raises `NotEstimable` if the weights would confuse the predictions with the times of entry."""
+        if self.observed.outcome.entry is not None and self._entry_dependence > _MOST_DEPENDENCE:
+            raise NotEstimable(
+                "entry depends on the predictions"
+                + (
+                    "; give censoring_groups in which it does not"
+                    if self.observed.groups is None
+                    else ", even within its groups"
+                )
+            )
+
+    @cached_property
+    def _entry_dependence(self) -> float:
+        """A log hazard ratio for each SD of their rank; 0 if it could be chance."""
+        rank = self.ranks.below(np.ones(len(self.risk)))
+        index = entry_index(self.observed.outcome, rank[:, None], self.observed.groups)
+        if index is None or self.observed.groups is None:
+            return 0.0 if index is None else float(index.std())
+        groups = self.observed.groups
+        return float(
+            (index - (np.bincount(groups, index) / np.maximum(np.bincount(groups), 1))[groups]).std()
+        )
 
     def attempt(self, metric: MetricChoice) -> MetricValue:
         """As `result`, but NaN in place of those exceptions."""
@@ -112,7 +145,7 @@ class Scores:
     def distance_to(self, curve: np.ndarray, metric: MetricChoice) -> float:
         """A metric that `is_distance`, with another `curve` in place of the predictions."""
         other = copy(self)
-        other.distances = np.sort(np.abs(self.smoothed - curve))
+        other.distances = Distribution(np.abs(self.smoothed - curve), self.observed.shares)
         return other.result(metric).value
 
     @cached_property
@@ -136,10 +169,11 @@ class Scores:
     def smoothed(self) -> np.ndarray:
         """The calibration curve at each subject's prediction."""
         if self.smoother == "loess":
+            support.LOESS.check(self.observed.outcome.fields)
             return loess(self.risk, self.observed.pseudo_values)
         return spline_risk(self.observed, self.index)
 
     @cached_property
-    def distances(self) -> np.ndarray:
-        """From the predictions to the calibration curve, ascending."""
-        return np.sort(np.abs(self.smoothed - self.risk))
+    def distances(self) -> Distribution:
+        """From the predictions to the calibration curve."""
+        return Distribution(np.abs(self.smoothed - self.risk), self.observed.shares)

@@ -8,17 +8,18 @@ import pandas as pd
 
 from simstudy.core.errors import InputError
 from simstudy.metrics.catalog import (
-    METRICS,
     Metric,
     MetricChoices,
     check_threshold,
     find_metrics,
+    supporting,
     warn_not_estimable,
 )
 from simstudy.metrics.inputs import observe, pair
 from simstudy.metrics.observed import Competing
 from simstudy.metrics.scores import Difference, Scores, Smoother
 from simstudy.survival.checks import require_same_index
+from simstudy.survival.outcome import Outcome
 
 
 def score(
@@ -50,7 +51,7 @@ def score(
         The event code of interest.
     metrics
         Their names, or `Metric`s of your own. By default all that the arguments allow: `integrated_brier`
-        needs `times`, and `net_benefit` a `threshold`.
+        needs `times` and `net_benefit` a `threshold`, and some refuse delayed entry or weights.
     competing
         "account" gives the real-world risk. "censor" takes the other causes as censorings, and gives the net
         risk.
@@ -79,9 +80,9 @@ def score(
     >>> ss.score([0.5, 0.5, 0.5, 0.5], y, horizon=5, metrics=["auc", "brier"]).value.tolist()
     [0.5, 0.25]
     """
-    chosen = _chosen(metrics, times, threshold)
     require_same_index(risk=risk, censoring_groups=censoring_groups, expected=expected)
     outcomes = observe(y, horizon, cause, competing, censoring_groups)
+    chosen = _chosen(metrics, times, threshold, outcomes[0].outcome)
     scored = pair(risk, outcomes, _only_rank(chosen), times, threshold, smoother, expected)
     estimates = [scores.estimate(metric, level) for scores in scored for metric in chosen.values()]
     rows = [(e.value, e.se, e.lower, e.upper) for e in estimates]
@@ -142,9 +143,9 @@ def compare(
     pandas.DataFrame
         By metric: `first`, `second`, their difference `value`, and its `se`, `lower`, `upper` and `p_value`.
     """
-    chosen = _chosen(metrics, times, threshold)
     require_same_index(first=first, second=second, censoring_groups=censoring_groups)
     outcomes = observe(y, horizon, cause, competing, censoring_groups)
+    chosen = _chosen(metrics, times, threshold, outcomes[0].outcome)
     ones, others = (
         pair(risk, outcomes, _only_rank(chosen), times, threshold, smoother) for risk in (first, second)
     )
@@ -155,10 +156,12 @@ def compare(
     return _table(rows, list(Difference._fields), tuple(chosen), ones, several=np.ndim(horizon) > 0)
 
 
-def _chosen(metrics: MetricChoices | None, times: Any, threshold: float | None) -> dict[str, Metric]:
+def _chosen(
+    metrics: MetricChoices | None, times: Any, threshold: float | None, outcome: Outcome
+) -> dict[str, Metric]:
     if metrics is None:
         given = {"integrated_brier": times, "net_benefit": threshold}
-        metrics = [name for name in METRICS if given.get(name, True) is not None]
+        metrics = [name for name in supporting(outcome) if given.get(name, True) is not None]
     chosen = find_metrics(metrics)
     if not chosen:
         raise InputError("metrics is empty; name at least one, or leave it out for all")

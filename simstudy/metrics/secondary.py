@@ -3,7 +3,7 @@
 import numpy as np
 
 from simstudy.metrics.observed import Observed
-from simstudy.metrics.ranks import quantile
+from simstudy.survival.averages import Distribution
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.fine_gray import FineGrayFit
 
@@ -13,10 +13,11 @@ _NAMES = ("the predictions", "their spline term")
 
 def spline_risk(observed: Observed, index: np.ndarray) -> np.ndarray:
     """The risk by the horizon from a Fine-Gray fit on a restricted cubic spline of `index` (Austin 2022)."""
-    ascending = np.sort(index)
+    spread = Distribution(index, observed.shares)
+    ascending = spread.ascending
     if ascending[-1] - ascending[0] < _TIED:
         return np.full(len(index), observed.risk)
-    low, middle, high = (quantile(ascending, share) for share in (0.1, 0.5, 0.9))
+    low, middle, high = map(spread.quantile, (0.1, 0.5, 0.9))
     two_values = ascending[ascending.searchsorted(ascending[0] + _TIED)] > ascending[-1] - _TIED
     columns = [index]
     if min(middle - low, high - middle) > _TIED and not two_values:

@@ -11,7 +11,15 @@ from simstudy.adapters.estimators import has_pipeline, takes_missing
 from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError
 from simstudy.models.settings import CensoringSettings, columns_named
-from simstudy.survival.checks import as_matrix, check_cause, default_names, is_pandas, only_at, require_finite
+from simstudy.survival.checks import (
+    as_matrix,
+    check_cause,
+    default_names,
+    is_pandas,
+    only_at,
+    require_finite,
+    require_same_index,
+)
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.risk_model import Capabilities
 from simstudy.survival.weights import CensoringCovariates
@@ -60,13 +68,16 @@ class SurvivalModel(BaseEstimator):
         tags.input_tags.allow_nan = self._passes_missing
         return tags
 
-    def _fit_inputs(self, X: Any, y: Any) -> tuple[np.ndarray, Outcome]:
+    def _fit_inputs(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[np.ndarray, Outcome]:
         """Forgets any earlier fit, learns the columns, and returns the float matrix and the outcome."""
         for name in list(vars(self)):
             if name[-1] == "_":
                 delattr(self, name)
         check_cause(self.cause)
         outcome = Outcome.of(y)
+        if sample_weight is not None:
+            require_same_index(X=X, sample_weight=sample_weight)
+            outcome = outcome.with_sample_weight(sample_weight)
         self._outcome = Outcome(outcome.time, outcome.event)  # without the sort and labels, for its pickle
         self._columns: list[Any] | None = None
         self.levels_: dict[Any, list[Any]] = {}

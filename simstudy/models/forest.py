@@ -32,10 +32,10 @@ class _Trees(SurvivalModel):
         """Raises `InputError` for what is wrong whatever the data."""
         return self._settings(**{name: getattr(self, name) for name in self._settings.model_fields})
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
         settings = self.check_options()
-        X, outcome = self._fit_inputs(X, y)
+        X, outcome = self._fit_inputs(X, y, sample_weight)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         self.fit_ = GrownForest(outcome, X, self.cause, settings, seed, effective_n_jobs(self.n_jobs))
         return self

@@ -11,6 +11,7 @@ from simstudy.adapters.weighted import require_probabilities, taking_weights
 from simstudy.core.errors import InputError
 from simstudy.models.base import HorizonModel
 from simstudy.models.settings import IPCWSettings
+from simstudy.survival import support
 from simstudy.survival.checks import check_horizon, is_pandas
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.risk_model import Capabilities
@@ -87,10 +88,11 @@ class IPCW(HorizonModel):
         require_probabilities(self.classifier)
         return copy(self.classifier)
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
         classifier, horizon = self.check_options(), check_horizon(self.horizon)
-        matrix, outcome = self._fit_inputs(X, y)
+        matrix, outcome = self._fit_inputs(X, y, sample_weight)
+        support.WEIGHTED_CLASSIFIER.check(outcome.fields)
         X, cases = self._learner_inputs(classifier, X, matrix), outcome.cases(self.cause, horizon)
         if self.competing == "censor":
             outcome = outcome.censoring_others(self.cause)

@@ -9,6 +9,7 @@ from sklearn.base import is_regressor
 
 from simstudy.core.errors import InputError
 from simstudy.models.base import HorizonModel
+from simstudy.survival import support
 from simstudy.survival.checks import check_horizon
 from simstudy.survival.pseudo import PseudoFit, jackknife
 from simstudy.survival.risk_model import Capabilities
@@ -70,10 +71,11 @@ class PseudoValue(HorizonModel):
                 f"regressor must be a scikit-learn regressor, such as Ridge(); found {self.regressor!r}"
             )
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
         self.check_options()
-        matrix, outcome = self._fit_inputs(X, y)
+        matrix, outcome = self._fit_inputs(X, y, sample_weight)
+        support.PSEUDO_VALUES.check(outcome.fields)
         X, horizon = self._learner_inputs(self.regressor, X, matrix), check_horizon(self.horizon)
         covariates = self._censoring_covariates(matrix, self.censoring, self.censoring_covariates)
         if self.regressor is None:

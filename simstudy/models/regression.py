@@ -49,12 +49,14 @@ class _Regression(SurvivalModel):
         """Their covariance matrix."""
         return self._main.covariance
 
-    def predict_risk(self, X: Any, times: Any) -> np.ndarray:
-        return self._fitted.predict_risk(self._inputs(X), times)
+    def predict_risk(self, X: Any, times: Any, strata: Any = None) -> np.ndarray:
+        """The risk by each time: shape (rows, times). If fitted with `strata`, give each row's, or one."""
+        require_same_index(X=X, strata=strata)
+        return self._fitted.predict_risk(self._inputs(X), times, strata)
 
-    def baseline(self, times: Any) -> np.ndarray:
+    def baseline(self, times: Any, stratum: Any = None) -> np.ndarray:
         """The cumulative hazard where every coded column is 0."""
-        return self._main.baseline(times)
+        return self._main.baseline(times, stratum)
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
         """By term: `coef`, `se`, the hazard `ratio` with its `lower` and `upper` limits, and `p_value`."""
@@ -136,9 +138,12 @@ class Cox(_Semiparametric):
         self.cause = cause
         self.ties = ties
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
-        X, outcome = self._fit_inputs(X, y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself.
+
+        `sample_weight` stands for the outcome's `weights`.
+        """
+        X, outcome = self._fit_inputs(X, y, sample_weight)
         self.fit_ = CoxFit(outcome, X, self.cause, self.ties, self.names_)
         return self
 
@@ -178,10 +183,10 @@ class FineGray(_Semiparametric):
         self.censoring = censoring
         self.censoring_covariates = censoring_covariates
 
-    def fit(self, X: Any, y: Any, censoring_groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, censoring_groups: Any = None, sample_weight: Any = None) -> Self:
         """`censoring_groups` holds a label for each row; censoring is then estimated within each group."""
         require_same_index(X=X, censoring_groups=censoring_groups)
-        X, outcome = self._fit_inputs(X, y)
+        X, outcome = self._fit_inputs(X, y, sample_weight)
         groups = censoring_codes(censoring_groups, len(X))
         covariates = self._censoring_covariates(X, self.censoring, self.censoring_covariates)
         if covariates is None:
@@ -213,9 +218,12 @@ class CauseSpecificCox(_Regression):
         self.cause = cause
         self.ties = ties
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
-        X, outcome = self._fit_inputs(X, y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself.
+
+        `sample_weight` stands for the outcome's `weights`.
+        """
+        X, outcome = self._fit_inputs(X, y, sample_weight)
         self.fit_ = CauseSpecificFit(outcome, X, self.cause, self.ties, self.names_)
         return self
 
@@ -242,7 +250,7 @@ class Weibull(_Proportional):
     Attributes
     ----------
     coef_, shape_, scale_
-        In H(t | x) = (t / scale_) ** shape_ * exp(coef_ . x).
+        In H(t | x) = (t / scale_) ** shape_ * exp(coef_ . x). With strata, the last two are dicts by label.
     """
 
     _is_net = True
@@ -251,21 +259,28 @@ class Weibull(_Proportional):
     def __init__(self, cause: int = 1) -> None:
         self.cause = cause
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
-        X, outcome = self._fit_inputs(X, y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself.
+
+        `sample_weight` stands for the outcome's `weights`.
+        """
+        X, outcome = self._fit_inputs(X, y, sample_weight)
         self.fit_ = WeibullFit(outcome, X, self.cause, self._exponential, self.names_)
         return self
 
     @property
-    def shape_(self) -> float:
+    def shape_(self) -> float | dict[Any, float]:
         """The Weibull shape: above 1, the hazard rises with time."""
-        return self._fitted.shape
+        return self._by_stratum(self._fitted.shapes)
 
     @property
-    def scale_(self) -> float:
+    def scale_(self) -> float | dict[Any, float]:
         """The Weibull scale of a subject for whom every coded column is 0."""
-        return self._fitted.scale
+        return self._by_stratum(self._fitted.scales)
+
+    def _by_stratum(self, values: np.ndarray) -> float | dict[Any, float]:
+        labels = self._fitted.strata.labels
+        return dict(zip(labels, values.tolist(), strict=True)) if labels else float(values[0])
 
 
 class Exponential(Weibull):

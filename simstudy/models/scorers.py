@@ -21,7 +21,8 @@ from simstudy.metrics.inputs import observe, pair
 from simstudy.metrics.observed import Competing
 from simstudy.metrics.scores import Smoother
 from simstudy.survival.checks import check_horizon
-from simstudy.survival.outcome import outcome
+from simstudy.survival.outcome import Outcome, outcome
+from simstudy.survival.strata import InStrata, StratifiedModel
 
 
 def scorer(
@@ -90,6 +91,12 @@ class Scorer:
             )
             needs = "risk curves" if metric.needs == "curves" else "risks"
             raise InputError(f"{metric.name} needs {needs}, but this model {lack}; allowed: {allowed}")
+        if (subjects := Outcome.of(y)).strata is not None:  # they choose the model's baselines
+            model, X, y = (
+                StratifiedModel(model),
+                InStrata(X, subjects.strata),
+                subjects.without("strata").to_array(),
+            )
         (observed,) = observe(
             y, self.horizon, self.cause or model.capabilities.cause or 1, self.competing, None
         )

@@ -25,8 +25,15 @@ _RATES = {
     "follow_up_events": "Events of {} in all follow-up",
     "follow_up_lost": "Share lost in all follow-up",
     "follow_up_censored": "Share censored in all follow-up, or at its end",
+    "truncated": "Share of the population who are never seen",
+    "share": "Share with {}",
 }
-_SCALES = {"scale": "Scale of {}", "censoring_scale": "Scale of censoring"}
+_SCALES = {
+    "scale": "Scale of {}",
+    "censoring_scale": "Scale of censoring",
+    "entry_scale": "Scale of entry",
+    "intercept": "Intercept of {}",
+}
 _LIMITS = {
     "km_limit": "Limit of 1 − KM for {}",
     "km_gap": "Limit of 1 − KM minus incidence of {}",
@@ -64,6 +71,8 @@ def achieved_rates(outline: Outline) -> Table | None:
         if has_targets
         else "Achieved rates, at the horizon unless stated, averaged over the samples."
     )
+    if any("truncated" in scenario.facts for scenario in outline.scenarios):
+        caption += " They are among those who are seen, while stated rates hold before delayed entry."
     return _by_scenario(outline, caption, "Quantity", columns)
 
 

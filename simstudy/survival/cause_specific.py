@@ -22,8 +22,10 @@ from simstudy.survival.incidence import risk_interval
 from simstudy.survival.jit import kernel
 from simstudy.survival.normal import critical_value
 from simstudy.survival.outcome import Outcome
+from simstudy.survival.paths import follow
 from simstudy.survival.proportional import ColumnNames
 from simstudy.survival.risk_model import Capabilities, RiskModel
+from simstudy.survival.risk_sets import ratio
 
 _ERROR = 1e-12  # at most, of a step
 _BLOCK = 128  # subjects whose monomials stay in cache
@@ -38,50 +40,61 @@ class CauseSpecificFit(RiskModel):
         self, outcome: Outcome, X: Any, cause: int = 1, ties: Ties = "breslow", names: ColumnNames = None
     ) -> None:
         support.CAUSE_SPECIFIC_COX.check(outcome.fields)
-        sets = outcome.sets
-        self.cause, self.follow_up = cause, sets.follow_up()
-        self.fits = {cause: CoxFit(outcome, X, cause, ties, names)}
+        self.cause, self.fits = cause, {cause: CoxFit(outcome, X, cause, ties, names)}
+        sets, self.strata = outcome.sets, self.fits[cause].strata
         for other in sets.causes:
             try:
                 self.fits[other] = self.fits.get(other) or CoxFit(outcome, X, other, ties, names)
             except (NotEstimable, NotConverged) as error:
                 raise type(error)(f"in the model of competing cause {other}: {error}") from None
-        self.times = sets.times[sets.events > 0]
-        self._jumps = np.array([
-            np.bincount(self.times.searchsorted(fit.case_times), fit.solution.jumps, len(self.times))
-            for fit in self.fits.values()
-        ])  # fmt: skip
+        self._follow_up = [sets.follow_up(None, stratum) for stratum in range(len(self.strata))]
+        self._slots = np.flatnonzero(sets.events)
+        self._times, self._starts = sets.times[self._slots], self._slots.searchsorted(sets.bounds[1]).tolist()
+        self._jumps = self.jumps_at(self._slots)
 
-    def predict_risk(self, X: Any, times: Any) -> np.ndarray:
+    def jumps_at(self, slots: np.ndarray) -> np.ndarray:
+        """Each cause's baseline hazard at the ascending `slots`, which hold all events: (causes, slots)."""
+        return np.array([fit.jumps_at(slots) for fit in self.fits.values()])
+
+    def relative_hazards(self, X: Any) -> np.ndarray:
+        """Shape (causes, rows)."""
+        return np.array([fit.relative_hazard(X) for fit in self.fits.values()])
+
+    def require_follow_up(self, time: float, stratum: int = 0) -> None:
+        self._follow_up[stratum].require(time)
+
+    def predict_risk(self, X: Any, times: Any, strata: Any = None) -> np.ndarray:
         """The product-limit incidence, shape (rows, times)."""
-        times = check_times(times)
-        self.follow_up.require(times.max(initial=0))
-        relative = np.array([fit.relative_hazard(X) for fit in self.fits.values()])
-        ends, columns = np.unique(self.times.searchsorted(times, "right"), return_inverse=True)
-        return product_limit(relative, self._jumps, ends)[:, columns]
+        times, relative = check_times(times), self.relative_hazards(X)
 
-    def risk_at(self, x: Any, time: float, level: float = 0.95) -> Estimate:
+        def in_stratum(code: int, rows: np.ndarray | slice) -> np.ndarray:
+            self.require_follow_up(times.max(initial=0), code)
+            own = slice(*self._starts[code : code + 2])
+            ends, columns = np.unique(self._times[own].searchsorted(times, "right"), return_inverse=True)
+            return product_limit(relative[:, rows], self._jumps[:, own], ends)[:, columns]
+
+        return self.strata.each(strata, relative.shape[1], in_stratum)
+
+    def risk_at(self, x: Any, time: float, level: float = 0.95, stratum: Any = None) -> Estimate:
         """One subject's risk. Its SE is the infinitesimal jackknife, as Aalen-Johansen's is."""
-        risk, x = self.predict_risk([x], time)[0, 0], np.asarray(x, np.float64)
-        influence = np.zeros(len(self.fits[self.cause].solution.risk))
-        for fit, slopes in zip(self.fits.values(), self._slopes(x, time), strict=True):
-            by_case = slopes[self.times.searchsorted(fit.case_times)] * fit.solution.jumps
-            influence += fit.hazard_influence(x, by_case)
+        risk, x = self.predict_risk([x], time, stratum)[0, 0], np.asarray(x, np.float64)
+        code, relative = self.strata.code(stratum), self.relative_hazards([x])
+        own, slopes = slice(*self._starts[code : code + 2]), np.zeros(self._jumps.shape)
+        paths = follow(
+            relative, np.ascontiguousarray(self._jumps[:, own]), 1.0 * (self._times[own] <= time), np.ones(1)
+        )
+        slopes[:, own] = paths.by_jump
+        influence = self.fits[self.cause].outcome.by_cluster(
+            self.influence(x[None], self._slots, paths.by_hazard, slopes)
+        )
         return Estimate(*risk_interval(risk, influence @ influence, critical_value(level)))
 
-    def _slopes(self, x: np.ndarray, time: float) -> np.ndarray:
-        """The derivatives of the risk in the baseline jumps: shape (causes, event times)."""
-        relative = np.array([fit.relative_hazard([x]) for fit in self.fits.values()])
-        hazards = relative * self._jumps * (self.times <= time)
-        total = hazards.sum(axis=0)
-        excess = np.maximum(total, 1)
-        own, alive = hazards[0] / excess, np.cumprod(1 - total / excess)
-        before = np.append(1, alive[:-1])
-        later = np.append(np.cumsum((before * own)[:0:-1])[::-1], 0)
-        # Any jump takes away the risk still to come; or where it is scaled, the cause's share of this one.
-        displaced = np.divide(later, alive, out=own, where=alive > 0)
-        of_interest = np.arange(len(relative))[:, None] == 0
-        return relative * (before / excess * (self.times <= time)) * (of_interest - displaced)
+    def influence(
+        self, X: np.ndarray, slots: np.ndarray, by_hazard: np.ndarray, by_jump: np.ndarray
+    ) -> np.ndarray:
+        """`CoxFit.influence_on_paths` summed over the causes, for each of which the arguments have a row."""
+        parts = zip(self.fits.values(), by_hazard, by_jump, strict=True)
+        return np.sum([fit.influence_on_paths(X, slots, *slopes) for fit, *slopes in parts], axis=0)
 
 
 def product_limit(relative: np.ndarray, jumps: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -91,7 +104,7 @@ def product_limit(relative: np.ndarray, jumps: np.ndarray, ends: np.ndarray) -> 
     jumps at one time sum to more than 1, they are scaled to sum to 1.
     """
     totals = jumps.sum(axis=1, keepdims=True)
-    hazards, shares = relative * totals, jumps / totals
+    hazards, shares = relative * totals, ratio(jumps, totals)
     bounds = 4 ** np.ceil(np.log2(np.maximum(hazards.max(axis=0), 1)) / 2)
     result = np.empty((len(bounds), len(ends)))
     for bound in np.unique(bounds):

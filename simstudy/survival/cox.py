@@ -6,20 +6,22 @@ import numpy as np
 
 from simstudy.core.errors import InputError, NotEstimable, unknown
 from simstudy.survival import support
-from simstudy.survival.jit import kernel
-from simstudy.survival.likelihood import Comparisons, score_residuals, tie_means
+from simstudy.survival.comparisons import Arrangement, arrange
+from simstudy.survival.likelihood import Comparisons, tie_means
+from simstudy.survival.likelihood_fit import LikelihoodFit
 from simstudy.survival.outcome import Outcome
-from simstudy.survival.proportional import ColumnNames, ProportionalFit, Solution, design, require_cases
+from simstudy.survival.proportional import ColumnNames, Solution, design, require_cases
 from simstudy.survival.risk_model import Capabilities
-from simstudy.survival.risk_sets import FollowUp, RiskSets
+from simstudy.survival.risk_sets import FollowUp
 
 Ties = Literal["efron", "breslow"]
 
 
-class CoxFit(ProportionalFit):
+class CoxFit(LikelihoodFit):
     """The hazard of one cause, with the others censored, so that `predict_risk` is the net risk.
 
-    The rows of X are those of `outcome`. `names` label its columns in messages.
+    The rows of X are those of `outcome`. `names` label its columns in messages. `case_times` ascend within
+    each stratum, and `case_slots` are their slots in the risk sets.
     Raises `NotEstimable` without events or with collinear columns, and `NotConverged` under separation.
     """
 
@@ -31,37 +33,36 @@ class CoxFit(ProportionalFit):
         support.COX.check(outcome.fields)
         if ties not in ("efron", "breslow"):
             raise InputError(unknown("ties", ties, ("efron", "breslow")))
-        sets = outcome.sets
-        comparisons = Comparisons(*self._arrange(sets, cause, ties))
-        self._solve(X, comparisons, names, sets.follow_up(cause))
+        self._solve(X, self._arrange(outcome, cause, ties).comparisons, names)
 
-    def influence(self) -> np.ndarray:
-        """dfbeta, shape (rows, columns): to first order, the coefficients less those fitted without a row."""
-        fit = self.solution
-        result = np.empty(fit.Z.T.shape)
-        result[fit.sets.rows] = self._residuals(fit.Z, fit.means).T @ fit.inverse / fit.scale
-        return result
+    def __getstate__(self) -> dict[str, Any]:
+        follow_up = {code: self.follow_up(code) for code in range(len(self.strata))}
+        return super().__getstate__() | {"_follow_up": follow_up}
 
-    def hazard_influence(self, x: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        """By row, its influence on a function of the hazard at `x`.
+    def follow_up(self, stratum: int = 0) -> FollowUp:
+        """How far its predictions reach."""
+        if stratum not in self._follow_up:
+            only = self.cause if self.capabilities.net else None
+            self._follow_up[stratum] = self.outcome.sets.follow_up(only, stratum)
+        return self._follow_up[stratum]
 
-        `slopes` are the function's derivatives in the log of the hazard's jump at each case.
+    def cases_of(self, stratum: int) -> slice:
+        """Its part of the arrays by case."""
+        return slice(*self.solution.sets.bounds[1, stratum : stratum + 2].tolist())
+
+    def jumps_at(self, slots: np.ndarray) -> np.ndarray:
+        """The hazard at `centre` at each of the ascending `slots`, which must hold those of all cases."""
+        return np.bincount(slots.searchsorted(self.case_slots), self.solution.jumps, len(slots))
+
+    def influence_on_paths(
+        self, X: np.ndarray, slots: np.ndarray, by_hazard: np.ndarray, by_jump: np.ndarray
+    ) -> np.ndarray:
+        """By row, its influence on a function of the hazards of the subjects `X`.
+
+        Its derivatives are `by_hazard` in their log relative hazards, and `by_jump` in `jumps_at(slots)`.
         """
-        return self.influence_through(slopes.sum() * (x - self.centre), slopes)
-
-    def influence_through(self, by_coefficient: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        """By row, its influence on a function of the coefficients and of the hazard at `centre`.
-
-        The arguments are its derivatives in the coefficients, and in the log of that hazard's jump at each
-        case.
-        """
-        fit = self.solution
-        # This influence has the form of a score residual, and both are linear in Z and the means.
-        gradient = by_coefficient / fit.scale - fit.means @ slopes
-        direction, result = gradient @ fit.inverse, np.empty(len(fit.risk))
-        Z, means = direction @ fit.Z, direction @ fit.means - slopes
-        result[fit.sets.rows] = self._residuals(Z[None], means[None])[0]
-        return result
+        slopes = by_jump[slots.searchsorted(self.case_slots)] * self.solution.jumps
+        return self.influence_through(by_hazard @ (X - self.centre), slopes)
 
     def schoenfeld(self) -> np.ndarray:
         """Shape (cases, columns): each case's covariates less the mean of its risk set."""
@@ -71,25 +72,28 @@ class CoxFit(ProportionalFit):
     def scaled_schoenfeld(self) -> np.ndarray:
         """Residuals whose mean around each time estimates the coefficients at that time."""
         fit = self.solution
-        return self.coef + len(fit.jumps) * self.schoenfeld() / fit.scale @ fit.inverse / fit.scale
+        weighted = self.schoenfeld() * fit.sets.own[:, None]
+        return self.coef + len(fit.jumps) * weighted / fit.scale @ fit.inverse / fit.scale
 
-    def _arrange(self, sets: RiskSets, cause: int, ties: Ties) -> list[np.ndarray]:
-        self.case_times, *arranged = _cases_first(
-            sets.order, sets.event, sets.slot, sets.times, cause, ties == "efron"
-        )
-        require_cases(len(self.case_times), cause)
+    def _arrange(self, outcome: Outcome, cause: int, ties: Ties) -> Arrangement:
+        self._keep(outcome)
+        arranged = arrange(outcome.sets, cause, ties == "efron")
+        require_cases(len(arranged.case_slots), cause)
+        self.cause, self.case_slots = cause, arranged.case_slots
+        self.case_times = outcome.sets.times[self.case_slots]
+        self._follow_up: dict[int, FollowUp] = {}
         return arranged
 
-    def _solve(self, X: Any, comparisons: Comparisons, names: ColumnNames, follow_up: FollowUp) -> None:
+    def _solve(self, X: Any, comparisons: Comparisons, names: ColumnNames) -> None:
+        outcome, offset = self.outcome, None
         X, self.names = design(X, len(comparisons.rows), names)
-        self.solution = fit = Solution(X, comparisons, self.names)
-        self.coef, self.centre, self.follow_up = fit.beta / fit.scale, fit.centre, follow_up
-
-    def _residuals(self, Z: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """By position, each subject's part in the sum over cases of Z - means: the score residuals."""
-        fit, result = self.solution, np.empty(Z.shape)
-        score_residuals(Z, means, fit.jumps, fit.risk, fit.sets, result)
-        return result
+        if outcome.weights is not None:
+            with np.errstate(divide="ignore"):
+                offset = np.log(outcome.relative_weights)[comparisons.rows.view(np.int64)]
+        self.solution = fit = Solution(X, comparisons, self.names, offset)
+        if outcome.entry is not None:
+            fit.require_digits()
+        self.coef, self.centre = fit.beta / fit.scale, fit.centre
 
     def _require_hazards(self) -> None:
         if not self.solution.has_hazards:
@@ -98,54 +102,13 @@ class CoxFit(ProportionalFit):
                 "hold but risks cannot be computed; transform the covariate or correct the outlier"
             )
 
-    def _hazard(self, times: np.ndarray) -> np.ndarray:
-        self.follow_up.require(times.max(initial=0))
-        return np.append(0, self.solution.jumps.cumsum())[self.case_times.searchsorted(times, "right")]
+    def _hazard(self, times: np.ndarray, stratum: int) -> np.ndarray:
+        self.follow_up(stratum).require(times.max(initial=0))
+        cases = self.cases_of(stratum)
+        reached = self.case_times[cases].searchsorted(times, "right")
+        return np.append(0, self.solution.jumps[cases].cumsum())[reached]
 
-    def _log_hazard_variance(self, x: np.ndarray, time: float) -> float:
-        shares = self._shares(time)
-        gradient = self._gradient(x, shares)
-        return shares @ shares + gradient @ self.solution.inverse @ gradient
-
-    def _shares(self, time: float) -> np.ndarray:
-        """Each case's share of the hazard by `time`: the derivative of its log in the log of that jump."""
-        shares = self.solution.jumps * (self.case_times <= time)
-        return shares / shares.sum()
-
-    def _gradient(self, x: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        """In the standardised coefficients. The arguments are those of `hazard_influence`."""
-        fit = self.solution
-        return slopes.sum() * (x - fit.centre) / fit.scale - fit.means @ slopes
-
-
-@kernel
-def _cases_first(
-    order: np.ndarray, event: np.ndarray, slot: np.ndarray, times: np.ndarray, cause: int, efron: bool
-) -> tuple[np.ndarray, ...]:
-    """The cases' times and the first fields of `Comparisons`: sorted rows, with cases first among ties."""
-    n, count = len(order), 0
-    for i in range(n):
-        count += event[i] == cause
-    rows, cases = np.empty(n, np.uint64), np.empty(count + 1, np.int64)
-    k = 0
-    for i in range(n):  # without a branch, which the data would make unpredictable
-        rows[i], cases[k] = order[i], i
-        k += event[i] == cause
-    first, after = np.empty(count, np.uint64), np.empty(count, np.uint64)
-    case_times, share = np.empty(count), np.zeros(count)
-    k = 0
-    while k < count:
-        start, u, tied = cases[k], slot[cases[k]], 1
-        while start and slot[start - 1] == u:
-            start -= 1
-        while k + tied < count and slot[cases[k + tied]] == u:
-            tied += 1
-        for rank in range(tied):
-            i = cases[k]
-            rows[i], rows[start + rank] = rows[start + rank], rows[i]
-            case_times[k], cases[k], first[k], after[k] = times[u], start + rank, start, start + tied
-            k += 1
-    if efron:
-        for k in range(count):
-            share[k] = (cases[k] - np.int64(first[k])) / (after[k] - first[k])
-    return case_times, rows, cases[:count].view(np.uint64), first, after, share
+    def _log_hazard_variance(self, x: np.ndarray, time: float, stratum: int) -> float:
+        cases, shares = self.cases_of(stratum), np.zeros(len(self.case_times))
+        shares[cases] = self.solution.jumps[cases] * (self.case_times[cases] <= time)
+        return self._variance_through(x, shares / shares.sum())

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from simstudy.core.errors import NotConverged, NotEstimable
+from simstudy.survival.averages import weighted_mean
 from simstudy.survival.jit import kernel
 from simstudy.survival.likelihood import cross_product, invert
 
@@ -40,12 +41,13 @@ class CloglogFit:
         response: np.ndarray,
         offset: np.ndarray | float = 0.0,
         guess: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
-        mean, flat = response.mean(), np.zeros(len(Z))
+        mean, flat = weighted_mean(response, weights), np.zeros(len(Z))
         if not 1e-12 < mean < 1 - 1e-12:
             raise NotEstimable("the observed risk is 0 or 1")
         flat[-1] = np.log(-np.log1p(-mean))
-        self._Z, self._response, self._offset = Z, response, offset
+        self._Z, self._response, self._offset, self._weights = Z, response, offset, weights
         self.beta = minimise(self._loss, Z, [flat] if guess is None else [guess, flat])
 
     def influence(self) -> np.ndarray:
@@ -58,7 +60,7 @@ class CloglogFit:
         # numpy's exponential is vectorised, numba's is not.
         hazard = np.exp(np.minimum(index, 30.0, out=index), out=index)
         survival = np.negative(hazard)
-        return _squares(self._response, hazard, np.exp(survival, out=survival))
+        return _squares(self._response, hazard, np.exp(survival, out=survival), self._weights)
 
 
 def _descend(loss: Loss, Z: np.ndarray, beta: np.ndarray) -> tuple[float, np.ndarray] | None:
@@ -85,13 +87,16 @@ def _descend(loss: Loss, Z: np.ndarray, beta: np.ndarray) -> tuple[float, np.nda
 
 
 @kernel
-def _squares(response: np.ndarray, hazard: np.ndarray, survival: np.ndarray) -> tuple:
+def _squares(
+    response: np.ndarray, hazard: np.ndarray, survival: np.ndarray, weights: np.ndarray | None
+) -> tuple:
     """Half the squared errors, with Newton's and Gauss-Newton's curvatures, which overwrite the inputs."""
     total, gradient = 0.0, np.empty(len(response))
     for i in range(len(response)):
         excess, rise = 1.0 - survival[i] - response[i], hazard[i] * survival[i]
-        total += 0.5 * excess * excess
-        gradient[i] = excess * rise
-        hazard[i] = rise * (rise + excess * (1.0 - hazard[i]))
-        survival[i] = rise * rise
+        weight = 1.0 if weights is None else weights[i]
+        total += 0.5 * weight * excess * excess
+        gradient[i] = weight * excess * rise
+        hazard[i] = weight * rise * (rise + excess * (1.0 - hazard[i]))
+        survival[i] = weight * rise * rise
     return total, gradient, hazard, survival

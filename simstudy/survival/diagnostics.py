@@ -7,7 +7,8 @@ import numpy as np
 
 from simstudy.core.errors import InputError, NotEstimable, unknown
 from simstudy.survival.cox import CoxFit
-from simstudy.survival.likelihood import cross_product, exposure, risk_sums
+from simstudy.survival.incidence import Incidence
+from simstudy.survival.likelihood import cross_product, exposure, risk_sums, score_residuals
 from simstudy.survival.normal import ChiSquared, chi_squared
 
 Transform = Literal["km", "identity", "log"]
@@ -16,18 +17,31 @@ Transform = Literal["km", "identity", "log"]
 def proportionality(
     fit: CoxFit, terms: Iterable[Sequence[int]], transform: Transform = "km"
 ) -> list[ChiSquared]:
-    """For each set of columns, the test of adding their products with `time_scale` to the model."""
-    solution, scale = fit.solution, time_scale(fit, transform)
+    """For each set of columns, the test of adding their products with `time_scale` to the model.
+
+    With weights or clusters its variance is robust.
+    """
+    solution, sets, scale = fit.solution, fit.solution.sets, time_scale(fit, transform)
     if scale.min() == scale.max():
         raise NotEstimable("all events are at one time, so a change of effect over time cannot be tested")
     scale = (scale - scale.mean()) / scale.std()
 
     def information(weights: np.ndarray) -> np.ndarray:
         expected = exposure(weights * solution.jumps, solution.risk, solution.sets)
-        return cross_product(solution.Z, expected) - cross_product(solution.means, weights)
+        return cross_product(solution.Z, expected) - cross_product(solution.means, weights * sets.mass)
 
-    score, mixed, own = scale @ fit.schoenfeld() / solution.scale, information(scale), information(scale**2)
+    score, mixed, own = (
+        (scale * sets.own) @ fit.schoenfeld() / solution.scale,
+        information(scale),
+        information(scale**2),
+    )
     variance = own - mixed @ solution.inverse @ mixed
+    if fit.outcome.is_robust:
+        added, present = (_residuals(fit, weights) for weights in (scale, np.ones(len(scale))))
+        influence = fit.outcome.by_cluster(
+            added - mixed @ solution.inverse @ present, sets.rows.view(np.int64)
+        )
+        variance = influence @ influence.T
     tests = []
     for columns in map(list, terms):
         sizes, directions = np.linalg.eigh(variance[np.ix_(columns, columns)])
@@ -38,17 +52,30 @@ def proportionality(
     return tests
 
 
+def _residuals(fit: CoxFit, weights: np.ndarray) -> np.ndarray:
+    """The score residuals of the covariates times a number for each case."""
+    solution, result = fit.solution, np.empty(fit.solution.Z.shape)
+    sets = solution.sets._replace(own=solution.sets.own * weights)
+    score_residuals(solution.Z, solution.means, solution.jumps * weights, solution.risk, sets, result)
+    return result
+
+
 def time_scale(fit: CoxFit, transform: Transform = "km") -> np.ndarray:
-    """For each case. `km` is 1 - KM just before its time, on the fit's own risk sets."""
+    """For each case. `km` is 1 - KM just before its time, on the fit's own risk sets or its strata pooled."""
     if transform not in get_args(Transform):
         raise InputError(unknown("transform", transform, get_args(Transform)))
     if transform == "identity":
         return fit.case_times
     if transform == "log":
-        if fit.case_times[0] == 0:
+        if not fit.case_times.all():
             raise NotEstimable("an event at time 0 has no log; use the transform 'km' or 'identity'")
         return np.log(fit.case_times)
-    ones = np.ones_like(fit.solution.risk)
+    outcome, sets = fit.outcome, fit.solution.sets
+    if outcome.strata is not None:
+        pooled = Incidence(outcome.without("strata", "cluster"), fit.cause, bool(fit.capabilities.net))
+        return pooled.at(np.nextafter(fit.case_times, 0)).value * (fit.case_times > 0)
+    weights = outcome.relative_weights[sets.rows.view(np.int64)]
     _, first, tied = np.unique(fit.case_times, return_index=True, return_counts=True)
-    survival = np.cumprod(1 - tied / risk_sums(ones[None], ones, fit.solution.sets)[0, first])
+    at_risk = risk_sums(np.ones((1, len(weights))), weights, sets)[0, first]
+    survival = np.cumprod(1 - np.add.reduceat(sets.own, first) / at_risk)
     return np.repeat(1 - np.append(1, survival[:-1]), tied)

@@ -13,11 +13,11 @@ import numpy as np
 from simstudy.survival import support
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.fine_gray import SubdistributionFit
-from simstudy.survival.likelihood import Comparisons
+from simstudy.survival.likelihood import Carried
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.proportional import ColumnNames
 from simstudy.survival.weights import CensoringCovariates, CoxCensoring
-from simstudy.survival.withheld import HoldsPatients, Withheld
+from simstudy.survival.withheld import Withheld
 
 _POINTS = 14  # in each band of log r, which is 1 wide. The error of G is then below 1e-11.
 _ANGLES = np.pi * (np.arange(_POINTS) + 0.5) / _POINTS
@@ -34,7 +34,7 @@ class _Band(NamedTuple):
     upto: np.ndarray  # by case, the members whose event came before it
 
 
-class CoxWeightedFineGrayFit(SubdistributionFit, HoldsPatients):
+class CoxWeightedFineGrayFit(SubdistributionFit):
     """As `FineGrayFit`.
 
     Its sandwich allows for the coefficients and the baseline of the model of censoring.
@@ -51,47 +51,30 @@ class CoxWeightedFineGrayFit(SubdistributionFit, HoldsPatients):
         cause: int = 1,
         names: ColumnNames = None,
     ) -> None:
-        support.FINE_GRAY.check(outcome.fields)
-        arranged = self._arrange(outcome.sets, cause, "breslow")
-        self._rows = rows = arranged[0].view(np.int64)
+        support.COX_CENSORING.check(outcome.fields)
+        comparisons = self._arrange(outcome, cause, "breslow").comparisons
+        rows = comparisons.rows.view(np.int64)
         self._censoring = model = CoxCensoring(outcome, self.case_times[-1], censoring)
         self._case_clock = model.on_clock(self.case_times)
         self._case_hazard = np.zeros(len(self.case_times))
         if model.fit is not None:
             self._case_hazard = model.fit.cumulative_hazard([model.fit.centre], self._case_clock)[0]
-        event = outcome.event[rows]
+        event = outcome.event[rows] * (outcome.relative_weights[rows] > 0)
         carried = np.flatnonzero((event != 0) & (event != cause) & (outcome.time[rows] < self.case_times[-1]))
         log_relative = np.log(model.relative[rows[carried]])
         self._bands = [
-            self._band(carried[np.floor(log_relative) == low], low)
+            self._band(carried[np.floor(log_relative) == low], rows, low)
             for low in np.unique(np.floor(log_relative))
         ]
-        self._solve(X, self._comparisons(arranged), names, outcome.sets.follow_up())
+        self._solve(X, comparisons._replace(carried=Carried.joined([*map(_carried, self._bands)])), names)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return HoldsPatients.__getstate__(self) | {"_covariance": self._covariance}
-
-    def _band(self, positions: np.ndarray, low: float) -> _Band:
-        model, rows = self._censoring, self._rows[positions]
+    def _band(self, positions: np.ndarray, rows: np.ndarray, low: float) -> _Band:
+        model, rows = self._censoring, rows[positions]
         within = 2 * (np.log(model.relative[rows]) - low) - 1
         shares = (np.polynomial.chebyshev.chebvander(within, _POINTS - 1) @ _TO_POINTS).T
         of_case = np.exp(-np.outer(np.exp(low + (np.cos(_ANGLES) + 1) / 2), self._case_hazard))
         upto = model.clock[rows].searchsorted(self._case_clock)
         return _Band(positions, rows, shares * np.exp(model.own_hazard[rows]), of_case, upto)
-
-    def _comparisons(self, arranged: list[np.ndarray]) -> Comparisons:
-        """Each point of each band is a group of its own."""
-        bands = self._bands
-        if not bands:
-            return Comparisons(*arranged)
-        sizes = np.repeat([len(band.rows) for band in bands], _POINTS)
-        return Comparisons(*arranged)._replace(
-            carried=np.concatenate([np.tile(band.positions, _POINTS) for band in bands]).astype(np.uint64),
-            inverse=np.concatenate([band.of_member.ravel() for band in bands]),
-            bounds=np.append(0, sizes.cumsum()),
-            upto=np.repeat([band.upto for band in bands], _POINTS, axis=0).astype(np.uint64),
-            weight=np.vstack([band.of_case for band in bands]),
-        )
 
     def _residuals(self, Z: np.ndarray, means: np.ndarray) -> np.ndarray:
         """Adds each subject's influence through the model of censoring."""
@@ -129,6 +112,17 @@ class CoxWeightedFineGrayFit(SubdistributionFit, HoldsPatients):
             axis=0
         ) * censoring_fit.solution.jumps
         return by_member @ model.centred[band.rows], by_jump
+
+
+def _carried(band: _Band) -> Carried:
+    """Each point of a band is a group of its own."""
+    return Carried(
+        np.tile(band.positions, _POINTS).astype(np.uint64),
+        band.of_member.ravel(),
+        np.tile(band.upto, _POINTS).astype(np.uint64),
+        band.of_case.ravel(),
+        np.outer(np.arange(_POINTS + 1), [len(band.rows), len(band.upto), 0]),
+    )
 
 
 def _before_each(values: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Tests that groups have the same incidence (Gray) or the same hazard (log-rank) of one cause."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from simstudy.survival.risk_sets import RiskSets
 
 def gray_test(y: Any, group: Any, cause: int = 1) -> ChiSquared:
     """Gray's (1988) test that groups have the same cumulative incidence, with rho = 0.
+
+    With strata it sums their scores and variances.
 
     Parameters
     ----------
@@ -37,6 +40,8 @@ def gray_test(y: Any, group: Any, cause: int = 1) -> ChiSquared:
 def logrank_test(y: Any, group: Any, cause: int = 1) -> ChiSquared:
     """The log-rank test that groups have the same hazard of one cause, with the others censored.
 
+    With strata it sums their scores and variances. With weights or clusters the variance is robust.
+
     Parameters
     ----------
     y
@@ -58,7 +63,13 @@ def logrank_test(y: Any, group: Any, cause: int = 1) -> ChiSquared:
 def gray(outcome: Outcome, codes: np.ndarray, cause: int) -> ChiSquared:
     """`gray_test` of the groups with these `group_codes`."""
     support.GRAY_TEST.check(outcome.fields)
-    return _quadratic_form(*_gray(*_counts(outcome.sets, codes, cause)))
+    sets = outcome.sets
+    counts = _counts(sets, codes, cause)
+    if outcome.strata is None:
+        return _quadratic_form(*_gray(*counts))
+    starts = np.flatnonzero(sets.events).searchsorted(sets.bounds[1]).tolist()
+    parts = [_gray(*(table[start:end] for table in counts)) for start, end in pairwise(starts)]
+    return _quadratic_form(*(np.sum(part, axis=0) for part in zip(*parts, strict=True)))
 
 
 def logrank(outcome: Outcome, codes: np.ndarray, cause: int) -> ChiSquared:
@@ -68,10 +79,28 @@ def logrank(outcome: Outcome, codes: np.ndarray, cause: int) -> ChiSquared:
     ones = np.ones(at_risk.shape[1])
     total, events = at_risk @ ones, cases @ ones
     shares = at_risk.T / total
+    score = (cases.T - shares * events).sum(axis=1)
+    if outcome.is_robust:
+        unit = outcome.sets.weights.mean()  # the tolerances are for counts
+        influence = _score_influence(outcome, codes, cause, shares) / unit
+        if influence.shape[1] <= len(score):
+            raise NotEstimable(f"a robust test of {len(score)} groups needs more clusters than that")
+        return _quadratic_form(score / unit, influence @ influence.T)
     spread = events * (total - events) / np.maximum(total - 1, 1)
-    return _quadratic_form(
-        (cases.T - shares * events).sum(axis=1), np.diag(shares @ spread) - (shares * spread) @ shares.T
-    )
+    return _quadratic_form(score, np.diag(shares @ spread) - (shares * spread) @ shares.T)
+
+
+def _score_influence(outcome: Outcome, codes: np.ndarray, cause: int, shares: np.ndarray) -> np.ndarray:
+    """By group and cluster. `shares` are the groups' of those at risk, at the slots that have events."""
+    sets, by_slot = outcome.sets, np.zeros((len(shares), len(outcome.sets.times)))
+    by_slot[:, sets.events > 0] = shares
+    hazard, is_case, group = sets.count(cause) / sets.at_risk, sets.event == cause, codes[sets.order]
+    martingale = sets.influence(-hazard, np.ones(len(hazard)), is_case)
+    residuals = [
+        martingale * (group == code) - sets.influence(-hazard * share, share, is_case)
+        for code, share in enumerate(by_slot)
+    ]
+    return outcome.by_cluster(np.array(residuals), sets.order)
 
 
 def _counts(sets: RiskSets, codes: np.ndarray, cause: int) -> tuple[np.ndarray, ...]:
@@ -80,7 +109,9 @@ def _counts(sets: RiskSets, codes: np.ndarray, cause: int) -> tuple[np.ndarray, 
         raise NotEstimable("there is only one group")
     if not sets.count(cause).any():
         raise NotEstimable(f"no events of cause {cause}")
-    return _by_group(codes[sets.order], groups, sets.event, sets.slot, sets.events, cause)
+    entered = sets.entered if sets.has_entry or sets.bounds.shape[1] > 2 else None
+    weights = sets.weights if sets.has_weights else None
+    return _by_group(codes[sets.order], groups, sets.event, entered, sets.slot, weights, sets.events, cause)
 
 
 def _quadratic_form(score: np.ndarray, covariance: np.ndarray) -> ChiSquared:
@@ -98,9 +129,16 @@ def _quadratic_form(score: np.ndarray, covariance: np.ndarray) -> ChiSquared:
 
 @kernel
 def _by_group(
-    group: np.ndarray, groups: int, event: np.ndarray, slot: np.ndarray, events: np.ndarray, cause: int
+    group: np.ndarray,
+    groups: int,
+    event: np.ndarray,
+    entered: np.ndarray | None,
+    slot: np.ndarray,
+    weights: np.ndarray | None,
+    events: np.ndarray,
+    cause: int,
 ) -> tuple[np.ndarray, ...]:
-    """Those at risk, the cases and the competing events: shape (times with any event, groups)."""
+    """Those at risk, the cases and the competing events: shape (slots with any event, groups)."""
     row, size = np.empty(len(events), np.int64), 0
     for u in range(len(events)):
         size += events[u] > 0
@@ -111,10 +149,12 @@ def _by_group(
         np.zeros((size + 1, groups)),
     )
     for i in range(len(group)):
-        u, k = row[slot[i]], group[i]
-        at_risk[u, k] += 1
-        cases[u, k] += event[i] == cause
-        competing[u, k] += (event[i] != cause) & (event[i] != 0)
+        u, k, weight = row[slot[i]], group[i], 1.0 if weights is None else weights[i]
+        at_risk[u, k] += weight
+        cases[u, k] += weight * (event[i] == cause)
+        competing[u, k] += weight * ((event[i] != cause) & (event[i] != 0))
+        if entered is not None:
+            at_risk[row[entered[i] - 1] if entered[i] else 0, k] -= weight
     for u in range(size - 1, 0, -1):
         for k in range(groups):
             at_risk[u, k] += at_risk[u + 1, k]

@@ -1,5 +1,6 @@
 """The Aalen-Johansen estimator, and 1 - Kaplan-Meier as its case without competing events."""
 
+from functools import cached_property
 from math import exp, expm1, log1p, sqrt
 from typing import Any
 
@@ -7,61 +8,135 @@ import numpy as np
 
 from simstudy.core.estimate import Estimate
 from simstudy.survival import support
-from simstudy.survival.checks import check_cause, check_times
+from simstudy.survival.checks import check_times
+from simstudy.survival.incidence_variance import robust_variances
 from simstudy.survival.jit import kernel
 from simstudy.survival.normal import critical_value
 from simstudy.survival.outcome import Outcome
+from simstudy.survival.questions import Quantity
+from simstudy.survival.risk_sets import ratio
 
 
-class Incidence:
-    """The risk of one cause over time: Aalen-Johansen, or with `net` 1 - KM, which censors other causes.
+class RiskCurve:
+    """The risk of one cause over time. `times` are the distinct observed ones.
 
-    `times` are the distinct observed times. Asking past follow-up raises `NotEstimable`.
+    Asking past follow-up raises `NotEstimable`.
     """
 
-    def __init__(self, outcome: Outcome, cause: int, net: bool = False) -> None:
-        (support.KAPLAN_MEIER if net else support.AALEN_JOHANSEN).check(outcome.fields)
-        sets = outcome.sets
-        self.times = sets.times
-        self.follow_up = sets.follow_up(cause if net else None)
-        self._at_risk, self._cases = sets.at_risk, sets.count(cause)
-        self._events = self._cases if net else sets.events
-        # As in `Steps`, entry 0 holds before the first time.
-        curves = np.empty((3, len(self.times) + 1))
-        self._survival, self._risk, self._variance = curves[0], curves[1], curves[2]
-        _curves(self._at_risk, self._events, self._cases, curves)
+    outcome: Outcome
+    times: np.ndarray
+
+    @property
+    def end(self) -> float:
+        """The last time at which it can be asked for."""
+        return self.times[-1]
 
     def at(self, times: Any, level: float = 0.95) -> Estimate:
         """Numbers for one time, arrays for several. The interval is on the scale log(-log(1 - F))."""
-        z = critical_value(level)
-        if isinstance(times, float | int) and 0 <= times < np.inf:
-            self.follow_up.require(times)
-            k = self.times.searchsorted(times, "right")
-            return Estimate(*risk_interval(self._risk[k], self._variance[k], z))
-        steps = self.times.searchsorted(self._usable(times), "right")
-        return _estimate(_intervals(self._risk[steps], self._variance[steps], z), times)
+        risks, variances = self._risks(check_times(times))
+        return _estimate(_intervals(risks, variances, critical_value(level)), times)
 
     def curve(self, level: float = 0.95) -> Estimate:
         """Arrays, at each of `times`."""
         return self.at(self.times, level)
 
     def at_risk(self, times: Any) -> Any:
-        """How many subjects were followed for at least each time."""
-        counts = np.append(self._at_risk, 0)[self.times.searchsorted(check_times(times))].astype(np.int64)
-        return counts if np.ndim(times) else int(counts[0])
+        """How many subjects had entered and were still followed at each time; with weights, their weight."""
+        outcome, asked = self.outcome, check_times(times)
+        counts = _weight_from(outcome.time, outcome.weights, asked)
+        if outcome.entry is not None:
+            late = np.where(outcome.entry > 0, outcome.entry, -1.0)  # at time 0, those who start then count
+            counts = np.maximum(counts - _weight_from(late, outcome.weights, asked), 0)
+        return counts if np.ndim(times) else counts[0].item()
 
     def time_lost(self, times: Any, level: float = 0.95) -> Estimate:
         """The restricted mean time lost, the area under the risk up to each time, with a Wald interval."""
-        value, se = np.array([self._area(time) for time in self._usable(times)]).reshape(-1, 2).T
-        margin = critical_value(level) * se
+        value, variance = np.array([self._area(time) for time in check_times(times)]).reshape(-1, 2).T
+        margin = critical_value(level) * (se := np.sqrt(variance))
         return _estimate(np.array([value, se, value - margin, value + margin]), times)
 
-    def _usable(self, times: Any) -> np.ndarray:
-        times = check_times(times)
-        self.follow_up.require(times.max(initial=0))
-        return times
+    def influence(self, time: float, quantity: Quantity = "risk") -> tuple[float, np.ndarray]:
+        """The estimate, and by subject its weight times the estimate's derivative in that weight."""
+        raise NotImplementedError
+
+    def _risks(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """And their variances."""
+        risks, variances = (
+            np.array([self._with_variance(time, "risk") for time in times]).reshape(-1, 2).T.copy()
+        )
+        return risks, variances
 
     def _area(self, horizon: float) -> tuple[float, float]:
+        return self._with_variance(horizon, "time_lost")
+
+    def _with_variance(self, time: float, quantity: Quantity) -> tuple[float, float]:
+        value, influence = self.influence(time, quantity)
+        influence = self.outcome.by_cluster(influence)
+        return value, influence @ influence
+
+
+class Incidence(RiskCurve):
+    """Aalen-Johansen, or with `net` 1 - KM, which censors other causes. For an outcome without strata."""
+
+    def __init__(self, outcome: Outcome, cause: int, net: bool = False) -> None:
+        support.ONE_CURVE.check(outcome.fields)
+        self.outcome, self._cause, self._net, sets = outcome, cause, net, outcome.sets
+        self.times = sets.times
+        self.follow_up = sets.follow_up(cause if net else None)
+        self._at_risk, self._cases = sets.at_risk, sets.count(cause)
+        self._events = self._cases if net else sets.events
+        # As in `Steps`, entry 0 holds before the first time.
+        curves = np.empty((3, len(self.times) + 1))
+        self._survival, self._risk, self._model_variance = curves[0], curves[1], curves[2]
+        _curves(self._at_risk, self._events, self._cases, curves)
+
+    @property
+    def end(self) -> float:
+        return min(self.times[-1], np.nextafter(self.follow_up.emptied, 0))
+
+    def at(self, times: Any, level: float = 0.95) -> Estimate:
+        if isinstance(times, float | int) and 0 <= times < np.inf:
+            self.follow_up.require(times)
+            k = self.times.searchsorted(times, "right")
+            return Estimate(*risk_interval(self._risk[k], self._variance[k], critical_value(level)))
+        return super().at(times, level)
+
+    def influence(self, time: float, quantity: Quantity = "risk") -> tuple[float, np.ndarray]:
+        self.follow_up.require(time)
+        sets, at_risk = self.outcome.sets, self._at_risk
+        by_case = self._survival[:-1] * payoffs(self.times, time, quantity) / at_risk
+        gained = np.cumsum(by_case * self._cases)
+        by_event = ratio(gained - gained[-1], at_risk - self._events)
+        by_at_risk = -(by_case * self._cases + by_event * self._events) / at_risk
+        as_case = sets.weights * (sets.event == self._cause) * by_case[sets.slot]
+        return gained[-1], sets.unsorted(sets.influence(by_at_risk, by_event, self._has_event) + as_case)
+
+    @property
+    def _has_event(self) -> np.ndarray:
+        event = self.outcome.sets.event
+        return event == self._cause if self._net else event != 0
+
+    @property
+    def _variance(self) -> np.ndarray:
+        return self._robust_variance if self.outcome.is_robust else self._model_variance
+
+    @cached_property
+    def _robust_variance(self) -> np.ndarray:
+        outcome, sets = self.outcome, self.outcome.sets
+        rows = sets.by_entry, sets.entered, sets.slot, sets.weights, outcome.units[sets.order]
+        slots = self._at_risk, self._events, self._cases, self._survival, self._risk
+        variance = robust_variances(*rows, self._has_event, sets.event == self._cause, *slots)
+        return variance * (self._risk < 1) * outcome.spread_is_known()
+
+    def _risks(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.follow_up.require(times.max(initial=0))
+        steps = self.times.searchsorted(times, "right")
+        return self._risk[steps], self._variance[steps]
+
+    def _area(self, horizon: float) -> tuple[float, float]:
+        if self.outcome.is_robust:
+            return super()._area(horizon)
+        self.follow_up.require(horizon)
         k = self.times.searchsorted(horizon)
         at_risk, events, cases = self._at_risk[:k], self._events[:k], self._cases[:k]
         can_be_lost = self._survival[:k] * (horizon - self.times[:k])
@@ -73,55 +148,21 @@ class Incidence:
             + can_be_lost**2 @ (cases * (at_risk - cases) / at_risk**3)
             - 2 * (later * can_be_lost) @ (cases / at_risk**2)
         )
-        return total, sqrt(max(variance, 0))
+        return total, max(variance, 0)
 
 
-def kaplan_meier(y: Any, cause: int = 1) -> Incidence:
-    """1 - Kaplan-Meier with the other causes censored, and Greenwood's variance.
-
-    Parameters
-    ----------
-    y
-        The times and events, from `outcome`.
-    cause
-        The event code of interest.
-
-    Returns
-    -------
-    Incidence
-        `.at(times)` gives an `Estimate` with its interval.
-
-    Examples
-    --------
-    >>> y = ss.outcome([1, 2, 3, 4], [2, 1, 0, 1])
-    >>> print(f"{ss.kaplan_meier(y).at(3).value:.3f}")  # one event among three at risk
-    0.333
-    """
-    return Incidence(Outcome.of(y), check_cause(cause), net=True)
+def payoffs(times: np.ndarray, horizon: float, quantity: Quantity) -> np.ndarray:
+    """What an event at each time adds to the quantity."""
+    return 1.0 * (times <= horizon) if quantity == "risk" else np.maximum(horizon - times, 0)
 
 
-def aalen_johansen(y: Any, cause: int = 1) -> Incidence:
-    """The cumulative incidence of a cause, with its delta-method variance.
-
-    Parameters
-    ----------
-    y
-        The times and events, from `outcome`.
-    cause
-        The event code of interest.
-
-    Returns
-    -------
-    Incidence
-        `.at(times)` gives an `Estimate` with its interval.
-
-    Examples
-    --------
-    >>> y = ss.outcome([1, 2, 3, 4], [2, 1, 0, 1])
-    >>> print(f"{ss.aalen_johansen(y).at(3).value:.3f}")  # one of four patients
-    0.250
-    """
-    return Incidence(Outcome.of(y), check_cause(cause))
+def _weight_from(values: np.ndarray, weights: np.ndarray | None, times: np.ndarray) -> np.ndarray:
+    """Of the values that are at least each time."""
+    order = values.argsort()
+    below = values[order].searchsorted(times)
+    return (
+        len(values) - below if weights is None else np.append(weights[order][::-1].cumsum()[::-1], 0)[below]
+    )
 
 
 def _estimate(fields: np.ndarray, times: Any) -> Estimate:

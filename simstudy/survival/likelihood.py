@@ -5,6 +5,7 @@ every pass over the subjects is a contiguous loop. Kernels that call each other 
 numba's cache notices edits only in a kernel's own file.
 """
 
+from collections.abc import Sequence
 from math import floor, isfinite, log, sqrt
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from simstudy.survival.jit import kernel
 
 CONVERGED, SINGULAR, UNBOUNDED = range(3)
+NO_SHAPES = np.empty((0, 2))
 
 _BLOCK = 1024  # positions whose covariates stay in cache during a cross-product
 _PIVOT = 1e-11  # a column with less than this share of its own variation left is collinear
@@ -23,13 +25,44 @@ _MAX_RISE = 8.0  # of anyone's linear predictor in one step; further out the inf
 _TAYLOR = tuple(1 / np.prod(np.arange(1.0, power + 1)) for power in range(12, -1, -1))
 
 
+class Carried(NamedTuple):
+    """Groups of subjects that are added to risk sets, with a weight that is a product of two factors.
+
+    Row g of `starts` says where group g starts in `members` and `inverse`, where in `upto` and `weight`, and
+    at which case. That case and the next ones each get the group's first `upto` members, weighted by the
+    member's `inverse` times the case's `weight`. Fine-Gray so keeps those with a competing event, and a
+    weight of -1 takes out those who have not yet entered.
+    """
+
+    members: np.ndarray
+    inverse: np.ndarray
+    upto: np.ndarray
+    weight: np.ndarray
+    starts: np.ndarray
+
+    @staticmethod
+    def joined(parts: "Sequence[Carried]") -> "Carried":
+        parts = [part for part in parts if len(part.members)]
+        if len(parts) < 2:
+            return parts[0] if parts else NOBODY
+        *arrays, starts = zip(*parts, strict=True)
+        offsets = np.cumsum([np.zeros(3, np.int64), *(each[-1] * [1, 1, 0] for each in starts)], axis=0)
+        moved = [each[:-1] + offset for each, offset in zip(starts, offsets, strict=False)]
+        return Carried._make([*map(np.concatenate, arrays), np.vstack([*moved, offsets[-1]])])
+
+
+NOBODY = Carried(
+    np.empty(0, np.uint64), np.empty(0), np.empty(0, np.uint64), np.empty(0), np.zeros((1, 3), np.int64)
+)
+
+
 class Comparisons(NamedTuple):
     """Whom each case is compared with. Subjects stand at positions, and `rows` holds their rows in X.
 
-    Case k stands at `cases[k]`. Its risk set is everyone from position `first[k]` on, less the fraction
-    `share[k]` of those before `after[k]`, its tied cases (Efron). Fine-Gray adds, for each censoring group
-    g, the first `upto[g, k]` subjects of `carried[bounds[g]:bounds[g + 1]]`, each weighted by its own
-    `inverse` times `weight[g, k]`.
+    Case k stands at `cases[k]`, and has the sampling weight `own[k]`. Its risk set is everyone of its
+    stratum from position `first[k]` on, less the fraction `share[k]` of those before `after[k]`, its tied
+    cases (Efron). That comparison counts `mass[k]` times. `bounds` holds where each stratum's positions
+    start, and below that its cases.
     """
 
     rows: np.ndarray
@@ -37,80 +70,89 @@ class Comparisons(NamedTuple):
     first: np.ndarray
     after: np.ndarray
     share: np.ndarray
-    carried: np.ndarray = np.empty(0, np.uint64)
-    inverse: np.ndarray = np.empty(0)
-    bounds: np.ndarray = np.zeros(1, np.int64)
-    upto: np.ndarray = np.empty((0, 0), np.uint64)
-    weight: np.ndarray = np.empty((0, 0))
+    own: np.ndarray
+    mass: np.ndarray
+    bounds: np.ndarray
+    carried: Carried = NOBODY
 
 
 @kernel
 def risk_sums(Z: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarray:
     """The sums of Z * risk over each case's risk set: shape (columns, cases)."""
-    n, count, last = len(risk), len(sets.cases), len(Z) - 1
-    sums, running = np.empty((len(Z) + 2, count)), np.empty((n + 1, 3))
+    last, bounds, carried = len(Z) - 1, sets.bounds, sets.carried
+    sums, running = np.empty((len(Z) + 2, len(sets.cases))), np.empty((len(risk) + 1, 3))
     # Three columns a pass, since a single running sum waits for each of its own additions.
     for j in range(0, len(Z), 3):
         x, y, z = Z[j], Z[min(j + 1, last)], Z[min(j + 2, last)]
         one, two, three = sums[j], sums[j + 1], sums[j + 2]
-        a = b = c = 0.0
-        running[n] = 0.0
-        for back in range(n):
-            i = np.uint64(n - 1 - back)
-            a, b, c = a + x[i] * risk[i], b + y[i] * risk[i], c + z[i] * risk[i]
-            running[i, 0], running[i, 1], running[i, 2] = a, b, c
-        for k in range(count):
-            first, after, share = sets.first[k], sets.after[k], sets.share[k]
-            one[k] = (1 - share) * running[first, 0] + share * running[after, 0]
-            two[k] = (1 - share) * running[first, 1] + share * running[after, 1]
-            three[k] = (1 - share) * running[first, 2] + share * running[after, 2]
-        for g in range(len(sets.upto)):
-            carried = sets.carried[sets.bounds[g] : sets.bounds[g + 1]]
-            inverse = sets.inverse[sets.bounds[g] :]
-            a = b = c = 0.0
-            running[0] = 0.0
-            for m in range(len(carried)):
-                i = carried[m]
-                weight = risk[i] * inverse[m]
-                a, b, c = a + x[i] * weight, b + y[i] * weight, c + z[i] * weight
+        for stratum in range(bounds.shape[1] - 1):
+            end = bounds[0, stratum + 1]
+            a = b = c = running[end, 0] = running[end, 1] = running[end, 2] = 0.0
+            for back in range(end - bounds[0, stratum]):
+                i = np.uint64(end - 1 - back)
+                a, b, c = a + x[i] * risk[i], b + y[i] * risk[i], c + z[i] * risk[i]
+                running[i, 0], running[i, 1], running[i, 2] = a, b, c
+            for k in range(np.uint64(bounds[1, stratum]), np.uint64(bounds[1, stratum + 1])):
+                first, after, share = sets.first[k], sets.after[k], sets.share[k]
+                one[k] = (1 - share) * running[first, 0] + share * running[after, 0]
+                two[k] = (1 - share) * running[first, 1] + share * running[after, 1]
+                three[k] = (1 - share) * running[first, 2] + share * running[after, 2]
+        for g in range(len(carried.starts) - 1):
+            members, inverse, upto, weight, case = _group(carried, g)
+            a = b = c = running[0, 0] = running[0, 1] = running[0, 2] = 0.0
+            for m in range(len(members)):
+                i = members[m]
+                kept = risk[i] * inverse[m]
+                a, b, c = a + x[i] * kept, b + y[i] * kept, c + z[i] * kept
                 running[m + 1, 0], running[m + 1, 1], running[m + 1, 2] = a, b, c
-            for k in range(count):
-                upto, weight = sets.upto[g, k], sets.weight[g, k]
-                one[k] += weight * running[upto, 0]
-                two[k] += weight * running[upto, 1]
-                three[k] += weight * running[upto, 2]
+            for m in range(len(upto)):
+                own = np.uint64(case + m)
+                one[own] += weight[m] * running[upto[m], 0]
+                two[own] += weight[m] * running[upto[m], 1]
+                three[own] += weight[m] * running[upto[m], 2]
     return sums[: len(Z)]
+
+
+@kernel
+def _group(carried: Carried, g: int) -> tuple:
+    """Its part of each array, and its first case."""
+    starts = carried.starts
+    members, cases = slice(starts[g, 0], starts[g + 1, 0]), slice(starts[g, 1], starts[g + 1, 1])
+    of_members = carried.members[members], carried.inverse[members]
+    return *of_members, carried.upto[cases], carried.weight[cases], starts[g, 2]
 
 
 @kernel
 def exposure(jumps: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarray:
     """The transpose of `risk_sums`: each subject's risk times the `jumps` of the risk sets that hold it."""
-    n, count = len(risk), len(jumps)
+    n, count, bounds = len(risk), len(jumps), sets.bounds
     result = np.zeros(n + 1)
     staying = leaving = 0.0
-    for k in range(count):  # tied cases are summed first, since adding to one place in memory is slow
-        staying += (1 - sets.share[k]) * jumps[k]
-        leaving += sets.share[k] * jumps[k]
-        if k + 1 == count or sets.first[k + 1] != sets.first[k]:
-            result[sets.first[k]] += staying
-            result[sets.after[k]] += leaving
-            staying = leaving = 0.0
-    total = 0.0
-    for i in range(n):
-        total += result[i]
-        result[i] = total * risk[i]
-    for g in range(len(sets.upto)):
-        carried = sets.carried[sets.bounds[g] : sets.bounds[g + 1]]
-        inverse, later = sets.inverse[sets.bounds[g] :], np.zeros(len(carried) + 1)
-        for k in range(count):
-            staying += sets.weight[g, k] * jumps[k]
+    for stratum in range(bounds.shape[1] - 1):
+        # Tied cases are summed first, since adding to one place in memory is slow.
+        for k in range(max(bounds[1, stratum], 0), bounds[1, stratum + 1]):
+            staying += (1 - sets.share[k]) * jumps[k]
+            leaving += sets.share[k] * jumps[k]
             if k + 1 == count or sets.first[k + 1] != sets.first[k]:
-                later[sets.upto[g, k]] += staying
-                staying = 0.0
+                result[sets.first[k]] += staying
+                result[sets.after[k]] += leaving
+                staying = leaving = 0.0
+        total, end = 0.0, bounds[0, stratum + 1]
+        for i in range(np.uint64(bounds[0, stratum]), np.uint64(end)):
+            total += result[i]
+            result[i] = total * risk[i]
+        result[end] = 0.0
+    for g in range(len(sets.carried.starts) - 1):
+        members, inverse, upto, weight, case = _group(sets.carried, g)
+        later, own_jumps = np.zeros(len(members) + 1), jumps[case:]
+        for m in range(len(upto)):
+            staying += weight[m] * own_jumps[m]
+            later[upto[m]] = staying
+            staying *= m + 1 < len(upto) and upto[m + 1] == upto[m]
         total = 0.0
-        for c in range(len(carried) - 1, -1, -1):
-            total += later[c + 1]
-            result[carried[c]] += total * inverse[c] * risk[carried[c]]
+        for m in range(len(members) - 1, -1, -1):
+            total += later[m + 1]
+            result[members[m]] += total * inverse[m] * risk[members[m]]
     return result[:n]
 
 
@@ -214,18 +256,18 @@ def _combine(weights: np.ndarray, Z: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shape_sd: float) -> tuple:
+def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shapes: np.ndarray) -> tuple:
     """Maximises the likelihood on standardised Z, halving steps that do not raise it.
 
-    A positive `shape_sd` makes the last covariate log time, with that SD, and adds the Weibull term
-    log(1 + its coefficient) for each case. Returns the status, coefficients, last step, information, its
-    inverse, relative risks, and for each case the jump 1/S0 and the means S1/S0.
+    Each row of `shapes` is for one of the last covariates, a log time. It holds its SD, and the weight of
+    the cases that add the Weibull term log(1 + its coefficient). Returns the status, coefficients, last step,
+    information, its inverse, relative risks, and for each case the jump mass/S0 and the means S1/S0.
     """
     p, count = len(Z) - 1, len(sets.cases)
-    observed, ones = np.zeros(p), np.ones(count)
+    observed, mass, first_shape = np.zeros(p), sets.mass, p - len(shapes)
     for j in range(p):
         for k in range(count):
-            observed[j] += Z[j, sets.cases[k]]
+            observed[j] += sets.own[k] * Z[j, sets.cases[k]]
     beta, step, score, jumps = np.zeros(p), np.zeros(p), np.zeros(p), np.empty(count)
     information, inverse = np.zeros((p, p)), np.zeros((p, p))
     index, change, risk, means = offset.copy(), offset, offset, Z
@@ -233,14 +275,15 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shape_sd: float
     for iteration in range(200):
         risk = _exp(index)
         means = risk_sums(Z, risk, sets)
-        loglik = count * log(1 + beta[-1] / shape_sd) if shape_sd > 0 else 0.0
-        term = 0.0
+        loglik = term = 0.0
+        for s in range(len(shapes)):
+            loglik += shapes[s, 1] * log(1 + beta[first_shape + s] / shapes[s, 0])
         for j in range(p):
             loglik += observed[j] * beta[j]
         for k in range(count):
             if not k or means[p, k] != means[p, k - 1]:  # tied cases often share their risk set
                 term = log(means[p, k])
-            loglik -= term
+            loglik -= mass[k] * term
             jumps[k] = 1 / means[p, k]
         if iteration and not (isfinite(loglik) and loglik >= best - 1e-10 * (1 + abs(best))):
             length = -abs(length) / 2  # back by half of what was last added
@@ -250,16 +293,18 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shape_sd: float
                 mean, total = means[j], 0.0
                 for k in range(count):
                     mean[k] *= jumps[k]
-                    total += mean[k]
+                    total += mass[k] * mean[k]
                 score[j] = observed[j] - total
+            jumps *= mass
             squares = cross_product(Z[:p], exposure(jumps, risk, sets))
-            information = cross_product(means[:p], ones)
+            information = cross_product(means[:p], mass)
             for a in range(p):
                 for b in range(p):
                     information[a, b] = squares[a, b] - information[a, b]
-            if shape_sd > 0:
-                score[-1] += count / (shape_sd + beta[-1])
-                information[-1, -1] += count / (shape_sd + beta[-1]) ** 2
+            for s in range(len(shapes)):
+                j = first_shape + s
+                score[j] += shapes[s, 1] / (shapes[s, 0] + beta[j])
+                information[j, j] += shapes[s, 1] / (shapes[s, 0] + beta[j]) ** 2
             inverse, regular = invert(information, squares)
             if not regular:
                 status = UNBOUNDED if iteration else SINGULAR
@@ -318,4 +363,4 @@ def score_residuals(
         for i in range(len(z)):
             out[i] = expected_mean[i] - z[i] * expected[i]
         for k in range(len(jumps)):
-            out[sets.cases[k]] += z[sets.cases[k]] - averaged[j, k]
+            out[sets.cases[k]] += sets.own[k] * (z[sets.cases[k]] - averaged[j, k])

@@ -1,15 +1,15 @@
 """What happened to each subject: as users give it, and as every fit and metric takes it."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import TYPE_CHECKING, Any, Self
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.survival import support
 from simstudy.survival.checks import as_numbers, bad_rows, check_times, require_same_index
 from simstudy.survival.support import OPTIONAL_FIELDS, OptionalField
 
@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 ANY_CAUSE = -1  # in place of an event code: the first event, whatever its cause
 _FIELDS = ("time", "event", *OPTIONAL_FIELDS)
 _PLAIN = np.dtype([("time", np.float64), ("event", np.int64)])
+
+
+class Coded(NamedTuple):
+    """The distinct `labels`, ascending, and each subject's position among them."""
+
+    labels: np.ndarray
+    codes: np.ndarray
 
 
 @dataclass(eq=False)
@@ -73,11 +80,51 @@ class Outcome:
 
     @property
     def sets(self) -> "RiskSets":
-        """The subjects sorted by time, which all fits of this outcome share."""
+        """The subjects sorted by stratum and time, which all fits of this outcome share."""
         if self._sets is None:
-            support.RISK_SETS.check(self.fields)
-            self._sets = _risk_sets()(self.time, self.event)
+            strata = None if self.strata is None else self.coded_strata.codes
+            self._sets = _risk_sets()(self.time, self.event, self.entry, self.weights, strata)
         return self._sets
+
+    @cached_property
+    def coded_strata(self) -> Coded:
+        """Of an outcome that has strata."""
+        return Coded(*np.unique(np.asarray(self.strata), return_inverse=True))
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """Codes 0, 1, ... of the independent units: the clusters, or else the subjects."""
+        return (
+            np.arange(len(self)) if self.cluster is None else np.unique(self.cluster, return_inverse=True)[1]
+        )
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether its standard errors must be sandwiches."""
+        return self.weights is not None or self.cluster is not None
+
+    @property
+    def relative_weights(self) -> np.ndarray:
+        """The weights, or ones, with a mean of 1."""
+        return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
+
+    def by_cluster(self, influence: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Influences summed within clusters, so that their squares sum to a variance.
+
+        Their last axis follows the subjects, or these `rows`.
+        """
+        if self.cluster is None:
+            return influence
+        units = self.units[rows]
+        sums = np.array([np.bincount(units, each) for each in influence.reshape(-1, len(units))])
+        return sums.reshape(*influence.shape[:-1], -1) * self.spread_is_known()
+
+    def spread_is_known(self) -> float:
+        """1, or NaN with a warning if one cluster holds everyone, whose influences would sum to 0."""
+        if self.cluster is None or self.units.any():
+            return 1.0
+        warnings.warn("a single cluster gives no standard error", RuntimeWarning, stacklevel=1)
+        return np.nan
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Every field that it has, by name."""
@@ -100,6 +147,17 @@ class Outcome:
         if not self.fields:
             return type(self)(self.time[rows], self.event[rows])
         return self._each(lambda values: values[rows])
+
+    def with_sample_weight(self, sample_weight: ArrayLike) -> Self:
+        """With these as its weights, once they are checked."""
+        if self.weights is not None:
+            raise InputError("give weights in the outcome or as sample_weight, not both")
+        return replace(self, weights=_weights(sample_weight, len(self)))
+
+    def without(self, *names: OptionalField) -> Self:
+        """Itself, if it has none of these fields."""
+        dropped: dict[str, Any] = {name: None for name in names if getattr(self, name) is not None}
+        return replace(self, **dropped) if dropped else self
 
     def copy(self) -> Self:
         """With arrays of its own."""
@@ -140,8 +198,7 @@ class Outcome:
         return replace(self, time=np.where(competing, until, self.time), event=self.event * ~competing)
 
     def truncated(self, horizon: float) -> Self:
-        """With follow-up cut at the horizon."""
-        support.TRUNCATION.check(self.fields)
+        """With follow-up cut at the horizon, before which everyone must have entered."""
         event = np.where(self.time > horizon, 0, self.event)
         return replace(self, time=np.minimum(self.time, horizon), event=event)
 
@@ -212,8 +269,8 @@ def checked_outcome(
         codes,
         None if entry is None else _entry(entry, times),
         None if weights is None else _weights(weights, len(times)),
-        None if strata is None else _labels(strata, "strata", len(times)),
-        None if cluster is None else _labels(cluster, "cluster", len(times)),
+        None if strata is None else as_labels(strata, "strata", len(times)),
+        None if cluster is None else as_labels(cluster, "cluster", len(times)),
     )
 
 
@@ -241,8 +298,12 @@ def _weights(weights: ArrayLike, count: int) -> np.ndarray:
     return values
 
 
-def _labels(labels: ArrayLike, name: str, count: int) -> np.ndarray:
+def as_labels(labels: ArrayLike, name: str, count: int) -> np.ndarray:
     """As numbers or as text, since a structured array of objects cannot be saved or hashed."""
+    if hasattr(labels, "dtype"):
+        typed = _one_a_subject(np.array(labels), name, count)
+        if typed.dtype.kind in "biuU" or typed.dtype.kind == "f" and not np.isnan(typed).any():
+            return typed
     import pandas as pd
 
     values = _one_a_subject(np.asarray(labels, object), name, count)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from math import isfinite
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,26 +11,37 @@ from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.survival.checks import as_matrix, check_times, default_names, require_finite
 from simstudy.survival.incidence import risk_interval
-from simstudy.survival.likelihood import CONVERGED, SINGULAR, Comparisons, newton, standardise
-from simstudy.survival.normal import ChiSquared, chi_squared, critical_value, wald_p_value
-from simstudy.survival.risk_model import RiskModel
+from simstudy.survival.likelihood import (
+    CONVERGED,
+    NO_SHAPES,
+    NOBODY,
+    SINGULAR,
+    Comparisons,
+    cross_product,
+    invert,
+    newton,
+    risk_sums,
+    standardise,
+)
+from simstudy.survival.linear_fit import LinearFit
+from simstudy.survival.normal import critical_value
 from simstudy.survival.risk_sets import kernel_array
+from simstudy.survival.strata import ONE_STRATUM, Strata
 from simstudy.survival.withheld import HoldsPatients, Withheld
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 ColumnNames = Sequence[str] | None
 
 MAX_INDEX = 600.0  # of a linear predictor, so that sums of hazards stay finite
+_MOST_CANCELLED = 1e11
 _GAP = 50.0  # in log hazard; across it, the lower subject's share of a risk set is below rounding error
 
 
 class Solution(HoldsPatients):
     """The optimum of a partial likelihood. `Z`, `beta`, `means` and `inverse` are in standardised units.
 
-    `offset` is by position. With `weibull`, the last column of X is log time. If `narrowed`, outliers'
-    hazards overflowed, and `risk` and `jumps` are right only within each risk set.
+    `offset` is by position, and `risk` holds it. The last columns of X are log times, if `shape_cases` has
+    the weight of each one's cases. If `narrowed`, outliers' hazards overflowed, and `risk` and `jumps` are
+    right only within each risk set.
     """
 
     # The mean of a late risk set may be a single patient's covariates.
@@ -44,21 +55,22 @@ class Solution(HoldsPatients):
         sets: Comparisons,
         names: Sequence[str],
         offset: np.ndarray | None = None,
-        weibull: bool = False,
+        shape_cases: np.ndarray | None = None,
     ) -> None:
         self.sets = sets
         Z, self.centre, self.scale = standardise(kernel_array(X), sets.rows)
         if not isfinite(sum(self.centre.tolist())):
             require_finite(X, names)
         offset = np.zeros(len(X)) if offset is None else offset
-        status, self.beta, step, information, *optimum = newton(
-            Z, sets, offset, self.scale[-1] if weibull else 0.0
-        )
+        shapes = NO_SHAPES
+        if shape_cases is not None:
+            shapes = np.column_stack([self.scale[-len(shape_cases) :], shape_cases])
+        status, self.beta, step, information, *optimum = newton(Z, sets, offset, shapes)
         if status == SINGULAR:
             involved = collinear(information, len(sets.cases), names)
             raise NotEstimable(f"constant or collinear among the subjects at risk: {involved}")
         self.narrowed = status != CONVERGED
-        if self.narrowed and not weibull and (found := _past_overflow(Z, sets, self.beta, offset)):
+        if self.narrowed and shape_cases is None and (found := _past_overflow(Z, sets, self.beta, offset)):
             self.beta, optimum = found
         elif self.narrowed:
             raise NotConverged(
@@ -68,6 +80,16 @@ class Solution(HoldsPatients):
         self.Z = Z[:-1]
         self.inverse, self.risk, self.jumps, self.means = optimum
 
+    def require_digits(self) -> None:
+        """With delayed entry a risk set is a difference of two sums, which must not be far the larger."""
+        ones, sets = np.ones((1, len(self.risk))), self.sets
+        with_absent = risk_sums(ones, self.risk, sets._replace(carried=NOBODY))[0]
+        if not (with_absent * self.jumps < _MOST_CANCELLED * sets.mass).all():
+            raise NotConverged(
+                "those who enter late have hazards too far above those of the early risk sets to compute "
+                "with; transform the covariate or correct the outlier"
+            )
+
     @cached_property
     def has_hazards(self) -> bool:
         return not self.narrowed and self.risk.max() <= np.exp(MAX_INDEX)
@@ -76,77 +98,46 @@ class Solution(HoldsPatients):
         return super().__getstate__() | {"has_hazards": self.has_hazards}
 
 
-class ProportionalFit(RiskModel):
+class ProportionalFit(LinearFit):
     """A model whose risk is 1 - exp(-H(t) exp(coef . x)). The variance is computed when first asked for."""
 
-    names: Sequence[str]
-    coef: np.ndarray
-    centre: np.ndarray  # the covariates of `_hazard`, where no exponential overflows
+    # `_hazard` is that at `centre`, where no exponential overflows.
     solution: Solution
-
-    @property
-    def covariance(self) -> np.ndarray:
-        p = len(self.coef)
-        return (self._covariance / np.outer(self._scale, self._scale))[:p, :p]
-
-    @property
-    def se(self) -> np.ndarray:
-        return (np.sqrt(self._covariance.diagonal()) / self._scale)[: len(self.coef)]
-
-    def coefficient(self, column: int) -> Estimate:
-        """With its SE and Wald p-value."""
-        value, se = float(self.coef[column]), float(self.se[column])
-        return Estimate(value, se, p_value=wald_p_value(value, se))
-
-    def wald_test(self, columns: Sequence[int]) -> ChiSquared:
-        """That these coefficients are all 0."""
-        se = self.se[list(columns)]
-        z, correlation = self.coef[list(columns)] / se, self.covariance[np.ix_(columns, columns)]
-        return chi_squared(z @ np.linalg.solve(correlation / (se[:, None] * se), z), len(columns))
-
-    def summary(self, level: float = 0.95) -> "pd.DataFrame":
-        """By term: `coef`, `se`, the `ratio` with its `lower` and `upper` limits, and `p_value`."""
-        import pandas as pd
-
-        margin = critical_value(level) * self.se
-        with np.errstate(over="ignore"):  # a covariate in tiny units
-            ratio, lower, upper = np.exp([self.coef, self.coef - margin, self.coef + margin])
-        p_values = [self.coefficient(j).p_value for j in range(len(self.coef))]
-        table = {"coef": self.coef, "se": self.se, "ratio": ratio, "lower": lower, "upper": upper}
-        return pd.DataFrame(table | {"p_value": p_values}, pd.Index(self.names, name="term"))
-
-    def linear_predictor(self, X: Any) -> np.ndarray:
-        """coef . (x - centre), where `centre` is the mean of the rows fitted."""
-        X = as_matrix(X, columns=len(self.coef))
-        require_finite(X, self.names)
-        return (X - self.centre) @ self.coef
+    strata: Strata = ONE_STRATUM
 
     def relative_hazard(self, X: Any) -> np.ndarray:
         """Against `centre`. It stays finite, so that a baseline of 0 gives a hazard of 0."""
         self._require_hazards()
         return np.exp(np.minimum(self.linear_predictor(X), MAX_INDEX))
 
-    def cumulative_hazard(self, X: Any, times: Any) -> np.ndarray:
-        """Shape (rows, times)."""
-        return self.relative_hazard(X)[:, None] * self._hazard(check_times(times))
+    def cumulative_hazard(self, X: Any, times: Any, strata: Any = None) -> np.ndarray:
+        """Shape (rows, times). A stratified model needs a label for each row, or one for all."""
+        relative, times = self.relative_hazard(X)[:, None], check_times(times)
+        return self.strata.each(
+            strata, len(relative), lambda code, rows: relative[rows] * self._hazard(times, code)
+        )
 
-    def hazard_by(self, X: Any, own_times: np.ndarray) -> np.ndarray:
-        return self.relative_hazard(X) * self.cumulative_hazard([self.centre], own_times)[0]
+    def hazard_by(self, X: Any, own_times: np.ndarray, strata: Any = None) -> np.ndarray:
+        relative, times = self.relative_hazard(X), check_times(own_times)
+        return relative * self.strata.each(
+            strata, len(times), lambda code, rows: self._hazard(times[rows], code)
+        )
 
-    def baseline(self, times: Any) -> np.ndarray:
+    def baseline(self, times: Any, stratum: Any = None) -> np.ndarray:
         """The cumulative hazard where every column of X is 0."""
         self._require_hazards()
-        return self._hazard(check_times(times)) * np.exp(-self.centre @ self.coef)
+        return self._hazard(check_times(times), self.strata.code(stratum)) * np.exp(-self.centre @ self.coef)
 
-    def predict_risk(self, X: Any, times: Any) -> np.ndarray:
+    def predict_risk(self, X: Any, times: Any, strata: Any = None) -> np.ndarray:
         """Shape (rows, times)."""
-        return -np.expm1(-self.cumulative_hazard(X, times))
+        return -np.expm1(-self.cumulative_hazard(X, times, strata))
 
-    def risk_at(self, x: Any, time: float, level: float = 0.95) -> Estimate:
+    def risk_at(self, x: Any, time: float, level: float = 0.95, stratum: Any = None) -> Estimate:
         """One subject's risk, with a delta-method SE and an interval on the scale log(-log(1 - F))."""
-        hazard = self.cumulative_hazard([x], time)[0, 0]
-        spread = hazard * np.exp(-hazard)
-        variance = spread**2 * self._log_hazard_variance(np.asarray(x, np.float64), time) if hazard else 0.0
+        hazard, variance = self.cumulative_hazard([x], time, stratum)[0, 0], 0.0
+        if hazard:
+            of_log = self._log_hazard_variance(np.asarray(x, np.float64), time, self.strata.code(stratum))
+            variance = (hazard * np.exp(-hazard)) ** 2 * of_log
         return Estimate(*risk_interval(-np.expm1(-hazard), variance, critical_value(level)))
 
     @property
@@ -161,10 +152,10 @@ class ProportionalFit(RiskModel):
     def _require_hazards(self) -> None:
         """Raises if they are out of the range of floating point."""
 
-    def _hazard(self, times: np.ndarray) -> np.ndarray:
+    def _hazard(self, times: np.ndarray, stratum: int) -> np.ndarray:
         raise NotImplementedError
 
-    def _log_hazard_variance(self, x: np.ndarray, time: float) -> float:
+    def _log_hazard_variance(self, x: np.ndarray, time: float, stratum: int) -> float:
         raise NotImplementedError
 
 
@@ -181,7 +172,7 @@ def _past_overflow(
         narrow = np.append(0, np.minimum(np.diff(levels), _GAP).cumsum())
         if not narrow[-1] < min(1200, levels[-1] - levels[0] - _GAP):
             return None
-        status, moved, _, _, *optimum = newton(Z, sets, narrow[places] - narrow[-1] / 2, 0.0)
+        status, moved, _, _, *optimum = newton(Z, sets, narrow[places] - narrow[-1] / 2, NO_SHAPES)
         if not moved.any():
             return (beta, optimum) if status == CONVERGED else None
         beta = beta + moved
@@ -191,6 +182,19 @@ def _past_overflow(
 def design(X: Any, rows: int, names: ColumnNames) -> tuple[np.ndarray, Sequence[str]]:
     X = as_matrix(X, rows)
     return X, default_names(X.shape[1]) if names is None else names
+
+
+def full_rank_design(
+    X: np.ndarray, names: Sequence[str], weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `standardise`, for a model with an intercept. Columns must vary among the rows of some weight."""
+    require_finite(X, names)
+    Z, centre, scale = standardise(kernel_array(X), np.arange(len(X), dtype=np.uint64))
+    squares = cross_product(Z, Z[-1] if weights is None else weights)
+    centred = squares[:-1, :-1] - np.outer(squares[-1, :-1], squares[-1, :-1]) / squares[-1, -1]
+    if not invert(centred, squares)[1]:
+        raise NotEstimable(f"constant or collinear: {collinear(centred, len(X), names)}")
+    return Z, centre, scale
 
 
 def require_cases(count: int, cause: int) -> None:

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from simstudy.core.prose import in_words
-from simstudy.survival.sample import Columns
+from simstudy.survival.sample import Columns, Subgroup
+
+Quantity = Literal["risk", "time_lost"]
+Comparison = Literal["difference", "ratio", "log_ratio"]
+Contrast = Literal["ate", "att", "observed"]
 
 
 class ModelTerms(NamedTuple):
@@ -43,13 +47,15 @@ class Aim:
     """What a method's answer converges to, where that may differ from what was asked.
 
     It works on the cause's `hazard`, which censors the other causes, on its `incidence`, or on a `link` of
-    the incidence at one time. `terms` are those of its model, if it has one.
+    the incidence at one time. `terms` are those of its model, if it has one. `balance` says how it makes two
+    arms alike, if it does: by "weights" or a "model", for either contrast, or by "matching", for arm 1.
     """
 
     of: Literal["hazard", "incidence", "link"]
     terms: ModelTerms | None = None
     truncated: bool = False
     uncensored: bool = False
+    balance: Literal["weights", "model", "matching"] | None = None
 
 
 @dataclass(frozen=True)
@@ -74,16 +80,20 @@ class RiskQuestion:
         A 0/1 column, if it asks for arm 1 against arm 0.
     comparison
         Of those arms: "difference", "ratio" or "log_ratio".
+    contrast
+        "ate" for the arm's effect in everyone, "att" for that in arm 1, or "observed" for the arms as they
+        are. None if the arm is randomised.
     """
 
     cause: int
     time: float
     level: float
-    quantity: Literal["risk", "time_lost"] = "risk"
-    subgroup: tuple[tuple[str, float, float], ...] = ()
+    quantity: Quantity = "risk"
+    subgroup: Subgroup = ()
     at: tuple[float, ...] | None = None
     arm: str | None = None
-    comparison: Literal["difference", "ratio", "log_ratio"] = "difference"
+    comparison: Comparison = "difference"
+    contrast: Contrast | None = None
 
     @property
     def is_overall(self) -> bool:
@@ -105,12 +115,16 @@ class CoefficientQuestion:
         Those of the samples.
     terms
         Those of the model, unless a method has its own.
+    contrast
+        "ate" or "att", if the term is an arm and the model is that of everyone, or of those of arm 1, had
+        they been in each arm.
     """
 
     cause: int
     term: str
     columns: Columns
     terms: ModelTerms = ModelTerms()
+    contrast: Contrast | None = None
 
 
 @dataclass(frozen=True)

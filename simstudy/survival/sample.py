@@ -10,12 +10,14 @@ import numpy as np
 from simstudy.core.errors import InputError, unknown
 from simstudy.survival.checks import group_codes
 from simstudy.survival.outcome import ANY_CAUSE, Outcome
+from simstudy.survival.support import OptionalField
 
 if TYPE_CHECKING:
     import pandas as pd
 
 T = TypeVar("T")
 DataView = Literal["observed", "uncensored", "censoring_complete"]
+Subgroup = tuple[tuple[str, float, float], ...]  # (column, low, high) for each condition
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,18 @@ class Columns:
         if covariate not in self.covariates and covariate not in self.names:
             raise InputError(unknown("covariate", covariate, self.spellings))
         return (covariate,)
+
+    def is_binary(self, column: str) -> bool:
+        """Whether it is known to hold only 0 and 1, and to be its covariate's only column."""
+        two_levels = (self.of(name) for name, levels in self.levels.items() if len(levels) == 2)
+        return self.values.get(column) == (0, 1) or (column,) in two_levels
+
+    def labels(self, X: np.ndarray, covariate: str) -> np.ndarray:
+        """A complete covariate's values, or its levels as text."""
+        values = X[:, self.positions(covariate)]
+        if covariate not in self.levels:
+            return values[:, 0]
+        return np.array(self.levels[covariate])[(values @ np.arange(1, values.shape[1] + 1)).astype(int)]
 
     def positions(self, *covariates: str) -> list[int]:
         """Of these covariates' columns in X."""
@@ -178,7 +192,9 @@ class Sample:
         """What an analyst would have of it, in arrays of its own."""
         return Sample(self.outcome.copy(), self.X.copy(), self.columns, self.horizon)
 
-    def view(self, data: DataView, truncate: bool, cause: int = 1) -> "Sample":
+    def view(
+        self, data: DataView, truncate: bool, cause: int = 1, ignore: tuple[OptionalField, ...] = ()
+    ) -> "Sample":
         """As a method sees it when asked about a cause.
 
         Methods with the same options share it, and so its sort. For `ANY_CAUSE`, every event is of cause 1.
@@ -190,9 +206,21 @@ class Sample:
             if (until := self.censoring_time) is None:
                 raise InputError('data = "censoring_complete" needs the censoring times of simulated data')
             sample = sample._with((data, cause), lambda outcome: outcome.censoring_complete(cause, until))
-        return (
-            sample._with("truncated", lambda outcome: outcome.truncated(self.horizon)) if truncate else sample
-        )
+        if ignore:
+            sample = sample._with(("without", ignore), lambda outcome: outcome.without(*ignore))
+        return sample.shared("truncated", sample._truncated) if truncate else sample
+
+    def stratified(self, labels: np.ndarray) -> "Sample":
+        """With these strata in its outcome."""
+        return replace(self, outcome=replace(self.outcome, strata=labels))
+
+    def inside(self, subgroup: Subgroup) -> np.ndarray:
+        """Whether each subject meets all the conditions."""
+        inside = np.ones(len(self), bool)
+        for column, low, high in subgroup:
+            values = self.X[:, self.names.index(column)]
+            inside &= (low <= values) & (values <= high)
+        return inside
 
     def to_frame(self) -> "pd.DataFrame":
         """The outcome's fields and the covariates, with categories by their labels."""
@@ -200,6 +228,11 @@ class Sample:
         for position, (name, values) in enumerate(self.outcome.arrays().items()):
             frame.insert(position, name, values.copy())
         return frame
+
+    def _truncated(self) -> "Sample":
+        entry = self.outcome.entry
+        sample = self if entry is None else self.take(entry < self.horizon)
+        return replace(sample, outcome=sample.outcome.truncated(self.horizon))
 
     def _without_censoring(self) -> "Sample":
         if self.uncensored is None:

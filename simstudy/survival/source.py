@@ -39,6 +39,11 @@ class SurvivalSource(Source):
         return ()
 
     @property
+    def before_selection(self) -> Mapping[str, Any]:
+        """The changes that give the population of its truths, if its samples show only a part of that."""
+        return {}
+
+    @property
     def has_missing(self) -> bool:
         """Whether a covariate can be missing."""
         return False
@@ -121,6 +126,10 @@ class SurvivalSource(Source):
         """The other covariates on which a column's distribution is known to depend."""
         return []
 
+    def following(self, column: str) -> list[str]:
+        """The other covariates that are known to be drawn given a column."""
+        return []
+
     def check_net_risk(self) -> None:
         """Raises `InputError` if net risks are not defined."""
 
@@ -138,6 +147,8 @@ class SurvivalSource(Source):
             count = int(np.count_nonzero(events == code))
             seen[f"observed[{name}]"], seen[f"events[{name}]"] = count / len(sample), float(count)
         seen |= {"censoring_share": float(lost) / len(sample), "at_risk": float(at_risk)}
+        if sample.outcome.entry is not None:
+            seen["at_risk"] -= np.count_nonzero(sample.outcome.entry >= self.horizon)
         return seen | self._observe_all_follow_up(sample) if self.end > self.horizon else seen
 
     def _observe_all_follow_up(self, sample: Sample) -> dict[str, float]:

@@ -3,6 +3,7 @@
 The table stands apart from the estimators so that a study can be checked without importing them.
 """
 
+import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
@@ -19,33 +20,42 @@ class Support(NamedTuple):
     estimator: str
     fields: tuple[OptionalField, ...] = ()
 
-    def check(self, present: Sequence[OptionalField]) -> None:
+    def takes(self, present: Sequence[OptionalField]) -> bool:
+        return set(present) <= set(self.fields)
+
+    def check(self, present: Sequence[OptionalField], in_study: bool = False) -> None:
         """Raises `InputError` naming those of these fields that it would ignore."""
         if present and (refused := [name for name in present if name not in self.fields]):
+            advice = f". To fit it as if there were none, set ignore = {json.dumps(refused)}" * in_study
             raise InputError(
                 f"the outcome has {in_words(refused)}, which {self.estimator} cannot use; "
-                f"it takes {in_words(['time', 'event', *self.fields])}"
+                f"it takes {in_words(['time', 'event', *self.fields])}{advice}"
             )
 
 
-KAPLAN_MEIER = Support("Kaplan-Meier")
-AALEN_JOHANSEN = Support("Aalen-Johansen")
+KAPLAN_MEIER = Support("Kaplan-Meier", OPTIONAL_FIELDS)
+AALEN_JOHANSEN = Support("Aalen-Johansen", OPTIONAL_FIELDS)
 CRUDE_INCIDENCE = Support("an incidence proportion or density")
-GRAY_TEST = Support("Gray's test")
-LOGRANK_TEST = Support("the log-rank test")
-COX = Support("Cox regression")
-FINE_GRAY = Support("Fine-Gray regression")
-CAUSE_SPECIFIC_COX = Support("cause-specific Cox regression")
-PARAMETRIC = Support("parametric regression")
+GRAY_TEST = Support("Gray's test", ("strata",))
+LOGRANK_TEST = Support("the log-rank test", OPTIONAL_FIELDS)
+COX = Support("Cox regression", OPTIONAL_FIELDS)
+FINE_GRAY = Support("Fine-Gray regression", OPTIONAL_FIELDS)
+CAUSE_SPECIFIC_COX = Support("cause-specific Cox regression", OPTIONAL_FIELDS)
+PARAMETRIC = Support("parametric regression", OPTIONAL_FIELDS)
+BINOMIAL = Support("binomial regression", ("entry", "weights", "cluster"))
+TREATMENT_EFFECTS = Support("an estimator of treatment effects", ("weights", "cluster"))
+MATCHING = Support("matching")
 PSEUDO_VALUES = Support("pseudo-values")
-CENSORING_WEIGHTS = Support("censoring weights")
+WEIGHTED_CLASSIFIER = Support("a classifier under censoring weights")
 TREES = Support("a tree or forest")
 OTHER_LIBRARIES = Support("a lifelines or scikit-survival model")
-CURVES = Support("a curve of predictions")
-EXPECTED_EVENTS = Support("the Poisson calibration")
+METRICS = Support("a metric or curve of predictions", ("entry", "weights", "cluster"))
+LOESS = Support("the loess smoother", ("cluster",))
+EXPECTED_EVENTS = Support("the Poisson calibration", ("entry", "weights", "cluster"))
 
 # Steps that estimators build on
-RISK_SETS = Support("the risk sets", ("strata", "cluster"))
-TRUNCATION = Support("a cut of follow-up at the horizon", ("weights", "strata", "cluster"))
+JACKKNIFE = Support("pseudo-values", ("weights", "cluster"))
+ONE_CURVE = Support("a single curve of risk", ("entry", "weights", "cluster"))
+CENSORING_WEIGHTS = Support("censoring weights", ("entry", "weights", "cluster"))
+COX_CENSORING = Support("a Cox model of censoring", ("weights", "cluster"))
 SIMULATED_TRUTH = Support("a simulated truth", ("cluster",))
-RANDOM_SPLITS = Support("a random split of the rows", ("entry", "weights", "strata"))

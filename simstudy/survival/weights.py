@@ -10,26 +10,44 @@ from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.survival import support
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.outcome import Outcome
+from simstudy.survival.risk_sets import RiskSets, ratio
 
 
-def ipcw_weights(outcome: Outcome, horizon: float, groups: np.ndarray | None = None) -> np.ndarray:
+def ipcw_weights(outcome: Outcome, horizon: float) -> np.ndarray:
     """By subject: 1/G(T-) for an event of any cause by the horizon, 1/G(horizon-) for anyone
     else followed that long (a censoring exactly at the horizon included), and 0 for the rest.
 
-    They average 1. With `groups`, codes from `group_codes`, G is estimated within each group.
-    Raises `NotEstimable` if the horizon is past follow-up, in any group.
+    They hold any sampling weights, and average 1. Under delayed entry G is the chance of being under
+    observation, and those who enter after the horizon have 0. Raises `NotEstimable` past follow-up.
     """
     support.CENSORING_WEIGHTS.check(outcome.fields)
     sets = outcome.sets
-    if groups is not None:
-        weights = np.empty(len(sets))
-        for rows, group in outcome.within(groups):
-            weights[rows] = ipcw_weights(group, horizon)
-        return weights
     sets.follow_up().require(horizon)
     reached = sets.times.searchsorted(horizon)
     known = (sets.event != 0) | (sets.slot >= reached)
-    return sets.unsorted(known / sets.censoring.values[np.minimum(sets.slot, reached)])
+    weighted_at = np.minimum(sets.slot, reached)
+    if sets.has_entry:
+        known &= sets.entered <= reached
+        return sets.unsorted(known * sets.weights * len(sets) / sets.observed_share()[weighted_at])
+    weights = sets.unsorted(known / sets.censoring.values[weighted_at])
+    return weights * outcome.relative_weights if sets.has_weights else weights
+
+
+def sums_by_weighting_time(sets: RiskSets, terms: np.ndarray, horizon: float) -> np.ndarray:
+    """Entry k sums the terms that are weighted by G just before time k, so by `sets.censoring.values[k]`."""
+    weighted_at = np.minimum(sets.slot, sets.times.searchsorted(horizon))
+    return np.bincount(weighted_at, terms[sets.order], len(sets.times) + 1)
+
+
+def influence_through_weights(sets: RiskSets, sums: np.ndarray) -> np.ndarray:
+    """By subject, its influence through the others' `ipcw_weights` on a total of terms that carry them.
+
+    `sums` are from `sums_by_weighting_time`. Each weight is proportional to S(t-)/Y(t).
+    """
+    later = sums[:0:-1].cumsum()[::-1]
+    by_event = ratio(later, sets.at_risk - sets.events)
+    by_at_risk = by_event - (later + sums[:-1]) / sets.at_risk
+    return sets.unsorted(sets.influence(by_at_risk, -by_event, sets.event != 0))
 
 
 class CensoringCovariates(NamedTuple):
@@ -49,11 +67,11 @@ class CoxCensoring:
 
     def __init__(self, outcome: Outcome, horizon: float, covariates: CensoringCovariates) -> None:
         X, names = covariates
-        support.CENSORING_WEIGHTS.check(outcome.fields)
+        support.COX_CENSORING.check(outcome.fields)
         self._sets = sets = outcome.sets
         sets.follow_up().require(horizon)
         reached = sets.times.searchsorted(horizon)
-        self.lost = sets.unsorted((sets.event == 0) & (sets.slot < reached))
+        self.lost = sets.unsorted((sets.event == 0) & (sets.slot < reached) & (sets.weights > 0))
         # On this clock events leave before tied censorings, and the hazard at a subject's own time is H(T-).
         self.clock = 2.0 * sets.unsorted(np.minimum(sets.slot, reached)) + self.lost
         self.fit, self.relative, self.own_hazard = None, np.ones(len(sets)), np.zeros(len(sets))
@@ -68,7 +86,7 @@ class CoxCensoring:
 
     @property
     def weights(self) -> np.ndarray:
-        """As `ipcw_weights`."""
+        """As `ipcw_weights`, but without any sampling weights."""
         return np.exp(np.where(self.lost, -np.inf, self.own_hazard))
 
     def on_clock(self, times: np.ndarray) -> np.ndarray:

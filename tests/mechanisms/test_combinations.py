@@ -7,7 +7,7 @@ import pytest
 
 from simstudy.core.errors import InputError
 from simstudy.mechanisms import sobol, truths
-from simstudy.mechanisms.covariates import normal_cdf
+from simstudy.mechanisms.gaussian import normal_cdf
 from simstudy.mechanisms.space import Shaped, Space
 from simstudy.mechanisms.truths import Integrals
 from tests.mechanisms.build import AGE, NORMAL, binary, mechanism, truth

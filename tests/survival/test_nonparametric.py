@@ -27,7 +27,14 @@ def test_six_subjects_by_hand():
 def test_censoring_curves_and_weights_by_hand():
     outcome = Outcome.of(SIX)
     sets = outcome.sets
-    close([sets.censoring.before(2), sets.censoring.at(2), sets.fine_gray_censoring.at(2)], [1, 2 / 3, 4 / 5])
+    close(
+        [
+            sets.censoring.before(2),
+            sets.censoring.at(2),
+            sets.product_limit(sets.censored, sets.at_risk)[sets.times.searchsorted(2, "right")],
+        ],
+        [1, 2 / 3, 4 / 5],
+    )
     close(
         ipcw_weights(outcome, 4), [1.5, 1, 0, 1, 1.5, 1]
     )  # censored at the horizon: event-free, though G(4) = 0
@@ -64,7 +71,7 @@ def test_weights_average_one_and_give_aalen_johansen(draw, seed):
     outcome, case, group = Outcome.of(y), (y["event"] == 1) & (y["time"] <= 3), X[:, 1].astype(int)
     weights = ipcw_weights(outcome, 3)
     close([weights.mean(), (weights * case).mean()], [1, ss.aalen_johansen(y).at(3).value])
-    within = ipcw_weights(outcome, 3, group)[group == 1]
+    within = ss.metrics.Observed(outcome, 3, groups=group).weights[group == 1]
     close((within * case[group == 1]).mean(), ss.aalen_johansen(y[group == 1]).at(3).value)
 
 

@@ -24,6 +24,7 @@ def _all(result: Validation) -> Iterator[Drawn | None]:
             if drawn := draw(result, judged_on):
                 yield f"{drawn[0]}-{suffix}", *drawn[1:]
     yield predictions.instability(result)
+    yield accuracy.centres(result)
     yield accuracy.subgroups(result)
     for model in result.nomograms:
         yield nomograms.nomogram(result, model)

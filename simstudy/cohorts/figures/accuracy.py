@@ -131,7 +131,27 @@ def decisions(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
 
 @style()
 def subgroups(result: Validation) -> Drawn | None:
-    table, looks = result.subgroup_rows(), method_looks(result.models)
+    caption = (
+        "Apparent performance against the real-world risk by subgroup (events/patients), with 95% intervals."
+    )
+    return _by_part(result, result.subgroup_rows(), "subgroups", caption)
+
+
+@style()
+def centres(result: Validation) -> Drawn | None:
+    caption = (
+        f"Performance against the real-world risk in each {result.cohort.layout.centres} (events/patients), "
+        "of models that were fitted to the others, with 95% intervals."
+    )
+    return (
+        _by_part(result, result.tables["left_out"], "centres", caption)
+        if "left_out" in result.tables
+        else None
+    )
+
+
+def _by_part(result: Validation, table: pd.DataFrame, stem: str, caption: str) -> Drawn | None:
+    looks = method_looks(result.models)
     table = table[(table["view"] == "real") & table.metric.isin(_BY_SUBGROUP)]
     if table.empty:
         return None
@@ -154,8 +174,4 @@ def subgroups(result: Validation) -> Drawn | None:
         ax.tick_params(axis="y", length=0)
         ax.grid(axis="x", **GRID)
     legend(figure, [(literal(result.label(model)), key(**looks[model].points())) for model in models])
-    return (
-        "subgroups",
-        "Apparent performance against the real-world risk by subgroup (events/patients), with 95% intervals.",
-        figure,
-    )
+    return stem, caption, figure

@@ -7,14 +7,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy.cohorts.cohort import Cohort
-from simstudy.cohorts.description import censoring_curve, group_curves, round_times
+from simstudy.cohorts.description import (
+    TEST_NAMES,
+    censoring_curve,
+    group_curves,
+    incidence_test,
+    patients_at_risk,
+    round_times,
+)
 from simstudy.cohorts.figures.layout import Drawn, label_axes, p_phrase, panels, thinned_positions, title
 from simstudy.cohorts.results import Validation
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import Look, nth_look
 from simstudy.report.plots.theme import style
-from simstudy.survival.incidence import Incidence, aalen_johansen, kaplan_meier
+from simstudy.survival.incidence import RiskCurve
+from simstudy.survival.risk_curves import aalen_johansen, kaplan_meier
 
 
 @style()
@@ -27,7 +35,7 @@ def estimators(result: Validation) -> Drawn:
         times = round_times(horizon)
         ax.set(xticks=times, xlabel=literal(cohort.time_label))
         counts = ax.secondary_xaxis(-0.22)
-        counts.set_xticks(times, [f"{count:,}" for count in real.at_risk(times)])
+        counts.set_xticks(times, [f"{count:,}" for count in patients_at_risk(cohort, times)])
         counts.tick_params(length=0, pad=12)
         counts.spines["bottom"].set_visible(False)
         ax.annotate(
@@ -58,7 +66,7 @@ def estimators(result: Validation) -> Drawn:
 
 @style()
 def by_group(result: Validation) -> Drawn | None:
-    cohort, count = result.cohort, len(result.groupings)
+    cohort, count, kind = result.cohort, len(result.groupings), incidence_test(result.cohort)
     if not count:
         return None
     figure, axes = panels(count, 2.4, 2 if count == 4 else min(count, 3), sharey=True)
@@ -66,19 +74,19 @@ def by_group(result: Validation) -> Drawn | None:
         curves = group_curves(cohort, groups, cohort.cause)
         for k, curve in enumerate(curves.values()):
             _steps(ax, curve, result.horizon, nth_look(k), band=len(curves) <= 3)
-        labels = [wrap(literal(f"{label} ({curve.at_risk(0):,})"), 1.6, 7) for label, curve in curves.items()]
+        labels = [wrap(literal(f"{label} ({np.sum(groups == label):,})"), 1.6, 7) for label in curves]
         made = legend(ax, [(label, key(**nth_look(k).line())) for k, label in enumerate(labels)])
         made.set_loc("upper left")
         for text in made.get_texts():
             text.set_fontsize(6.5)
-        test = result.rows("group_tests", by=name, cause=cohort.causes[cohort.cause], test="gray")
-        title(ax, f"Gray's test: {p_phrase(test.p_value.iloc[0])}")
+        test = result.rows("group_tests", by=name, cause=cohort.causes[cohort.cause], test=kind)
+        title(ax, f"{TEST_NAMES[kind]}: {p_phrase(test.p_value.iloc[0])}")
         ax.set_xticks(round_times(result.horizon))
     axes[0].set_ylim(0, min(1.3 * axes[0].get_ylim()[1], 1.05))
-    label_axes(figure, cohort.time_label, f"Incidence of {result.event_name}")
+    label_axes(figure, cohort.time_label, f"RiskCurve of {result.event_name}")
     caption = (
         f"The cumulative incidence of {result.event_name} by group (Aalen-Johansen), with the numbers of "
-        "patients, and 95% intervals for up to three groups. Gray's test uses all follow-up."
+        "patients, and 95% intervals for up to three groups. The test uses all follow-up."
     )
     return "incidence-by-group", caption, figure
 
@@ -101,8 +109,8 @@ def mechanism_over_cohort(cohort: Cohort, times: np.ndarray, fitted: Mapping[int
     return figure
 
 
-def _steps(ax: Axes, curve: Incidence, horizon: float, look: Look, band: bool = True) -> None:
-    end = min(horizon, curve.times[-1])
+def _steps(ax: Axes, curve: RiskCurve, horizon: float, look: Look, band: bool = True) -> None:
+    end = min(horizon, curve.end)
     inside = curve.times[curve.times < end]
     times = np.concatenate([[0], inside[thinned_positions(inside, 1500)], [end]])
     found = curve.at(times)

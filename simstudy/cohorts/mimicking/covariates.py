@@ -37,10 +37,11 @@ class Covariates:
     """`terms` are keys of `effects` that span the formula, and `matrix` holds their values for the patients.
 
     A study's terms cannot hold a spline basis, so such a variable is `piecewise_linear` by tertiles.
+    Distributions are fitted under `weights`, which start equal.
     """
 
     def __init__(self, table: pd.DataFrame, formula: str) -> None:
-        self.table = table
+        self.table, self.weights = table, pd.Series(1.0, table.index)
         levels = {
             name: tuple(map(str, values.cat.categories))
             for name, values in self.table.items()
@@ -73,9 +74,10 @@ class Covariates:
 
     def _correlation(self) -> np.ndarray:
         """Of the copula's latent normals: that of normal scores, corrected for what ties take from it."""
-        scores = np.array([_normal_scores(values) for _, values in self.table.items()])
-        spread = scores.std(axis=1)
-        found = (np.corrcoef(scores) / np.outer(spread, spread)).clip(-0.95, 0.95)
+        weights = self.weights.to_numpy()
+        scores = np.array([_normal_scores(values, weights) for _, values in self.table.items()])
+        covariance = np.cov(scores, aweights=weights, ddof=0)
+        found = (covariance / np.outer(covariance.diagonal(), covariance.diagonal())).clip(-0.95, 0.95)
         while True:
             np.fill_diagonal(found, 1)
             if np.linalg.eigvalsh(matrix := ((found + found.T) / 2).round(2) + 0.0)[0] > 0.02:
@@ -108,7 +110,7 @@ class Covariates:
         return [read[0], *(f"max({read[0]} - {knot:.10g}, 0)" for knot in knots)]
 
     def _distribution(self, name: str, values: pd.Series) -> dict[str, Any]:
-        shares = values.value_counts(normalize=True, sort=False).sort_index()
+        weights, shares = self.weights, self._shares(values)
         if name in self.columns.levels:
             return {
                 "kind": "categorical",
@@ -120,21 +122,28 @@ class Covariates:
                 "kind": "bernoulli",
                 "p": 1 - rounded(shares[0]) if shares[1] > 0.999 else rounded(shares[1]),
             }
-        x, sd, groups = np.sort(values.to_numpy()), values.std(), values
+        order, sd, groups = values.to_numpy().argsort(), values.std(), values
+        x, w = values.to_numpy()[order], weights.to_numpy()[order] / weights.sum()
         if len(shares) > _MOST_VALUES:
-            distances = [(_distance(x, cdf), table) for table, cdf in self._families(name, x)]
+            distances = [(_distance(x, w, cdf), table) for table, cdf in self._families(name, x, w)]
             distance, best = min(distances, key=lambda pair: pair[0], default=(np.inf, {}))
-            if distance <= max(_BY_CHANCE / len(x) ** 0.5, _NEGLIGIBLE):
+            if distance <= max(_BY_CHANCE * (w @ w) ** 0.5, _NEGLIGIBLE):
                 return best
             groups = pd.Series(np.searchsorted(_GROUP_ENDS, (values.rank() - 0.5) / len(x)), values.index)
         if len(shares) > _MOST_VALUES or values.value_counts().min() < LEAST_TO_HIDE:
-            means = values.groupby(_pooled(groups)).transform("mean").map(lambda mean: rounded(mean, 8))
-            shares = means.value_counts(normalize=True).sort_index()
+            groups = _pooled(groups)
+            means = (values * weights).groupby(groups).transform("sum") / weights.groupby(groups).transform(
+                "sum"
+            )
+            shares = self._shares(means.map(lambda mean: rounded(mean, 8)))
             short = shares.index.map(lambda mean: _located(mean, sd) or rounded(mean))
             shares.index = short if short.is_unique else shares.index
         return {"kind": "ordinal", "values": shares.index.tolist(), "p": list(map(rounded, shares))}
 
-    def _families(self, name: str, x: np.ndarray) -> list[tuple[dict[str, Any], np.ndarray]]:
+    def _shares(self, values: pd.Series) -> pd.Series:
+        return self.weights.groupby(values, observed=False).sum() / self.weights.sum()
+
+    def _families(self, name: str, x: np.ndarray, w: np.ndarray) -> list[tuple[dict[str, Any], np.ndarray]]:
         """Those under which its terms stay finite and moderate, each with its cumulative shares at `x`."""
         column = self.columns.names.index(name)
         own = " ".join(
@@ -144,18 +153,15 @@ class Covariates:
             re.search(r"log|sqrt|/|(\*\*|\^) ?\(?(-|\d*\.)", own),
             re.search(r"exp|\*\*|\^", own),
         )
-        mean, sd, families = x.mean(), x.std(ddof=1), []
+        mean, sd, families = w @ x, float(np.cov(x, aweights=w)) ** 0.5, []
         if not positive:
             families.append(
                 ({"kind": "normal", "mean": _located(mean, sd), "sd": rounded(sd)}, ndtr((x - mean) / sd))
             )
         if x[0] > 0 and not steep and (logs := np.log(x)).std() > 0.05 * (not positive):
-            table = {
-                "kind": "lognormal",
-                "meanlog": _located(logs.mean(), logs.std()),
-                "sdlog": rounded(logs.std()),
-            }
-            families.append((table, ndtr((logs - logs.mean()) / logs.std())))
+            meanlog, sdlog = w @ logs, float(np.cov(logs, aweights=w, ddof=0)) ** 0.5
+            table = {"kind": "lognormal", "meanlog": _located(meanlog, sdlog), "sdlog": rounded(sdlog)}
+            families.append((table, ndtr((logs - meanlog) / sdlog)))
         low, high = (_located(mean + side * 3**0.5 * sd, sd) for side in (-1, 1))
         if (not positive or low >= x[0]) and ((x < low) | (x > high)).mean() <= _MOST_CUT_OFF:
             families.append(
@@ -174,20 +180,23 @@ def _pooled(groups: pd.Series) -> pd.Series:
     return groups
 
 
-def _distance(x: np.ndarray, cdf: np.ndarray) -> float:
+def _distance(x: np.ndarray, w: np.ndarray, cdf: np.ndarray) -> float:
     """The largest deviation of the cumulative shares, each over its binomial SD, so that the tails count.
 
     Tied values stand at the middle of their step, so that rounding does not count against a family.
     """
-    shares = (x.searchsorted(x, "left") + x.searchsorted(x, "right")) / (2 * len(x))
+    below = np.append(0, w.cumsum())
+    shares = (below[x.searchsorted(x, "left")] + below[x.searchsorted(x, "right")]) / 2
     least = min(LEAST_TO_HIDE / len(x), 0.5)
     middle = ((shares + cdf) / 2).clip(least, 1 - least)
     return (np.abs(cdf - shares) / np.sqrt(middle * (1 - middle))).max()
 
 
-def _normal_scores(values: pd.Series) -> np.ndarray:
+def _normal_scores(values: pd.Series, weights: np.ndarray) -> np.ndarray:
     """The mean of a standard normal variable over each value's share of it."""
     codes = values.cat.codes if values.dtype == "category" else values
-    _, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
-    density = np.exp(-(ndtri(np.append(0, counts.cumsum()) / len(codes)) ** 2) / 2) / np.sqrt(2 * np.pi)
-    return (-np.diff(density) * len(codes) / counts)[places]
+    places = np.unique(codes, return_inverse=True)[1]
+    reached = np.append(0, np.bincount(places, weights).cumsum())
+    reached /= reached[-1]
+    density = np.exp(-(ndtri(reached) ** 2) / 2) / np.sqrt(2 * np.pi)
+    return (-np.diff(density) / np.diff(reached))[places]

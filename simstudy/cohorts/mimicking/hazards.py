@@ -11,10 +11,10 @@ from simstudy.cohorts.description import censoring_curve
 from simstudy.cohorts.mimicking.covariates import Covariates, rounded
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.survival.cox import CoxFit
-from simstudy.survival.incidence import aalen_johansen
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.parametric import WeibullFit
 from simstudy.survival.proportional import estimable
+from simstudy.survival.risk_curves import aalen_johansen
 
 HazardTable = dict[str, Any]
 
@@ -27,9 +27,13 @@ class Hazards:
     """`tables` holds each cause by its event code, and any censoring at 0. Follow-up is cut at the horizon.
 
     Rates are the cohort's own at the horizon, so scales are solved for whatever covariates are stated.
+    Effects are those given any frailty, which shrinks them by the factor `shrinkage` in the cohort.
     """
 
-    def __init__(self, cohort: Cohort, covariates: Covariates, horizon: float, notes: list[str]) -> None:
+    def __init__(
+        self, cohort: Cohort, covariates: Covariates, horizon: float, notes: list[str], shrinkage: float = 1.0
+    ) -> None:
+        self._shrinkage = shrinkage
         self._cohort, self._covariates, self._notes, self._horizon = cohort, covariates, notes, horizon
         self._time = np.minimum(cohort.time, horizon)
         if (zero := self._time == 0).any():
@@ -88,10 +92,13 @@ class Hazards:
             raise NotEstimable("more terms than events")
         X = self._covariates.matrix[:, columns]
         fit = WeibullFit(self._outcome(cases), X, exponential=cases.sum() < _LEAST_FOR_SHAPE)
-        return {"shape": rounded(np.clip(fit.shape, *SHAPES)), "effects": self._effects(fit.coef, columns)}
+        return {
+            "shape": rounded(np.clip(fit.shapes[0], *SHAPES)),
+            "effects": self._effects(fit.coef, columns),
+        }
 
     def _effects(self, coef: np.ndarray, columns: list[int]) -> dict[str, float]:
-        X = self._covariates.matrix[:, columns]
+        X, coef = self._covariates.matrix[:, columns], coef / self._shrinkage
         # Terms that nearly cancel, as a year and its square do, need all their digits.
         digits = next(
             (d for d in range(4, 16) if (X @ ([rounded(b, d) for b in coef] - coef)).std() < 1e-3), 16

@@ -19,7 +19,7 @@ from simstudy.core.estimate import Estimate
 from simstudy.mechanisms.causes import Hazard
 from simstudy.mechanisms.facts import rates
 from simstudy.mechanisms.mechanism import Mechanism
-from simstudy.survival.incidence import aalen_johansen, kaplan_meier
+from simstudy.survival.risk_curves import aalen_johansen, kaplan_meier
 
 Tables = dict[int, HazardTable]  # as `Hazards.tables`
 
@@ -49,7 +49,7 @@ class Matcher:
     def __init__(self, cohort: Cohort, hazards: Hazards, data: HazardTable) -> None:
         self._hazards, self._size, horizon = hazards, len(cohort), data["horizon"]
         step = _step_of(cohort.time, horizon)
-        self.visits_every = step if step and horizon / step <= _MOST_VISITS else None
+        self.visits_every = step if step and horizon / step <= _MOST_VISITS and "entry" not in data else None
         self._data = data | ({"reporting": {"every": self.visits_every}} if self.visits_every else {})
         self.times = _checked_times(cohort.time, horizon, step)
         self.observed: dict[int, Estimate] = {

@@ -1,0 +1,118 @@
+"""The g-formula and augmented inverse probability weighting as methods."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simstudy.core.errors import InputError
+from simstudy.core.estimate import Estimate
+from simstudy.core.protocols import PosedEstimand
+from simstudy.methods.balancing import PropensityMethod, asks_for_effect, compare_arms, target_of
+from simstudy.methods.base import CovariateMethod, SurvivalFit, censoring_covariates, practice_sample
+from simstudy.methods.design import DesignMatrix
+from simstudy.models.settings import CensoringSettings
+from simstudy.survival import support
+from simstudy.survival.questions import Aim, Contrast, RiskQuestion
+from simstudy.survival.sample import Sample, Subgroup
+from simstudy.survival.treatment.arms import ArmEstimator
+
+if TYPE_CHECKING:
+    from simstudy.survival.cause_specific import CauseSpecificFit
+
+
+class _Standardising(CovariateMethod):
+    supports = support.TREATMENT_EFFECTS.fields
+    works_on = "incidence"
+
+    def reports(self, posed: PosedEstimand) -> bool:
+        return asks_for_effect(posed.question)
+
+    def aim(self, posed: PosedEstimand) -> Aim | None:
+        aim = super().aim(posed)
+        return aim and replace(aim, balance="model")
+
+    def load(self) -> None:
+        plain = type(self)()  # the options may name covariates that the practice sample lacks
+        plain.answer(plain.fit(practice_sample(), None), RiskQuestion(1, 12.0, 0.95, arm="x"))
+
+    def answer(self, fit: SurvivalFit, question: RiskQuestion) -> Estimate:
+        return compare_arms(self.arms, fit, question)
+
+    def arms(
+        self, sample: Sample, cause: int, arm: str, contrast: Contrast | None, subgroup: Subgroup
+    ) -> ArmEstimator:
+        """The estimator for a 0/1 column of the sample."""
+        raise NotImplementedError
+
+    def _outcome_model(
+        self, inputs: DesignMatrix, cause: int, arm: str
+    ) -> "tuple[CauseSpecificFit, list[np.ndarray]]":
+        """The model, which methods with the same terms share, and its matrix under each arm."""
+        from simstudy.survival.cause_specific import CauseSpecificFit
+
+        sample = inputs.sample
+        model = sample.shared(
+            ("cause-specific Cox", cause, self.terms()),
+            lambda: CauseSpecificFit(sample.outcome, inputs.X, cause, "breslow", inputs.names),
+        )
+        is_arm = np.array(sample.names) == arm
+        return model, [inputs.encode(np.where(is_arm, value, sample.X)) for value in (0.0, 1.0)]
+
+
+class GFormula(_Standardising):
+    """The g-formula on a Cox model for each cause: an arm's effect on the risk or on time lost."""
+
+    kind = "g_formula"
+
+    def arms(
+        self, sample: Sample, cause: int, arm: str, contrast: Contrast | None, subgroup: Subgroup
+    ) -> ArmEstimator:
+        from simstudy.survival.treatment import standardising
+
+        inputs = self.design(self.complete_cases(sample, [arm, *(column for column, _, _ in subgroup)]))
+        if not inputs.positions(arm):
+            raise InputError(f"the model lacks {arm}, so it would find no effect whatever the data")
+        target = target_of(inputs.sample, arm, contrast, subgroup)
+        return standardising.GFormula(inputs.sample.outcome, *self._outcome_model(inputs, cause, arm), target)
+
+    def describe(self) -> str:
+        return (
+            "the g-formula on a Cox model for each cause, with a variance that allows for their fit"
+            + self.conditions()
+        )
+
+
+class AIPW(_Standardising, PropensityMethod, CensoringSettings):
+    """The g-formula, augmented by inverse probabilities of the arm and of censoring, and so doubly robust.
+
+    Parameters
+    ----------
+    propensity
+        The terms of a logistic model of the arm; by default all the other covariates.
+    """
+
+    kind = "aipw"
+
+    @property
+    def auxiliary(self) -> tuple[str, ...]:
+        return self.censoring_covariates or ()
+
+    def arms(
+        self, sample: Sample, cause: int, arm: str, contrast: Contrast | None, subgroup: Subgroup
+    ) -> ArmEstimator:
+        from simstudy.survival.treatment.standardising import Augmented
+
+        inputs = self.design(self.with_propensities(sample, arm, subgroup))
+        sample, censoring = inputs.sample, censoring_covariates(self, inputs)
+        target, propensity = target_of(sample, arm, contrast, subgroup), self.fitted_propensity(sample, arm)
+        return Augmented(
+            sample.outcome, *self._outcome_model(inputs, cause, arm), target, propensity, censoring
+        )
+
+    def describe(self) -> str:
+        return (
+            f"augmented inverse probability weighting, from a Cox model for each cause and "
+            f"{self.propensity_phrase()}{self.censoring_phrase()}, with a variance that allows for the fit "
+            f"of all of them{self.conditions()}"
+        )
