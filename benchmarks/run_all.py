@@ -8,6 +8,7 @@ TOPICS = (
     "studies",
     "scale",
     "estimators",
+    "observational",
     "metrics",
     "learners",
     "mechanisms",

@@ -36,7 +36,7 @@ class EvaluationSet:
 
     def among(self, sample: str, rows: np.ndarray) -> "EvaluationSet":
         predictions = {name: found.take(rows) for name, found in self.predictions.items()}
-        subjects = self.subjects.take(rows)
+        subjects = self.subjects.take(rows).allowing_for_entry()
         if not (outcome := subjects.sample.outcome).units.any():  # within one cluster, patients are the units
             subjects = replace(subjects, sample=replace(subjects.sample, outcome=outcome.without("cluster")))
         return EvaluationSet(self.cohort, sample, subjects, predictions)

@@ -126,7 +126,7 @@ def _held_out(
     for name, found in comparators(development.cohort).items():
         if found.only_ranks or partition.horizon == development.subjects.horizon:
             predictions[name] = found.take(tested)
-    subjects = development.subjects.take(tested).at(partition.horizon)
+    subjects = development.subjects.take(tested).at(partition.horizon).allowing_for_entry()
     return EvaluationSet(development.cohort.name, scheme, subjects, predictions)
 
 

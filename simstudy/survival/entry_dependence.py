@@ -31,7 +31,7 @@ def entry_index(outcome: Outcome, X: np.ndarray, groups: np.ndarray | None = Non
 
 def entry_groups(outcome: Outcome, X: np.ndarray, horizon: float) -> np.ndarray | None:
     """Codes of as many groups, alike in `entry_index`, as each have a curve from the start to the horizon."""
-    if outcome.entry is None or (index := entry_index(outcome, X)) is None:
+    if outcome.entry is None or not outcome.event.any() or (index := entry_index(outcome, X)) is None:
         return None
     index, early = index.round(9), outcome.entry < np.quantile(outcome.time[outcome.event > 0], _EARLY)
     for count in range(min(_MOST_GROUPS, len(X) // _LEAST_IN_A_GROUP), 1, -1):

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.survival import support
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.jit import kernel
-from simstudy.survival.likelihood import Carried
+from simstudy.survival.likelihood import Carried, Comparisons
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.proportional import ColumnNames
 from simstudy.survival.risk_model import Capabilities
@@ -52,31 +52,27 @@ class FineGrayFit(SubdistributionFit):
         sets, bounds = outcome.sets, comparisons.bounds
         each = [sets] if groups is None else [sets.among(groups == code) for code in np.unique(groups)]
         self._groups = [(own, self._competing(own, bounds)) for own in each]
-        carried = Carried.joined([comparisons.carried, *(kept for _, kept in self._groups)])
-        self._solve(X, comparisons._replace(carried=carried), names)
+        carried = Carried.joined([comparisons.carried, *[kept for _, kept in self._groups]])
+        self._solve(X, Comparisons._make([*comparisons[:-1], carried]), names)
 
     def _competing(self, sets: RiskSets, bounds: np.ndarray) -> Carried:
         chance = sets.observed_share() if sets.has_entry else sets.product_limit(sets.censored, sets.at_risk)
         if sets.has_entry and (lost := np.isinf(chance[self.case_slots])).any():
             stratum = bounds[1].searchsorted(lost.argmax(), "right") - 1
             sets.follow_up(None, stratum).require(self.case_times[lost.argmax()])
-        subjects = self._places, sets.event, sets.slot, sets.weights if sets.has_weights else None
+        subjects = self._places, sets.event, sets.slot, sets.own_weights
         return Carried(*_carry(*subjects, self.cause, chance, sets.at_risk, self.case_slots, bounds))
 
     def _residuals(self, Z: np.ndarray, means: np.ndarray) -> np.ndarray:
         """Adds each subject's influence through the estimate of K."""
         fit, result, outcome = self.solution, super()._residuals(Z, means), self.outcome
         form = _AS_PUBLISHED if outcome.weights is None else _THROUGH_CENSORING
+        form = form if outcome.entry is None else _THROUGH_RISK_SETS
         for sets, kept in self._groups:
+            subjects = self._places, sets.event, sets.late_entered, sets.slot, sets.own_weights
+            slots = sets.at_risk, sets.events if sets.has_entry else sets.censored, sets.bounds
             _add_weighting(
-                result,
-                Z,
-                means,
-                (kept.members, kept.inverse * fit.risk[kept.members]),
-                (self.case_slots, kept.weight * fit.jumps),
-                (self._places, sets.event, sets.entered, sets.slot, sets.weights),
-                (sets.at_risk, sets.events if sets.has_entry else sets.censored, sets.bounds[1]),
-                _THROUGH_RISK_SETS if sets.has_entry else form,
+                result, Z, means, fit.risk, fit.jumps, kept, self.case_slots, *subjects, *slots, form
             )
         return result
 
@@ -120,10 +116,18 @@ def _add_weighting(
     residuals: np.ndarray,
     Z: np.ndarray,
     means: np.ndarray,
-    competing: tuple,
-    cases: tuple,
-    subjects: tuple,
-    slots: tuple,
+    risk: np.ndarray,
+    jumps: np.ndarray,
+    kept: Carried,
+    case_slots: np.ndarray,
+    places: np.ndarray,
+    event: np.ndarray,
+    entered: np.ndarray | None,
+    slot: np.ndarray,
+    weights: np.ndarray | None,
+    at_risk: np.ndarray,
+    leaving: np.ndarray,
+    bounds: np.ndarray,
     form: int,
 ) -> None:
     """Adds one group's part. `leaving` are the censored or, under delayed entry, the events.
@@ -131,59 +135,96 @@ def _add_weighting(
     q(u) is the derivative of the score in the log of a factor of K between the slot u and the next. It is a
     sum over the competing events up to u times one over the cases after u.
     """
-    (members, risk), (case_slots, jumps) = competing, cases
-    (places, event, entered, slot, weights), (at_risk, leaving, starts) = subjects, slots
-    size, member_slots = len(at_risk), slot[members]
-    risks, hazard, z_risks, mean_hazard = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    _sums_up_to(risk, member_slots, starts, risks)
-    _sums_after(jumps, case_slots, starts, hazard)
-    share, staying_share = np.zeros(size), np.zeros(size)
+    size, members, starts = len(at_risk), kept.members, kept.starts
+    gone, to_come = (
+        _reached(slot[members], starts[:, 0], bounds[1]),
+        _reached(case_slots, starts[:, 1], bounds[1]),
+    )
+    member_risk, case_jumps = kept.inverse * risk[members], kept.weight * jumps
+    risks, hazard = (
+        _sums_up_to(member_risk, starts[:, 0])[gone],
+        _sums_after(case_jumps, starts[:, 1])[to_come],
+    )
+    # A leaver's own term is q(u - 1) or q(u) times `of_own`.
+    # All who are at risk get q(u - 1) times `of_before`, and that term times `of_leavers`.
+    of_own, of_before, of_leavers = np.empty(size), np.zeros(size), np.empty(size)
     for u in range(size):
-        share[u] = 1 / at_risk[u] if at_risk[u] > 0 else 0.0
-        staying_share[u] = 1 / (at_risk[u] - leaving[u]) if at_risk[u] > leaving[u] else 0.0
+        share = 1 / at_risk[u] if at_risk[u] > 0 else 0.0
+        staying_share = 1 / (at_risk[u] - leaving[u]) if at_risk[u] > leaving[u] else 0.0
+        if form == _THROUGH_RISK_SETS:
+            of_own[u], of_before[u], of_leavers[u] = staying_share, share, -1.0
+        else:
+            of_own[u], of_leavers[u] = (
+                -(share if form == _AS_PUBLISHED else staying_share),
+                -leaving[u] * share,
+            )
+    leaves = np.empty(len(places))
+    for i in range(len(places)):
+        leaves[i] = (event[np.uint64(places[i])] != 0) == (form == _THROUGH_RISK_SETS)
     own, total = np.empty(size), np.zeros(size + 1)
     for j in range(len(Z)):
-        _sums_up_to(risk * Z[j][members], member_slots, starts, z_risks)
-        _sums_after(jumps * means[j], case_slots, starts, mean_hazard)
-        before = running = 0.0
+        z_risks = _sums_up_to(_times_at(member_risk, Z[j], members), starts[:, 0])
+        mean_hazard, running, before = _sums_after(case_jumps * means[j], starts[:, 1]), 0.0, 0.0
+        out, through = residuals[j], total[1:]
         for u in range(size):
-            q = risks[u] * mean_hazard[u] - z_risks[u] * hazard[u]
-            if form == _THROUGH_RISK_SETS:
-                own[u] = q * staying_share[u]
-                running += before * share[u] - own[u]
-            else:
-                own[u] = -before * share[u] if form == _AS_PUBLISHED else -q * staying_share[u]
-                running -= own[u] * leaving[u] * share[u]
-            total[u + 1], before = running, q
-        out = residuals[j]
+            q = risks[u] * mean_hazard[to_come[u]] - z_risks[gone[u]] * hazard[u]
+            own[u] = term = (before if form == _AS_PUBLISHED else q) * of_own[u]
+            running += term * of_leavers[u] + (0.0 if entered is None else before * of_before[u])
+            through[u], before = running, q
         for i in range(len(places)):
-            row = np.uint64(places[i])
-            last, leaves = np.uint64(slot[i]), (event[row] != 0) == (form == _THROUGH_RISK_SETS)
-            out[i] += weights[row] * (
-                leaves * own[last] + total[last + np.uint64(1)] - total[np.uint64(entered[row])]
-            )
+            row, last = np.uint64(places[i]), np.uint64(slot[i])
+            term = leaves[i] * own[last] + through[last]
+            term -= 0.0 if entered is None else total[np.uint64(entered[row])]
+            out[i] += term * (1.0 if weights is None else weights[row])
 
 
 @kernel
-def _sums_up_to(values: np.ndarray, slots: np.ndarray, starts: np.ndarray, sums: np.ndarray) -> None:
-    """Fills in, for each slot, the sum of the values at it and before it in its stratum."""
-    sums[:] = 0.0
-    for m in range(len(values)):
-        sums[np.uint64(slots[m])] += values[m]
-    for stratum in range(len(starts) - 1):
-        total = 0.0
-        for u in range(np.uint64(starts[stratum]), np.uint64(starts[stratum + 1])):
-            sums[u] = total = total + sums[u]
+def _times_at(factors: np.ndarray, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """factors * values[positions], which numba is slow at."""
+    result = np.empty(len(positions))
+    for m in range(len(positions)):
+        result[m] = factors[m] * values[positions[m]]
+    return result
 
 
 @kernel
-def _sums_after(values: np.ndarray, slots: np.ndarray, starts: np.ndarray, sums: np.ndarray) -> None:
-    """Fills in, for each slot, the sum of the values after it in its stratum."""
-    sums[:] = 0.0
-    for m in range(len(values)):
-        sums[np.uint64(slots[m])] += values[m]
+def _reached(slots: np.ndarray, starts: np.ndarray, slot_starts: np.ndarray) -> np.ndarray:
+    """For each slot, where to read the sums below. `starts` are the strata's among the ascending `slots`."""
+    counts = np.zeros(slot_starts[-1], np.uint64)
+    for u in slots:
+        counts[u] += 1
     for stratum in range(len(starts) - 1):
-        total, end = 0.0, starts[stratum + 1]
-        for back in range(end - starts[stratum]):
-            u = np.uint64(end - 1 - back)
-            sums[u], total = total, total + sums[u]
+        total = np.uint64(starts[stratum] + stratum)
+        for u in range(slot_starts[stratum], slot_starts[stratum + 1]):
+            counts[u] = total = total + counts[u]
+    return counts
+
+
+@kernel
+def _sums_up_to(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """For each stratum in turn: the sums of its first 0, 1, ... values."""
+    sums = np.zeros(len(values) + len(starts) - 1)
+    for stratum in range(len(starts) - 1):
+        own, out, total = (
+            values[starts[stratum] : starts[stratum + 1]],
+            sums[starts[stratum] + stratum + 1 :],
+            0.0,
+        )
+        for m in range(len(own)):
+            out[m] = total = total + own[m]
+    return sums
+
+
+@kernel
+def _sums_after(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """For each stratum in turn: the sums of all but its first 0, 1, ... values."""
+    sums = np.zeros(len(values) + len(starts) - 1)
+    for stratum in range(len(starts) - 1):
+        own, out, total = (
+            values[starts[stratum] : starts[stratum + 1]],
+            sums[starts[stratum] + stratum :],
+            0.0,
+        )
+        for m in range(len(own) - 1, -1, -1):
+            out[m] = total = total + own[m]
+    return sums

@@ -109,9 +109,8 @@ def _counts(sets: RiskSets, codes: np.ndarray, cause: int) -> tuple[np.ndarray, 
         raise NotEstimable("there is only one group")
     if not sets.count(cause).any():
         raise NotEstimable(f"no events of cause {cause}")
-    entered = sets.entered if sets.has_entry or sets.bounds.shape[1] > 2 else None
-    weights = sets.weights if sets.has_weights else None
-    return _by_group(codes[sets.order], groups, sets.event, entered, sets.slot, weights, sets.events, cause)
+    rows = sets.event, sets.late_entered, sets.slot, sets.own_weights
+    return _by_group(codes[sets.order], groups, *rows, sets.events, cause)
 
 
 def _quadratic_form(score: np.ndarray, covariance: np.ndarray) -> ChiSquared:

@@ -42,7 +42,7 @@ class Carried(NamedTuple):
 
     @staticmethod
     def joined(parts: "Sequence[Carried]") -> "Carried":
-        parts = [part for part in parts if len(part.members)]
+        parts = [part for part in parts if part.members.size]
         if len(parts) < 2:
             return parts[0] if parts else NOBODY
         *arrays, starts = zip(*parts, strict=True)
@@ -256,6 +256,23 @@ def _combine(weights: np.ndarray, Z: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _sum_of_logs(values: np.ndarray, weights: np.ndarray) -> float:
+    """Takes one log, which is slow, for eight values if they have one weight and their product is safe."""
+    total = 0.0
+    for start in range(0, len(values), 8):
+        block, own = values[start : start + 8], weights[start : start + 8]
+        product, least, spread = 1.0, 1.0, 0.0
+        for k in range(len(block)):
+            product, least, spread = product * block[k], min(least, block[k]), spread + abs(own[k] - own[0])
+        if least > 1e-30 and product < 1e300 and not spread:
+            total += own[0] * log(product)
+        else:
+            for k in range(len(block)):
+                total += own[k] * log(block[k])
+    return total
+
+
+@kernel
 def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shapes: np.ndarray) -> tuple:
     """Maximises the likelihood on standardised Z, halving steps that do not raise it.
 
@@ -275,15 +292,12 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shapes: np.ndar
     for iteration in range(200):
         risk = _exp(index)
         means = risk_sums(Z, risk, sets)
-        loglik = term = 0.0
+        loglik = -_sum_of_logs(means[p], mass)
         for s in range(len(shapes)):
             loglik += shapes[s, 1] * log(1 + beta[first_shape + s] / shapes[s, 0])
         for j in range(p):
             loglik += observed[j] * beta[j]
         for k in range(count):
-            if not k or means[p, k] != means[p, k - 1]:  # tied cases often share their risk set
-                term = log(means[p, k])
-            loglik -= mass[k] * term
             jumps[k] = 1 / means[p, k]
         if iteration and not (isfinite(loglik) and loglik >= best - 1e-10 * (1 + abs(best))):
             length = -abs(length) / 2  # back by half of what was last added

@@ -23,7 +23,7 @@ class LikelihoodFit(ProportionalFit, HoldsPatients):
 
     def __getstate__(self) -> dict[str, Any]:
         """The sandwich needs the patients, whom a pickle leaves out."""
-        return super().__getstate__() | {"_covariance": self._covariance}
+        return super().__getstate__() | {"_sandwich": self._covariance}
 
     def influence(self) -> np.ndarray:
         """dfbeta, shape (rows, columns): to first order, the coefficients less those fitted without a row."""
@@ -71,12 +71,16 @@ class LikelihoodFit(ProportionalFit, HoldsPatients):
         score_residuals(Z, means, fit.jumps, fit.risk, fit.sets, result)
         return result
 
-    @cached_property
+    @property
     def _covariance(self) -> np.ndarray:
+        return self._sandwich if self.is_robust and len(self.solution.inverse) else self.solution.inverse
+
+    @cached_property
+    def _sandwich(self) -> np.ndarray:
         inverse = self.solution.inverse
-        if not self.is_robust or not len(inverse):
-            return inverse
-        scores = self.outcome.by_cluster(self._scores(), self._rows)
+        scores = self._scores()
+        if self.outcome.cluster is not None:
+            scores = self.outcome.by_cluster(scores, self._rows)
         return inverse @ cross_product(scores, np.ones(scores.shape[1])) @ inverse
 
     def _variance_through(self, x: np.ndarray, shares: np.ndarray) -> float:

@@ -39,15 +39,14 @@ class WeibullFit(LikelihoodFit):
         support.PARAMETRIC.check(outcome.fields)
         self._keep(outcome)
         X, self.names = design(X, len(outcome), names)
-        sets, owners, time, stratum = self._arrange(outcome, cause)
-        followed = time > 0
-        self._case_strata = case_strata = stratum[sets.cases.view(np.int64)]
-        case_weights = np.bincount(case_strata, sets.own, len(self.strata))
-        if not np.bincount(stratum, followed)[case_strata].all() or not (
-            exponential or followed[sets.cases].all()
+        sets, owners, time = self._arrange(outcome, cause)
+        followed, count = time > 0, len(self.strata)
+        case_weights = np.bincount(self._case_strata, sets.own, count)
+        if not followed.all() and not (
+            followed[sets.cases].all() or exponential and self._are_followed(sets, followed)
         ):
             raise NotEstimable("events at time 0 leave the likelihood without a maximum")
-        self._unit, self._shaped = time.max(), np.flatnonzero(case_weights * (not exponential))
+        self._unit, self._shaped = time.max(), case_weights[: count * (not exponential)].nonzero()[0]
         if len(self._shaped) > _MOST_SHAPES:
             raise NotEstimable(f"each stratum has a shape of its own; allowed: up to {_MOST_SHAPES} strata")
         log_time = np.log(time / self._unit, out=np.zeros(len(time)), where=followed)
@@ -55,21 +54,31 @@ class WeibullFit(LikelihoodFit):
         if outcome.weights is not None:
             with np.errstate(divide="ignore"):
                 offset += np.log(outcome.relative_weights[owners])
-        log_times = (log_time * (stratum == code) for code in self._shaped.tolist())
+        log_times = [log_time] * len(self._shaped)
+        if outcome.strata is not None:
+            log_times = [log_time * (outcome.coded_strata.codes[owners] == code) for code in self._shaped]
         self.solution = fit = Solution(
             np.column_stack([X[owners], *log_times]),
             sets,
-            [*self.names, *["the shape"] * len(self._shaped)],
+            [*self.names, *["the shape"] * len(log_times)],
             offset,
             None if exponential else case_weights[self._shaped],
         )
         if outcome.entry is not None:
             fit.require_digits()
-        p, coef = X.shape[1], fit.beta / fit.scale
-        self.coef, self.centre, self.shapes = coef[:p], fit.centre[:p], np.ones(len(self.strata))
-        self.shapes[self._shaped] += coef[p:]
-        totals = np.bincount(case_strata, fit.jumps, len(self.strata))
-        self._hazards_at_unit = totals * np.exp(-coef[p:] @ fit.centre[p:])
+        self.coef, self.centre = (fit.beta / fit.scale)[: X.shape[1]], fit.centre[: X.shape[1]]
+
+    @property
+    def shapes(self) -> np.ndarray:
+        shapes = np.ones(len(self.strata))
+        shapes[self._shaped] += (self.solution.beta / self.solution.scale)[len(self.coef) :]
+        return shapes
+
+    @property
+    def _hazards_at_unit(self) -> np.ndarray:
+        fit, p = self.solution, len(self.coef)
+        totals = np.bincount(self._case_strata, fit.jumps, len(self.strata))
+        return totals * np.exp(-(fit.beta / fit.scale)[p:] @ fit.centre[p:])
 
     @property
     def scales(self) -> np.ndarray:
@@ -79,39 +88,53 @@ class WeibullFit(LikelihoodFit):
                 (self.centre @ self.coef - np.log(self._hazards_at_unit)) / self.shapes
             )
 
-    def _arrange(self, outcome: Outcome, cause: int) -> tuple[Comparisons, Any, np.ndarray, np.ndarray]:
-        """The comparisons, and by position its subject, time and stratum.
+    def _arrange(self, outcome: Outcome, cause: int) -> tuple[Comparisons, Any, np.ndarray]:
+        """The comparisons, and by position its subject and its time.
 
         The late entries stand first, as a stratum without cases. `_late` holds their places among the rest.
         """
-        n, count = len(outcome), len(self.strata)
         rows: Any = slice(None)
-        stratum, weights = np.zeros(n, np.int64), outcome.relative_weights
+        ends = np.array([0, len(outcome)])
         if outcome.strata is not None:
-            rows = outcome.coded_strata.codes.argsort(kind="stable")
-            stratum, weights = outcome.coded_strata.codes[rows], weights[rows]
-        self._order, time = np.arange(n)[rows], outcome.time[rows]
-        cases = np.flatnonzero((outcome.event[rows] == cause) & (weights > 0))
+            codes = outcome.coded_strata.codes
+            rows, ends = codes.argsort(kind="stable"), np.append(0, np.bincount(codes).cumsum())
+        is_case = (
+            outcome.event == cause
+            if outcome.weights is None
+            else (outcome.event == cause) & (outcome.weights > 0)
+        )
+        self._order, time, cases = rows, outcome.time[rows], is_case[rows].nonzero()[0]
         require_cases(len(cases), cause)
-        self._late = late = cases[:0] if outcome.entry is None else np.flatnonzero(outcome.entry[rows])
-        bounds = np.zeros((2, count + 2), np.int64)
-        bounds[0, 1:] = len(late) + stratum.searchsorted(np.arange(count + 1))
-        bounds[1, 1:] = stratum[cases].searchsorted(np.arange(count + 1))
-        first, own, carried = bounds[0, 1 + stratum[cases]].view(np.uint64), weights[cases], NOBODY
+        own = np.ones(len(cases)) if outcome.weights is None else outcome.relative_weights[rows][cases]
+        self._case_strata, self._late, carried = ends[1:].searchsorted(cases, "right"), cases[:0], NOBODY
+        bounds = np.zeros((2, len(ends) + 1), np.int64)
+        bounds[:, 1:] = ends, cases.searchsorted(ends)
         if outcome.entry is not None:
-            starts = np.column_stack([stratum[late].searchsorted(np.arange(count + 1)), *[bounds[1, 1:]] * 2])
-            upto = np.diff(starts[:, 0])[stratum[cases]].view(np.uint64)
+            self._late = late = np.flatnonzero(outcome.entry[rows])
+            starts = np.column_stack([late.searchsorted(ends), bounds[1, 1:], bounds[1, 1:]])
+            upto = np.diff(starts[:, 0])[self._case_strata].view(np.uint64)
             members = np.arange(len(late), dtype=np.uint64)
             carried = Carried(members, np.ones(len(late)), upto, np.full(len(cases), -1.0), starts)
-            time, stratum = np.append(outcome.entry[rows][late], time), np.append(stratum[late], stratum)
-            rows = np.append(self._order[late], self._order)
-        positions, cases = np.arange(len(time), dtype=np.uint64), (len(late) + cases).view(np.uint64)
-        sets = Comparisons(positions, cases, first, first, np.zeros(len(cases)), own, own, bounds, carried)
-        return sets, rows, time, stratum
+            time, cases, rows = (
+                np.append(outcome.entry[rows][late], time),
+                cases + len(late),
+                np.append(self._rows[late], self._rows),
+            )
+            bounds[0, 1:] += len(late)
+        positions, first = (
+            np.arange(len(time), dtype=np.uint64),
+            bounds[0, 1:][self._case_strata].view(np.uint64),
+        )
+        fields = positions, cases.view(np.uint64), first, first, np.zeros(len(cases)), own, own, bounds
+        return Comparisons(*fields, carried), rows, time
+
+    def _are_followed(self, sets: Comparisons, followed: np.ndarray) -> bool:
+        """Whether each stratum that has a case has some time at risk."""
+        return bool(np.diff(np.append(0, followed.cumsum())[sets.bounds[0, 1:]])[self._case_strata].all())
 
     @property
     def _rows(self) -> np.ndarray:
-        return self._order
+        return np.arange(len(self.outcome))[self._order]
 
     def _scores(self, directions: np.ndarray | None = None, shift: np.ndarray | float = 0.0) -> np.ndarray:
         """With each case's term log(shape), and with a subject's two rows as one."""

@@ -113,6 +113,16 @@ class RiskSets:
     def entered(self) -> np.ndarray:
         return np.repeat(self.bounds[1, :-1], self.bounds[0, 1:] - self.bounds[0, :-1])
 
+    @property
+    def own_weights(self) -> np.ndarray | None:
+        """None if all are 1, for which a kernel is compiled apart."""
+        return self.weights if self.has_weights else None
+
+    @property
+    def late_entered(self) -> np.ndarray | None:
+        """Likewise, None if all are at risk from the first slot."""
+        return self.entered if self.has_entry or self.bounds.shape[1] > 2 else None
+
     @cached_property
     def by_entry(self) -> np.ndarray:
         """The sorted rows in the order in which they enter, stratum by stratum."""
@@ -132,7 +142,7 @@ class RiskSets:
         """The weight of one cause's events at each slot."""
         if cause not in self._counts:
             self._counts[cause] = counts = np.zeros(len(self.times))
-            _count(self.event, self.slot, self.weights if self.has_weights else None, cause, counts)
+            _count(self.event, self.slot, self.own_weights, cause, counts)
         return self._counts[cause]
 
     def unsorted(self, values: np.ndarray) -> np.ndarray:
@@ -152,7 +162,7 @@ class RiskSets:
     def follow_up(self, only: int | None = None, stratum: int = 0) -> FollowUp:
         """With `only`, the events of every other cause count as censorings."""
         events = self.events if only is None else self.count(only)
-        first, last = self.bounds[1, stratum], self.bounds[1, stratum + 1] - 1
+        first, last = self.bounds.item(1, stratum), self.bounds.item(1, stratum + 1) - 1
         if last < first:
             return FollowUp(0.0, True)
         found = FollowUp(self.times[last], events[last] < self.at_risk[last])

@@ -19,9 +19,11 @@ DATA = {
 
 
 class BySign(Population):
+    """Its weights say which subjects have a positive covariate."""
+
     def draw(self, rng, n=None):
         sample = super().draw(rng, n)
-        return replace(sample, outcome=replace(sample.outcome, strata=sample.X[:, 0] > 0))
+        return replace(sample, outcome=replace(sample.outcome, weights=1.0 + (sample.X[:, 0] > 0)))
 
 
 class Sign(ss.RiskModel):
@@ -29,19 +31,19 @@ class Sign(ss.RiskModel):
         return np.tile(X > 0, len(times))
 
 
-class Stratified(ss.SurvivalMethod):
-    supports = ("strata",)
+class Weighted(ss.SurvivalMethod):
+    supports = ("weights",)
 
     def answer(self, fit, question):
-        assert np.array_equal(fit.view.outcome.strata, fit.view.X[:, 0] > 0)
+        assert np.array_equal(fit.view.outcome.weights - 1, fit.view.X[:, 0] > 0)
         return ss.Predictor(Sign())
 
 
 class Matched(ss.Metric):
-    supports = ("strata",)
+    supports = ("weights",)
 
     def compute(self, scores):
-        return np.mean(scores.risk == scores.observed.outcome.strata)
+        return np.mean(scores.risk == scores.observed.outcome.weights - 1)
 
 
 def record(estimand):
@@ -49,7 +51,7 @@ def record(estimand):
     population = BySign(source, source.prepare()["log_scales"])
     replicate = Replicate(0, population.draw(streams.rng("data")), population, streams)
     posed = estimand.pose("estimand", ScenarioContext(source, 0.95, lambda _: None))
-    return posed.record(replicate.fit(Stratified(truncate=True)), posed.target(replicate))
+    return posed.record(replicate.fit(Weighted(truncate=True)), posed.target(replicate))
 
 
 @pytest.mark.parametrize("scheme", ["apparent", "split", "k_fold", "bootstrap"])
@@ -61,5 +63,5 @@ def test_they_follow_their_rows_through_every_scheme(scheme, as_validate):
 
 
 def test_metrics_against_true_risks_refuse_them_too():
-    with pytest.raises(ss.InputError, match="strata, which the metric bias cannot use"):
+    with pytest.raises(ss.InputError, match="weights, which the metric bias cannot use"):
         record(ss.estimands.Prediction(test_n=50))

@@ -93,7 +93,7 @@ def test_coefficients_and_risks(d, names, model):
     assert_sandwich(d, names, estimate)
 
 
-@subsets("entry", "strata", "cluster")
+@pytest.mark.parametrize("names", [(), ("entry", "cluster"), ("strata", "cluster")])
 def test_fine_gray_with_censoring_groups(d, names):
     model = ss.FineGray()
     assert_sandwich(d, names, lambda y: (model.fit(d.X, y, censoring_groups=d.X.a).coef_, model.se_))

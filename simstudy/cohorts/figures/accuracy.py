@@ -57,7 +57,8 @@ def calibration(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
         _observed(ax, groups.predicted, groups)
         title(ax, _heading(result, model, view))
     label_axes(figure, f"Predicted risk by time {judged_on.subjects.horizon:g}", "Observed risk")
-    smooths = [(label, key(**look.line())) for label, look in _SMOOTHERS.values()]
+    drawn = set(result.rows("calibration_curves", **judged_on.keys).get("smoother", ()))
+    smooths = [(label, key(**look.line())) for name, (label, look) in _SMOOTHERS.items() if name in drawn]
     legend(figure, [("Groups, 95% interval", key(**_GROUPS)), *smooths])
     caption = (
         f"{result.title(judged_on)}: calibration. Points are equal groups by predicted risk; curves span "

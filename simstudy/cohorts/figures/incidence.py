@@ -83,7 +83,7 @@ def by_group(result: Validation) -> Drawn | None:
         title(ax, f"{TEST_NAMES[kind]}: {p_phrase(test.p_value.iloc[0])}")
         ax.set_xticks(round_times(result.horizon))
     axes[0].set_ylim(0, min(1.3 * axes[0].get_ylim()[1], 1.05))
-    label_axes(figure, cohort.time_label, f"RiskCurve of {result.event_name}")
+    label_axes(figure, cohort.time_label, f"Incidence of {result.event_name}")
     caption = (
         f"The cumulative incidence of {result.event_name} by group (Aalen-Johansen), with the numbers of "
         "patients, and 95% intervals for up to three groups. The test uses all follow-up."
