@@ -4,7 +4,7 @@ import tracemalloc
 from collections.abc import Callable
 from typing import Any
 
-from harness import HORIZON, Cohort, cohort, heading, np, python_peer, r_peer, seconds, show
+from harness import HORIZON, Cohort, cohort, np, python_peer, r_peer, seconds
 
 import simstudy as ss
 
@@ -116,15 +116,20 @@ def peak_bytes(work: Callable[[], Any]) -> int:
 
 
 def main() -> None:
+    rows: dict[tuple[str, str], list[str]] = {}
     for n in SIZES:
         data = registry(n)
         peers = r_peer(R_PEERS, data) | python_peer(PYTHON_PEERS, data)
-        heading(f"n = {n:,}, 10 covariates")
-        for name, work in works(data).items():
-            rivals = {key.split("/")[1]: time for key, time in peers.items() if key.startswith(f"{name}/")}
-            ours = seconds(work)
-            for peer, time in rivals.items() or [("", 0.0)]:
-                show(name, ours, {peer: time} if peer else None)
+        ours = {name: seconds(work) for name, work in works(data).items()}
+        for key, time in peers.items():
+            name, peer = key.split("/")
+            rows.setdefault((name, peer), []).append(f"{1000 * ours[name]:.3g} ms, {time / ours[name]:,.1f}×")
+    print(
+        f"\n| 10 covariates, with SEs | Peer | {' | '.join(f'{n:,}' for n in SIZES)} |\n|---|---|---|---|---|"
+    )
+    for name, peer in sorted(rows, key=lambda row: list(ours).index(row[0])):
+        cells = [*rows[name, peer], f"{1000 * ours[name]:.3g} ms"][: len(SIZES)]
+        print(f"| {name} | {peer} | {' | '.join(cells)} |")
     print(f"\n| Growth | Bytes a row at n = {SIZES[-1]:,} | At {LARGE:,} | Seconds at {LARGE:,} |")
     print("|---|--:|--:|--:|")
     small, large = works(registry(SIZES[-1])), works(registry(LARGE))

@@ -41,7 +41,8 @@ def identity_of(
     models = {name: code_identity(fitted.candidate) for name, fitted in analysis.models.by_name.items()}
     settings = vars(analysis.settings) | {"bootstrap": 0, "metrics": list(analysis.settings.metrics)}
     asked = settings, analysis.development.subjects.threshold, list(analysis.views), subgroups
-    return digest([tables_digest(described), models, repr(asked)])
+    centres = analysis.development.cohort.layout.centres
+    return digest([tables_digest(described), models, repr(asked), *([centres] if centres else [])])
 
 
 def default_folder(name: str, identity: str) -> Path:

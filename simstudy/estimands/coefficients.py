@@ -103,7 +103,7 @@ class PosedCoefficient(PosedOfCause):
             return _REBALANCED
         if asked.contrast and (note := contrast_departure(aim, source, asked.term, asked.contrast)):
             return note
-        if source.entry is not None:
+        if source.entry is not None and not aim.ignores_entry:
             return "aims at the least-false value under delayed entry"
         if aim.truncated and source.end > source.horizon:
             return "aims at the least-false value for follow-up that ends at the horizon"

@@ -37,6 +37,7 @@ def describe(mechanism: StatedMechanism) -> str:
             "each, multiplied the hazards of all causes"
         )
         sentences.append(f"Subjects came in clusters of {clusters.size}{shared if clusters.frailty else ''}.")
+        sentences.append("A built-in method's variance was robust to them, unless it ignored them.")
     if entry := mechanism.entry:
         start = f", but for {_percent(entry.at_start)} who entered at time 0" if entry.at_start else ""
         unseen = f", which left out {_percent(entry.truncated)}" if entry.truncated else ""

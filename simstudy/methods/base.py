@@ -148,7 +148,7 @@ class SurvivalMethod(Method):
         if self.works_on is None:
             return None
         of = "incidence" if self.data == "censoring_complete" else self.works_on
-        return Aim(of, None, self.truncate, self.data == "uncensored")
+        return Aim(of, None, self.truncate, self.data == "uncensored", ignores_entry="entry" in self.ignore)
 
     def fit(self, sample: Sample, rng: np.random.Generator | None) -> SurvivalFit:
         # One draw, so that an answer does not depend on which were asked for before it.

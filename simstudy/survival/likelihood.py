@@ -80,37 +80,37 @@ class Comparisons(NamedTuple):
 def risk_sums(Z: np.ndarray, risk: np.ndarray, sets: Comparisons) -> np.ndarray:
     """The sums of Z * risk over each case's risk set: shape (columns, cases)."""
     last, bounds, carried = len(Z) - 1, sets.bounds, sets.carried
-    sums, running = np.empty((len(Z) + 2, len(sets.cases))), np.empty((len(risk) + 1, 3))
-    # Three columns a pass, since a single running sum waits for each of its own additions.
-    for j in range(0, len(Z), 3):
-        x, y, z = Z[j], Z[min(j + 1, last)], Z[min(j + 2, last)]
-        one, two, three = sums[j], sums[j + 1], sums[j + 2]
+    sums, running = np.empty((len(Z) + 3, len(sets.cases))), np.empty((len(risk) + 1, 4))
+    # Four columns a pass, since a single running sum waits for each of its own additions.
+    for j in range(0, len(Z), 4):
+        columns = Z[j], Z[min(j + 1, last)], Z[min(j + 2, last)], Z[min(j + 3, last)]
         for stratum in range(bounds.shape[1] - 1):
-            end = bounds[0, stratum + 1]
-            a = b = c = running[end, 0] = running[end, 1] = running[end, 2] = 0.0
+            end, totals = bounds[0, stratum + 1], (0.0, 0.0, 0.0, 0.0)
+            running[end] = 0.0
             for back in range(end - bounds[0, stratum]):
                 i = np.uint64(end - 1 - back)
-                a, b, c = a + x[i] * risk[i], b + y[i] * risk[i], c + z[i] * risk[i]
-                running[i, 0], running[i, 1], running[i, 2] = a, b, c
+                totals = _added(totals, columns, i, risk[i])
+                running[i, 0], running[i, 1], running[i, 2], running[i, 3] = totals
             for k in range(np.uint64(bounds[1, stratum]), np.uint64(bounds[1, stratum + 1])):
                 first, after, share = sets.first[k], sets.after[k], sets.share[k]
-                one[k] = (1 - share) * running[first, 0] + share * running[after, 0]
-                two[k] = (1 - share) * running[first, 1] + share * running[after, 1]
-                three[k] = (1 - share) * running[first, 2] + share * running[after, 2]
+                for c in range(4):
+                    sums[j + c, k] = (1 - share) * running[first, c] + share * running[after, c]
         for g in range(len(carried.starts) - 1):
             members, inverse, upto, weight, case = _group(carried, g)
-            a = b = c = running[0, 0] = running[0, 1] = running[0, 2] = 0.0
+            running[0], totals = 0.0, (0.0, 0.0, 0.0, 0.0)
             for m in range(len(members)):
-                i = members[m]
-                kept = risk[i] * inverse[m]
-                a, b, c = a + x[i] * kept, b + y[i] * kept, c + z[i] * kept
-                running[m + 1, 0], running[m + 1, 1], running[m + 1, 2] = a, b, c
+                totals = _added(totals, columns, members[m], risk[members[m]] * inverse[m])
+                running[m + 1, 0], running[m + 1, 1], running[m + 1, 2], running[m + 1, 3] = totals
             for m in range(len(upto)):
-                own = np.uint64(case + m)
-                one[own] += weight[m] * running[upto[m], 0]
-                two[own] += weight[m] * running[upto[m], 1]
-                three[own] += weight[m] * running[upto[m], 2]
+                for c in range(4):
+                    sums[j + c, np.uint64(case + m)] += weight[m] * running[upto[m], c]
     return sums[: len(Z)]
+
+
+@kernel
+def _added(totals: tuple, columns: tuple, i: np.uint64, weight: float) -> tuple:
+    (a, b, c, d), (w, x, y, z) = totals, columns
+    return a + w[i] * weight, b + x[i] * weight, c + y[i] * weight, d + z[i] * weight
 
 
 @kernel

@@ -89,7 +89,8 @@ class Outcome:
     @cached_property
     def coded_strata(self) -> Coded:
         """Of an outcome that has strata."""
-        return Coded(*np.unique(np.asarray(self.strata), return_inverse=True))
+        labels = np.unique(strata := np.asarray(self.strata))
+        return Coded(labels, labels.searchsorted(strata))
 
     @cached_property
     def units(self) -> np.ndarray:

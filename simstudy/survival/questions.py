@@ -56,6 +56,7 @@ class Aim:
     truncated: bool = False
     uncensored: bool = False
     balance: Literal["weights", "model", "matching"] | None = None
+    ignores_entry: bool = False
 
 
 @dataclass(frozen=True)

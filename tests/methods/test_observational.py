@@ -154,6 +154,14 @@ def test_without_confounders_or_censoring_all_give_the_arms_shares(table):
         assert found.tolist() == pytest.approx([*shares, shares[1] - shares[0], shares[1] / shares[0]])
 
 
+def test_with_tied_times_and_no_confounder_aipw_is_aalen_johansen(table):
+    """Both arms hold the same subjects, so every model of the arms is saturated."""
+    table = table.assign(time=np.ceil(table.time))
+    twice = pd.concat([table.assign(arm=0), table.assign(arm=1)], ignore_index=True)
+    expected = ss.aalen_johansen(ss.outcome(table.time, table.event)).at([3, 6]).value
+    assert effect(twice, X=twice[["arm"]]).value["treated"].tolist() == pytest.approx(expected)
+
+
 def test_time_lost_is_the_area_under_the_risk(table):
     steps = np.unique([0, *table.time[table.time < 1]])
     for method in ("g_formula", "aipw", "iptw", "matching"):

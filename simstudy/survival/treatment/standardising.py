@@ -67,9 +67,10 @@ class GFormula:
 class Augmented(GFormula):
     """Adds the weighted errors of the predictions for those who were in the arm.
 
-    It is consistent if the outcome's model is right, or both the propensity's and that of `censoring`, a Cox
-    model that may have no covariates. As in riskRegression, an event stays at risk of a tied censoring. Those
-    at the last time are not modelled: an end that comes to everyone would pull the coefficients towards 0.
+    It is consistent if the outcome's model is right, or both the propensity's and that of censoring. That is
+    Kaplan-Meier's or, with `censoring`, riskRegression's Cox model, in which an event stays at risk of a tied
+    censoring. Those at the last time are not modelled: an end that comes to everyone would pull the
+    coefficients towards 0.
     """
 
     def __init__(
@@ -84,20 +85,25 @@ class Augmented(GFormula):
         super().__init__(outcome, model, assigned, target)
         sets = outcome.sets
         self._propensity, self._weights = propensity, self._scaled * propensity.weights(target)
-        self._last, self._all_slots = sets.unsorted(sets.slot), np.arange(len(sets.times))
-        self._all_jumps = model.jumps_at(self._all_slots)
         self._is_lost = (outcome.event == 0) & (outcome.time < sets.times[-1]) & (self._scaled > 0)
+        # Steps are counted in slots. A censoring half a slot later comes after the events that it ties with.
+        clock = sets.unsorted(sets.slot) + 0.5 * self._is_lost * (censoring is None)
+        lost = replace(outcome, time=clock, event=self._is_lost.astype(np.int64))
+        self._steps, self._last = lost.sets.times, lost.sets.unsorted(lost.sets.slot)
+        self._step_times, self._step_jumps = (
+            sets.times[self._steps.astype(np.int64)],
+            model.jumps_at(self._steps),
+        )
         self._censoring_X, names = censoring or CensoringCovariates(np.empty((len(outcome), 0)), ())
         self._censoring, self._censoring_relative = None, np.ones(len(outcome))
-        self._censoring_jumps = np.zeros(len(sets.times))
+        self._censoring_jumps = np.zeros(len(self._steps))
         if self._is_lost.any():
-            lost = replace(outcome, event=self._is_lost.astype(np.int64))
             try:
                 self._censoring = fit = CoxFit(lost, self._censoring_X, 1, "breslow", names)
             except (NotEstimable, NotConverged) as error:
                 raise type(error)(f"the Cox model of censoring: {error}") from None
             self._censoring_relative = fit.relative_hazard(self._censoring_X)
-            self._censoring_jumps = fit.jumps_at(self._all_slots)
+            self._censoring_jumps = fit.jumps_at(np.arange(len(self._steps)))
 
     def _terms(self, arm: int, time: float, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
         outcome, in_arm = self._outcome, (self._target.treated == arm) & (self._weights > 0)
@@ -109,8 +115,8 @@ class Augmented(GFormula):
         followed = Followed(
             last, is_case, self._is_lost[rows], self._censoring_relative[rows], weights, self._censoring_jumps
         )
-        relative, payoff = self._relative[arm].take(rows, axis=1), payoffs(outcome.sets.times, time, quantity)
-        paths = follow(relative, self._all_jumps, payoff, self._shares[rows] - weights, followed)
+        relative, payoff = self._relative[arm].take(rows, axis=1), payoffs(self._step_times, time, quantity)
+        paths = follow(relative, self._step_jumps, payoff, self._shares[rows] - weights, followed)
         if paths.chance.min() < LEAST_CHANCE:
             raise NotEstimable(
                 f"positivity fails: a subject's fitted chance of staying uncensored is below {LEAST_CHANCE:g}"
@@ -118,11 +124,11 @@ class Augmented(GFormula):
         errors = np.zeros(len(outcome))
         errors[rows] = weights * (paths.augmented - paths.expected)
         terms[rows] = self._shares[rows] * paths.expected + errors[rows]
-        slots, by_hazard, by_jump = self._all_slots, paths.by_hazard, paths.by_jump
-        influence += self._model.influence(self._assigned[arm][rows], slots, by_hazard[:-1], by_jump[:-1])
+        steps, by_hazard, by_jump = self._steps, paths.by_hazard, paths.by_jump
+        influence += self._model.influence(self._assigned[arm][rows], steps, by_hazard[:-1], by_jump[:-1])
         if self._censoring is not None:
             influence += self._censoring.influence_on_paths(
-                self._censoring_X[rows], slots, by_hazard[-1], by_jump[-1]
+                self._censoring_X[rows], np.arange(len(steps)), by_hazard[-1], by_jump[-1]
             )
         return terms, influence + self._propensity.influence_through(errors, self._target)
 
