@@ -39,7 +39,7 @@ peers: | $(PEERS)/r $(PEERS)/python
 
 $(PEERS)/r:
 	micromamba create -y -p $(CURDIR)/$@ -c conda-forge r-base=4.5 r-survival r-cmprsk r-riskregression \
-		r-pec r-geepack r-mets r-simdesign r-jsonlite r-matchit
+		r-pec r-geepack r-mets r-simdesign r-jsonlite r-matchit r-mice
 
 $(PEERS)/python:
 	micromamba create -y -p $(CURDIR)/$@ -c conda-forge python=3.13 pip

@@ -68,7 +68,7 @@ def python_peer(script: str, data: Cohort) -> dict[str, float]:
         return _last_line([PEERS / "python/bin/python", "-c", program])
 
 
-def r_peer(script: str, data: Cohort) -> dict[str, float]:
+def r_peer(script: str, data: Cohort, program: Path = PEERS / "r/bin/Rscript") -> dict[str, float]:
     """As `python_peer` in R, with the data frame `d` (covariates x1, ...), the matrix `X` and `seconds`."""
     columns = {name: values for name, values in data.items() if name != "X"}
     columns |= {f"x{j + 1}": column for j, column in enumerate(data["X"].T)}
@@ -87,7 +87,7 @@ def r_peer(script: str, data: Cohort) -> dict[str, float]:
             {script}
             cat("\\n", jsonlite::toJSON(out, auto_unbox = TRUE, digits = NA), "\\n")
         """)
-        return _last_line([PEERS / "r/bin/Rscript", f"{folder}/peer.R"])
+        return _last_line([program, f"{folder}/peer.R"])
 
 
 def _last_line(command: list[Any]) -> dict[str, float]:

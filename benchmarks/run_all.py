@@ -9,6 +9,7 @@ TOPICS = (
     "scale",
     "estimators",
     "observational",
+    "imputation",
     "metrics",
     "learners",
     "mechanisms",

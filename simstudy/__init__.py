@@ -56,6 +56,8 @@ __getattr__, __dir__ = lazy_names(
         "CauseSpecificCox": "models.regression:CauseSpecificCox",
         "Weibull": "models.regression:Weibull",
         "Exponential": "models.regression:Exponential",
+        "impute": "methods.impute:impute",
+        "pool": "survival.imputation.pooling:pool",
         # Learners
         "BinomialRegression": "models.binomial:BinomialRegression",
         "IPCW": "models.ipcw:IPCW",

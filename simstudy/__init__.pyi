@@ -19,6 +19,7 @@ from simstudy.core.protocols import Source as Source
 from simstudy.core.protocols import Truth as Truth
 from simstudy.external.summarizing import summarize as summarize
 from simstudy.methods.base import SurvivalMethod as SurvivalMethod
+from simstudy.methods.impute import impute as impute
 from simstudy.methods.treatment_effect import treatment_effect as treatment_effect
 from simstudy.metrics.catalog import Metric as Metric
 from simstudy.metrics.scoring import compare as compare
@@ -50,6 +51,7 @@ from simstudy.study.running import run as run
 from simstudy.study.spec import Study as Study
 from simstudy.survival.group_tests import gray_test as gray_test
 from simstudy.survival.group_tests import logrank_test as logrank_test
+from simstudy.survival.imputation.pooling import pool as pool
 from simstudy.survival.outcome import Outcome as Outcome
 from simstudy.survival.outcome import outcome as outcome
 from simstudy.survival.pseudo import pseudo_values as pseudo_values
@@ -68,4 +70,4 @@ from simstudy.survival.source import SurvivalSource as SurvivalSource
 from simstudy.survival.withheld import keeping_patients as keeping_patients
 
 __version__: str
-__all__ = ['BinomialRegression', 'Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'summarize', 'tables', 'treatment_effect', 'validate', 'workflow', 'write_report']
+__all__ = ['BinomialRegression', 'Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'impute', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pool', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'summarize', 'tables', 'treatment_effect', 'validate', 'workflow', 'write_report']

@@ -41,6 +41,9 @@ def validate(
     cluster: shared.Cluster = None,
     sheet: shared.Sheet = None,
     drop_missing: shared.DropMissing = False,
+    impute: Annotated[
+        int, option("Columns", "Impute missing covariates N times, and again in each resample.", "N")
+    ] = 0,
     model: Annotated[
         Several, option("Models", "Another model: NAME=file.py:name or NAME=package.Class.", "NAME=CODE")
     ] = None,
@@ -96,6 +99,7 @@ def validate(
                 horizon=one,
                 sheet=sheet,
                 drop_missing=drop_missing,
+                impute=impute,
                 models=_models(model or []),
                 scores=score or (),
                 risks=risk or (),

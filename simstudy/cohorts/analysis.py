@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from simstudy.adapters.fitted import unwrapped
 from simstudy.cohorts import description, effects
 from simstudy.cohorts.candidates import FittedModels, RiskView
 from simstudy.cohorts.cohort import AtHorizon
@@ -65,14 +64,14 @@ def describe(analysis: Analysis, groups: Sequence[str]) -> Described:
     development, cohorts = analysis.development, analysis.cohorts
     cohort, horizon = cohorts[0]
     notes = [note for found, at in cohorts[1:] for note in analysis.models.notes_on_horizon(at, found.name)]
-    fits = {name: unwrapped(analysis.models.by_name[name].predictor.model) for name in ("cox", "fine_gray")}
+    fits = {name: analysis.models.by_name[name].models[0] for name in ("cox", "fine_gray")}
     nomograms = {}
-    for name, fit in fits.items() if cohort.outcome.strata is None else ():
+    for name, fit in fits.items() if cohort.outcome.strata is None and not development.imputations else ():
         try:
             nomograms[name] = Nomogram(fit, development.design, cohort.covariates, horizon)
         except (NotEstimable, InputError) as error:
             notes.append(f"There is no nomogram: {error}.")
-    by_cause, unfitted = effects.regressions(cohort, development.design)
+    by_cause, unfitted = effects.regressions(development)
     proportionality, untested = effects.proportionality_tests(by_cause, development.design)
     groupings = description.groupings(cohort, groups)
     tables = {

@@ -6,9 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from simstudy.adapters.fitted import unwrapped
 from simstudy.cohorts.cohort import Cohort
 from simstudy.cohorts.description import sparse_levels
 from simstudy.cohorts.development import Development
+from simstudy.cohorts.imputed import Imputed
+from simstudy.cohorts.shipping import Shipped
 from simstudy.core.errors import InputError, NotConverged, NotEstimable
 from simstudy.core.prose import in_words
 from simstudy.core.protocols import Fit, Method, PosedEstimand
@@ -16,6 +19,7 @@ from simstudy.core.seeds import Streams, identity
 from simstudy.core.spec import mistakes_at
 from simstudy.core.usercode.calling import global_generators_kept
 from simstudy.methods.regression import CauseSpecificCox, Cox, FineGray
+from simstudy.survival.imputation.imputing import AveragedModel
 from simstudy.survival.questions import PredictionQuestion
 from simstudy.survival.risk_model import Predictor
 from simstudy.survival.sample import Sample
@@ -53,6 +57,7 @@ class Candidate(Method):
         """A user's estimator stands for itself, so the way in which it is wrapped moves no seed."""
         stated = self.stated()
         inner = stated.pop("method")
+        inner = inner["method"] if isinstance(self.method, Imputed) else inner
         return f"method {identity(stated | {'model': inner.get('model', inner)})}"
 
     def reports(self, posed: PosedEstimand) -> bool:
@@ -80,6 +85,12 @@ class _LazyFit:
 class Fitted(NamedTuple):
     candidate: Candidate
     predictor: Predictor
+
+    @property
+    def models(self) -> list[Any]:
+        """As their libraries made them: one for each imputation, or else the one."""
+        model = self.predictor.model
+        return [*map(unwrapped, model.models if isinstance(model, AveragedModel) else [model])]
 
 
 @dataclass(frozen=True)
@@ -146,6 +157,10 @@ def _fit(method: Method, development: Development, seed: int) -> Fitted:
     posed = PosedEstimand("prediction", PredictionQuestion(subjects.cause, subjects.horizon))
     if not method.reports(posed):
         raise InputError(f"{method.kind} gives no predictions")
+    if count := development.imputations:
+        design = development.design
+        formula = Shipped("formula", design.model, {"names": design.names, "matrix": design.matrix})
+        method = Imputed(method=method, formula=formula, imputations=count, seed=seed)
     with global_generators_kept():
         predictor = method.fit(subjects.sample, Streams(seed, "").rng("whole cohort")).answer(posed)
     net = len(development.cohort.causes) > 1 and bool(predictor.model.capabilities.net)

@@ -34,6 +34,7 @@ class Layout:
     risks: Sequence[str] = ()
     groups: Sequence[str] = ()  # columns, or conditions such as "age > 65"
     centres: str | None = None  # a column, each of whose values is left out in turn
+    imputations: int | None = None  # of missing covariates; 0 for none, and None where that is no option
 
 
 @dataclass(eq=False)
@@ -91,13 +92,16 @@ class Cohort:
         """Of the cause of interest."""
         return self.cause_name(self.causes[self.cause])
 
-    def design(self) -> Design:
-        with self._by_row():
-            return Design(self.formula, self.covariates)
+    def design(self, completed: pd.DataFrame | None = None) -> Design:
+        """Of its covariates, or of an imputation of them."""
+        table = self.covariates if completed is None else completed
+        with self._by_row(table):
+            return Design(self.formula, table)
 
-    def encoded(self, design: Design) -> np.ndarray:
-        with self._by_row():
-            return design(self.covariates)
+    def encoded(self, design: Design, table: pd.DataFrame) -> np.ndarray:
+        """`table` holds rows of its covariates."""
+        with self._by_row(table):
+            return design(table)
 
     def require_follow_up(self, horizon: Any, name: str = "horizon", rows: Any = slice(None)) -> float:
         """The horizon as a number, if these rows are followed that long."""
@@ -121,13 +125,18 @@ class Cohort:
             raise InputError(f"nobody has {self.event_name} by the horizon {horizon:g}; choose a later one")
 
     @contextmanager
-    def _by_row(self) -> Iterator[None]:
+    def _by_row(self, table: pd.DataFrame) -> Iterator[None]:
         """The formula's messages count positions, which the user does not see."""
+
+        def row(found: re.Match[str]) -> str:
+            position = int(found[1])
+            is_imputed = len(table) == len(self) and self.covariates.iloc[position].isna().any()
+            return f"in row {table.index[position]}" + ", as imputed from the other rows" * bool(is_imputed)
+
         try:
             yield
         except (InputError, NotEstimable) as error:
-            text = re.sub(r"(?:at )?position (\d+)", lambda at: f"in row {self.rows[int(at[1])]}", str(error))
-            raise InputError(f"{self.name}: {text}") from None
+            raise InputError(f"{self.name}: " + re.sub(r"(?:at )?position (\d+)", row, str(error))) from None
 
 
 class AtHorizon(NamedTuple):

@@ -77,16 +77,19 @@ def _describe(cohort: Cohort, horizon: float, first: Cohort) -> Iterator[dict[st
     yield counted("Outcome by the horizon", "event-free", ~early)
     for variable, values in cohort.covariates.items():
         if (levels := few_levels(first.covariates[variable])) is None:
-            yield spread(str(variable), values.to_numpy())
+            if len(known := values.dropna()):
+                yield spread(str(variable), known.to_numpy())
         else:
             for level in dict.fromkeys([*levels, *(few_levels(values) or ())]):
                 yield counted(str(variable), level_text(level), values == level)
+        if values.isna().any():
+            yield counted(str(variable), "(missing)", values.isna())
 
 
 def few_levels(values: pd.Series) -> list[Any] | None:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values.cat.categories.tolist()
-    return distinct.tolist() if len(distinct := np.unique(values)) <= FEW_VALUES else None
+    return distinct.tolist() if len(distinct := np.unique(values.dropna())) <= FEW_VALUES else None
 
 
 def sparse_levels(cohort: Cohort, cases: np.ndarray, least: int) -> list[str]:
@@ -95,7 +98,7 @@ def sparse_levels(cohort: Cohort, cases: np.ndarray, least: int) -> list[str]:
         f"{name} = {level_text(level)} ({among.sum():,} patient{'s' if among.sum() > 1 else ''})"
         for name, values in cohort.covariates.items()
         if values.dtype == "category" or is_coded(str(name), cohort.formula) or values.nunique() == 2
-        for level in values.sort_values().unique()
+        for level in values.dropna().sort_values().unique()
         if cases[among := (values == level).to_numpy()].sum() < least
     ]
 
@@ -184,10 +187,12 @@ def group_tests(cohort: Cohort, found: dict[str, pd.Categorical]) -> pd.DataFram
     if incidence_test(cohort) != "gray":
         tests = {"fine_gray": _fine_gray_test, "logrank": logrank}
     for name, groups in found.items():
+        known = np.flatnonzero(groups.codes >= 0)
+        outcome = cohort.outcome if len(known) == len(cohort) else cohort.outcome.take(known)
         for code, cause in cohort.causes.items():
             for label, test in tests.items():
                 try:
-                    result = asdict(test(cohort.outcome, groups.codes.astype(np.int64), code))
+                    result = asdict(test(outcome, groups.codes[known].astype(np.int64), code))
                 except (NotEstimable, NotConverged) as error:
                     result = {"note": str(error)}
                 rows.append({"by": name, "cause": cause, "test": label, "note": ""} | result)

@@ -5,25 +5,30 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from simstudy.cohorts.cohort import Cohort
+from simstudy.cohorts.development import Development
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.diagnostics import proportionality
 from simstudy.survival.fine_gray import FineGrayFit
 from simstudy.survival.formula import Design
+from simstudy.survival.imputation.pooling import pool, pooled_chi_squared
+from simstudy.survival.linear_fit import ratio_table
+from simstudy.survival.normal import ChiSquared
 
 _MOST_INFLUENTIAL = 10
 
-ByCause = dict[tuple[str, str], CoxFit]  # by the names of the cause and the model
+ByCause = dict[tuple[str, str], list[CoxFit]]  # by the names of the cause and the model; one an imputation
 
 
-def regressions(cohort: Cohort, design: Design) -> tuple[ByCause, list[str]]:
+def regressions(development: Development) -> tuple[ByCause, list[str]]:
     """Cox and Fine-Gray for every cause, and notes on those that cannot be fitted."""
-    fits, notes = {}, []
+    cohort, names, fits, notes = development.cohort, development.design.names, {}, []
     for code, cause in cohort.causes.items():
         for model, kind in {"cox": CoxFit, "fine_gray": FineGrayFit}.items():
             try:
-                fits[cause, model] = kind(cohort.outcome, design.matrix, code, names=design.names)
+                fits[cause, model] = [
+                    kind(cohort.outcome, X, code, names=names) for X in development.matrices
+                ]
             except (NotEstimable, NotConverged) as error:
                 notes.append(f"No ratios are given for {cause}: {error}.")
     return fits, notes
@@ -31,26 +36,39 @@ def regressions(cohort: Cohort, design: Design) -> tuple[ByCause, list[str]]:
 
 def ratios(fits: ByCause) -> pd.DataFrame:
     """The hazard ratios of Cox and the subdistribution hazard ratios of Fine-Gray."""
-    return pd.concat(
-        {key: fit.summary() for key, fit in fits.items()}, names=["cause", "model"]
-    ).reset_index()
+    summaries = {key: each[0].summary() if len(each) == 1 else _pooled(each) for key, each in fits.items()}
+    return pd.concat(summaries, names=["cause", "model"]).reset_index()
+
+
+def _pooled(fits: list[CoxFit]) -> pd.DataFrame:
+    df = max(len(fits[0].case_times) - len(fits[0].coef), 1)
+    found = pool([fit.coef for fit in fits], [fit.se for fit in fits], df)
+    return ratio_table(fits[0].names, found)
 
 
 def proportionality_tests(fits: ByCause, design: Design) -> tuple[pd.DataFrame, list[str]]:
     """With notes on the models that cannot be tested."""
     terms = [*design.terms.items(), ("overall", range(len(design.names)))]
     rows, notes = [], []
-    for (cause, model), fit in fits.items():
+    for (cause, model), each in fits.items():
         try:
-            tests = proportionality(fit, [columns for _, columns in terms])
+            by_fit = [proportionality(fit, [columns for _, columns in terms]) for fit in each]
         except NotEstimable as error:
             notes.append(f"Proportional hazards were not tested for {cause}: {error}.")
             continue
         rows += [
-            {"cause": cause, "model": model, "term": term} | asdict(test)
-            for (term, _), test in zip(terms, tests, strict=True)
+            {"cause": cause, "model": model, "term": term} | asdict(_pooled_test(tests))
+            for (term, _), *tests in zip(terms, *by_fit, strict=True)
         ]
     return pd.DataFrame(rows, columns=["cause", "model", "term", "statistic", "df", "p_value"]), notes
+
+
+def _pooled_test(tests: list[ChiSquared]) -> ChiSquared:
+    """The mean statistic, with a p-value that allows for the variation between imputations."""
+    if len(tests) == 1:
+        return tests[0]
+    statistics, df = np.array([test.statistic for test in tests]), tests[0].df
+    return ChiSquared(statistics.mean(), df, pooled_chi_squared(statistics, df))
 
 
 def schoenfeld(fits: dict[str, CoxFit]) -> pd.DataFrame:

@@ -7,7 +7,8 @@ import numpy as np
 
 from simstudy.cohorts.candidates import FittedModels, RiskView
 from simstudy.cohorts.cohort import Cohort
-from simstudy.cohorts.development import Development, standard_order
+from simstudy.cohorts.development import Development
+from simstudy.cohorts.ordering import standard_order
 from simstudy.cohorts.settings import Settings
 from simstudy.core.errors import InputError
 from simstudy.core.seeds import Streams

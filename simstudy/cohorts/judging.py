@@ -18,7 +18,8 @@ from simstudy.cohorts.evaluation_sets import (
 )
 from simstudy.cohorts.nomogram import Nomogram
 from simstudy.cohorts.resampling import Engine, Work, failure_notes, fates
-from simstudy.cohorts.tasks import HoldingOut, Refitting, Shipped, WholeCohort
+from simstudy.cohorts.shipping import Shipped
+from simstudy.cohorts.tasks import HoldingOut, Refitting, WholeCohort
 from simstudy.core.fits import Fits, Status
 from simstudy.core.prose import level_text
 from simstudy.evaluation.predictions import Predictions

@@ -109,12 +109,17 @@ class _Reader:
         layout, like = self._layout, self._like
         outcomes = outcomes_of(self._table, layout.outcome, like is None, self._notes)
         covariates = {column: self._covariate(column) for column in self._variables()}
+        of_covariates = dict(self._absent)
+        if layout.imputations:  # a column that also gives a score or a group is noted again
+            self._absent.clear()
         scores = {column: self._numbers(column) for column in layout.scores}
         scores |= {column: self._numbers(column, 0, 1, "risks from 0 to 1") for column in layout.risks}
         groups = {} if like else {text: self._group(text) for text in layout.groups}
         centres = None if like or layout.centres is None else self._labels(layout.centres, _MOST_CENTRES, "")
         optional = self._optional_fields() | ({} if outcomes.entry is None else {"entry": outcomes.entry})
         kept = self._complete(outcomes.known)
+        if layout.imputations:
+            self._note_imputed({column: rows[kept] for column, rows in of_covariates.items()})
         if "weights" in optional and not optional["weights"][kept].any():
             raise InputError(f"column {layout.outcome.weights!r} is 0 in every row, which leaves no patient")
         event, causes = outcomes.events.coded(
@@ -250,11 +255,25 @@ class _Reader:
         count = f"{(known & ~kept).sum():,} of {len(kept):,} rows"
         if not (self._layout.drop_missing and kept.any()):
             advice = f"Fill them in, or pass {option('drop_missing', True)} to leave out {count}."
+            if self._layout.imputations:
+                advice += " Only a column that serves as nothing but a covariate is imputed."
+            elif self._layout.imputations == 0 and absent.keys() & set(self._variables()):
+                advice += f" Or impute the covariates, as with {option('impute', 5)}."
             lines = [*absent_lines(self._table, absent), advice if kept.any() else "No row is complete."]
             raise InputError("\n".join(["values are missing in", *lines]))
-        columns = ", ".join(f"{column}: {rows.sum():,}" for column, rows in absent.items())
-        self._notes.append(f"{count} were dropped for missing values ({columns}).")
+        self._notes.append(f"{count} were dropped for missing values ({_counts(absent)}).")
         return kept
+
+    def _note_imputed(self, absent: Absent) -> None:
+        if incomplete := {column: rows for column, rows in absent.items() if rows.any()}:
+            rows = np.any(list(incomplete.values()), axis=0)
+            self._notes.append(
+                f"{rows.sum():,} of {len(rows):,} rows have values that are imputed ({_counts(incomplete)})."
+            )
+
+
+def _counts(absent: Absent) -> str:
+    return ", ".join(f"{column}: {rows.sum():,}" for column, rows in absent.items())
 
 
 def _day(text: str, condition: str) -> float:

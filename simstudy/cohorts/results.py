@@ -27,7 +27,8 @@ class Validation:
     notes
         What the reader must know.
     fitted
-        The models fitted to the whole cohort, by name.
+        The models fitted to the whole cohort, by name. Under `impute` each is a list, with one for each
+        imputation.
     nomograms
         Those of `cox` and `fine_gray`.
     """

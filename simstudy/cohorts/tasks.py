@@ -1,17 +1,16 @@
 """Resampling as small studies: a cohort is the source, and what is recorded of a resample is the estimand."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator
 
 from simstudy.cohorts.candidates import Candidate, RiskView
-from simstudy.cohorts.development import standard_order
-from simstudy.core.external import External
+from simstudy.cohorts.ordering import standard_order
+from simstudy.cohorts.shipping import Shipped
 from simstudy.core.fits import Fits
 from simstudy.core.protocols import (
     Estimand,
@@ -30,25 +29,6 @@ from simstudy.evaluation.subjects import Subjects
 from simstudy.metrics.catalog import Metric, MetricChoice, find_metric, resolved
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.sample import Sample
-
-T = TypeVar("T")
-
-
-class Shipped(External, Generic[T]):
-    """Patients' numbers for the workers. Keys hold a hash of `contents`, and seeds only the `name`."""
-
-    def __init__(self, name: str, value: T, contents: Mapping[str, Any]) -> None:
-        digest = hashlib.sha256()
-        for key, part in contents.items():
-            values = np.asarray(part)
-            digest.update(repr((key, values.shape, values.dtype.str)).encode() + values.tobytes())
-        self.name, self.value, self._digest = name, value, digest.hexdigest()[:32]
-
-    def stated(self) -> str:
-        return self.name
-
-    def fingerprint(self) -> dict[str, str]:
-        return {f"the data of {self.name}": self._digest}
 
 
 @dataclass

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from simstudy.adapters.fitted import unwrapped
 from simstudy.cohorts import observational
 from simstudy.cohorts.analysis import Analysis, Described, describe, whole_cohorts
 from simstudy.cohorts.candidates import LABELS, fit_models
@@ -26,11 +26,19 @@ from simstudy.core.arguments import OneOrMore, as_list
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer
 from simstudy.engine.clusters import WhereToRun
+from simstudy.methods.imputing import MOST_IMPUTATIONS
 from simstudy.metrics.catalog import METRICS, MetricChoices, find_metrics
 from simstudy.reading import Data
 from simstudy.report.progress import Progress
 from simstudy.study.outputs import check_ours, write_files
 from simstudy.writing import write_table
+
+_ON_IMPUTATION = (
+    "Each model is fitted to {} imputations by chained equations, which are made again in every resample and "
+    "fold, and which take the values as missing at random. Ratios and tests are pooled. Predictions are "
+    "averaged, and use no outcome of the patient who is predicted for. Residuals are those of the first "
+    "imputation, groups hold the patients whose value is known, and there is no nomogram."
+)
 
 
 def validate(
@@ -40,6 +48,7 @@ def validate(
     horizon: float,
     sheet: str | None = None,
     drop_missing: bool = False,
+    impute: int = 0,
     models: Mapping[str, Any] | None = None,
     scores: OneOrMore = (),
     risks: OneOrMore = (),
@@ -77,6 +86,8 @@ def validate(
         The sheet of a workbook, or the data frame of an R file.
     drop_missing
         Leave out rows that lack a covariate, score or group.
+    impute
+        Impute missing covariates this many times instead, and again in every resample and fold.
     models
         Further unfitted estimators or methods of a study, by name.
     scores
@@ -139,7 +150,16 @@ def validate(
     where = WhereToRun(workers, client)
     _check_comparators([*scores, *risks])
     columns = [*groups, *subgroups, *([split] if isinstance(split, str) else [])]
-    layout = Layout(OutcomeLayout.of(outcome), formula, drop_missing, scores, risks, columns, leave_out)
+    layout = Layout(
+        OutcomeLayout.of(outcome),
+        formula,
+        drop_missing,
+        scores,
+        risks,
+        columns,
+        leave_out,
+        _imputations(impute),
+    )
     first = read_cohort(cohort, layout, sheet=sheet)
     horizon = first.require_follow_up(horizon)
     settings = observational.with_usable_metrics(settings, first, are_chosen=metrics is not None)
@@ -147,7 +167,7 @@ def validate(
     externals = _externals(first, horizon, external, external_horizon, external_sheet)
     _check_memory(len(first), bootstrap, len(LABELS) + len(models or ()))
 
-    development = Development.of(first, horizon, threshold)
+    development = Development.of(first, horizon, threshold, seed)
     fitted = fit_models(development, models or {}, seed)
     analysis = Analysis(
         settings,
@@ -182,9 +202,11 @@ def validate(
 def _result(
     folder: Path, analysis: Analysis, described: Described, judgement: Judgement, cautions: Mapping[str, str]
 ) -> Validation:
+    count = analysis.development.imputations
     notes = [
         *(note for found in analysis.cohorts for note in found.cohort.notes),
         *observational.notes(analysis.development),
+        *([_ON_IMPUTATION.format(count)] if count else []),
         *analysis.models.notes,
         *described.notes,
         *judgement.notes,
@@ -197,7 +219,9 @@ def _result(
         threshold=analysis.development.subjects.threshold,
         views=analysis.views,
         partitions=analysis.partitions,
-        fitted={name: unwrapped(one.predictor.model) for name, one in analysis.models.by_name.items()},
+        fitted={
+            name: one.models if count else one.models[0] for name, one in analysis.models.by_name.items()
+        },
         nomograms=described.nomograms,
         tables=described.tables | judgement.tables,
         notes=list(dict.fromkeys(notes)),
@@ -205,6 +229,14 @@ def _result(
         groupings=described.groupings,
         refits=judgement.refits,
     )
+
+
+def _imputations(count: Any) -> int:
+    if not (isinstance(count, Integral) and (count == 0 or 2 <= int(count) <= MOST_IMPUTATIONS)):
+        raise InputError(
+            f"impute: found {count!r}; allowed: the number of imputations, from 2 to {MOST_IMPUTATIONS:,}"
+        )
+    return int(count)
 
 
 def _listed(names: OneOrMore) -> list[str]:

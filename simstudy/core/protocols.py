@@ -249,6 +249,11 @@ class Method(Part):
         """Leaves out the settings that change no number."""
         return {key: value for key, value in super().stated().items() if key not in ("estimands", "timeout")}
 
+    @property
+    def is_random(self) -> bool:
+        """Whether `refit` needs random numbers, under its options."""
+        return self.random
+
     def stream(self) -> str:
         """The name of its random numbers."""
         return f"method {identity(self.stated())}"
@@ -285,6 +290,10 @@ class Method(Part):
     def fit_in(self, replicate: Replicate) -> Fit:
         """Its fit to a replicate's sample, with its own random numbers."""
         return self.fit(replicate.sample, replicate.rng(self.stream()) if self.random else None)
+
+    def refit(self, sample: Any, rng: np.random.Generator | None) -> Fit:
+        """As `fit_in`, for a sample of no replicate, such as a resample."""
+        return self.fit(sample, rng)
 
     def fit(self, sample: Any, rng: np.random.Generator | None) -> Fit:
         """What has `answer(posed)` for this sample. `rng` is None unless the class is `random`."""

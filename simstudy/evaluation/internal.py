@@ -121,7 +121,7 @@ class InternalValidation:
 
     def _refit(self, refitter: Refitter) -> Iterator[_Refit]:
         method, scheme, whole = refitter.method, self.procedure.scheme, self.subjects
-        streams = self.replicate.rng(f"validation {scheme} {method.stream()}") if method.random else None
+        streams = self.replicate.rng(f"validation {scheme} {method.stream()}") if method.is_random else None
         for split in self._splits():
             rng = None if streams is None else streams.spawn(1)[0]
             tested = whole if scheme == "bootstrap" else whole.take(split.test)

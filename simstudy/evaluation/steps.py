@@ -43,7 +43,7 @@ class Refitter:
         if self.whole_knots:
             training = replace(training, knots_from=whole)
         posed = PosedEstimand(self.estimand, PredictionQuestion(tested.cause, tested.horizon, self.lenient))
-        return tested.predictions(self.method.fit(training, rng).answer(posed), self.curves, self.poisson)
+        return tested.predictions(self.method.refit(training, rng).answer(posed), self.curves, self.poisson)
 
 
 class HeldOut(NamedTuple):

@@ -66,6 +66,7 @@ __getattr__, __dir__ = lazy_names(
         "BlockCorrelation": "mechanisms.covariates:BlockCorrelation",
         "SurvivalGenerator": "mechanisms.own_survival:SurvivalGenerator",
         "RSurvivalGenerator": "mechanisms.own_survival:RSurvivalGenerator",
+        "Missing": "mechanisms.covariates:Missing",
         "Later": "mechanisms.causes:Later",
         "Reporting": "mechanisms.censoring:Reporting",
     },

@@ -15,6 +15,7 @@ from simstudy.mechanisms.covariates import Bernoulli as Bernoulli
 from simstudy.mechanisms.covariates import BlockCorrelation as BlockCorrelation
 from simstudy.mechanisms.covariates import Categorical as Categorical
 from simstudy.mechanisms.covariates import LogNormal as LogNormal
+from simstudy.mechanisms.covariates import Missing as Missing
 from simstudy.mechanisms.covariates import Noise as Noise
 from simstudy.mechanisms.covariates import Normal as Normal
 from simstudy.mechanisms.covariates import Ordinal as Ordinal
@@ -34,4 +35,4 @@ COVARIATES: Kinds
 CAUSES: Kinds
 CENSORING: Kinds
 ENTRY: Kinds
-__all__ = ['Arm', 'Bernoulli', 'BlockCorrelation', 'Categorical', 'Clusters', 'ExponentialCensoring', 'FineGray', 'Generator', 'Gompertz', 'Later', 'LogNormal', 'Mechanism', 'Noise', 'Normal', 'Ordinal', 'Piecewise', 'PiecewiseCensoring', 'RGenerator', 'RSurvivalGenerator', 'Reporting', 'Resampled', 'SurvivalGenerator', 'Uniform', 'UniformCensoring', 'UniformEntry', 'Weibull', 'WeibullCensoring', 'WeibullEntry']
+__all__ = ['Arm', 'Bernoulli', 'BlockCorrelation', 'Categorical', 'Clusters', 'ExponentialCensoring', 'FineGray', 'Generator', 'Gompertz', 'Later', 'LogNormal', 'Mechanism', 'Missing', 'Noise', 'Normal', 'Ordinal', 'Piecewise', 'PiecewiseCensoring', 'RGenerator', 'RSurvivalGenerator', 'Reporting', 'Resampled', 'SurvivalGenerator', 'Uniform', 'UniformCensoring', 'UniformEntry', 'Weibull', 'WeibullCensoring', 'WeibullEntry']

@@ -5,15 +5,13 @@ from typing import cast
 
 import numpy as np
 
-from simstudy.core.errors import InputError
+from simstudy.core.spec import mistakes_at
 from simstudy.mechanisms.covariates import Bernoulli
 from simstudy.mechanisms.gaussian import normal_cdf
 from simstudy.mechanisms.joint import Joint
+from simstudy.mechanisms.logistic import expit, intercept_for
 from simstudy.mechanisms.nodes import Nodes, make_nodes
 from simstudy.mechanisms.predictors import Predictors
-from simstudy.mechanisms.roots import rising_root
-
-_WIDEST = 1e4  # log odds within which an intercept is sought
 
 
 class Assignment:
@@ -35,7 +33,7 @@ class Assignment:
     def draw(self, z: np.ndarray, X: np.ndarray) -> None:
         """Replaces their columns of X, each by whether its latent's quantile lies within its chance."""
         for k, latent in enumerate(self._joint.logistic):
-            X[:, self.columns[k]] = normal_cdf(-z[:, latent]) < _expit(self._log_odds(X)[:, k])
+            X[:, self.columns[k]] = normal_cdf(-z[:, latent]) < expit(self._log_odds(X)[:, k])
 
     def tilted(self, nodes: Nodes) -> Nodes:
         if not self.columns:
@@ -69,28 +67,15 @@ class Assignment:
         """For those that are solved so far."""
         solved = len(self.intercepts)
         values, p = X[:, self.columns[:solved]], np.array([entry.p for entry in self._entries[:solved]])
-        return _expit((2 * values - 1) * self._log_odds(X)) / np.where(values, p, 1 - p)
+        return expit((2 * values - 1) * self._log_odds(X)) / np.where(values, p, 1 - p)
 
     def _solve(self, nodes: Nodes) -> None:
         for k, entry in enumerate(self._entries):
             weights, slopes = nodes.weights * self._ratios(nodes.X).prod(axis=1), nodes.predictors[:, k]
             weights /= weights.sum()
-            intercept = _intercept(slopes, weights, entry.p) if entry.intercept is None else entry.intercept
-            self.intercepts.append(intercept)
-            self.shares.append(float(weights @ _expit(intercept + slopes)))
-            if entry.intercept is None and abs(self.shares[-1] - entry.p) > 1e-7:
-                raise InputError(
-                    f"covariates.{self._joint.columns.names[self.columns[k]]}: no intercept gives the share "
-                    f"{entry.p:g}. Check that each effect suits its covariate's units."
+            with mistakes_at(f"covariates.{self._joint.columns.names[self.columns[k]]}"):
+                intercept = (
+                    intercept_for(entry.p, slopes, weights) if entry.intercept is None else entry.intercept
                 )
-
-
-def _expit(log_odds: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(np.minimum(-log_odds, 300)))
-
-
-def _intercept(slopes: np.ndarray, weights: np.ndarray, share: float) -> float:
-    centre = -weights @ slopes
-    return rising_root(
-        lambda value: weights @ _expit(value + slopes) - share, centre - _WIDEST, centre + _WIDEST
-    )
+            self.intercepts.append(intercept)
+            self.shares.append(float(weights @ expit(intercept + slopes)))

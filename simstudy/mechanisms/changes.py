@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.spec import Spec
 from simstudy.mechanisms.causes import PARAMETERS
+from simstudy.mechanisms.covariates import Missing
 from simstudy.mechanisms.stated import StatedMechanism
 
 _CHANGEABLE = (
@@ -102,6 +103,11 @@ def _merged(spec: Spec, change: Any, dropped: tuple[str, ...] = ()) -> Any:
         return dict(change) if isinstance(change, Mapping) else change
     table = {key: value for key, value in _fields(spec).items() if key not in dropped}
     for key, value in change.items():
+        if isinstance(table.get(key), Missing) and isinstance(value, Mapping):
+            rates = ("share", "intercept")
+            table[key] = _merged(table[key], value, rates if set(rates) & set(value) else ())
+            table[key].pop("kind")
+            continue
         both_tables = isinstance(value, Mapping) and isinstance(table.get(key), Mapping)
         table[key] = {**table[key], **value} if both_tables else value
     return table

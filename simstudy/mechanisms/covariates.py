@@ -30,19 +30,60 @@ def effects_text(effects: Mapping[str, float], noun: str) -> str:
     return f"{f'{noun}s' if len(items) > 1 else f'a {noun}'} of {in_words(items)}" if items else ""
 
 
+class Missing(Spec):
+    """Missingness that is logistic in the complete data.
+
+    Parameters
+    ----------
+    share
+        The share of values that are missing. The intercept is solved for to give it.
+    intercept
+        In place of `share`: the log odds of being missing where all the terms are 0.
+    effects
+        Log odds ratios, by term of any covariates, itself too, and of the recorded `time` and `event` code.
+    """
+
+    share: Share | None = None
+    intercept: float | None = None
+    effects: dict[str, float] = {}
+
+    @model_validator(mode="after")
+    def _has_one_rate(self) -> Self:
+        if (self.share is None) == (self.intercept is None):
+            raise ValueError("state exactly one of share and intercept")
+        return self
+
+    def describe(self) -> str:
+        """For a methods section."""
+        rate = (
+            f"with an intercept of {self.intercept:g}" if self.share is None else f"in {100 * self.share:g}%"
+        )
+        effects = effects_text(self.effects, "log odds ratio")
+        return (
+            f"missing {rate} by a logistic model with {effects}"
+            if effects
+            else f"missing completely at random {rate}"
+        )
+
+
 class Covariate(Spec):
     """An entry of `[data.covariates]`.
 
     Parameters
     ----------
     missing
-        The chance that a value is missing, completely at random.
+        The chance that a value is missing completely at random, or a table for a logistic model of that.
     by_cluster
         All the subjects of a cluster have the same value.
     """
 
-    missing: Share = 0.0
+    missing: Share | Missing = 0.0
     by_cluster: bool = False
+
+    @property
+    def can_be_missing(self) -> bool:
+        """Whether any of its values can be."""
+        return (self.missing.share if isinstance(self.missing, Missing) else self.missing) != 0
 
     @property
     def correlated(self) -> bool:

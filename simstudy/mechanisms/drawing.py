@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy.mechanisms.missingness import Missingness, Subjects
 from simstudy.mechanisms.process import divided_by_frailty
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.truncation import seen_by
@@ -24,13 +25,16 @@ class _Drawn(NamedTuple):
     recorded: np.ndarray
     event: np.ndarray
     X: np.ndarray
-    complete_X: np.ndarray | None
+    missing_draws: np.ndarray | None  # uniform, for each covariate
     until: np.ndarray | float  # the end of its follow-up
     entry: np.ndarray | None
     cluster: np.ndarray | None
 
     def take(self, rows: np.ndarray | slice) -> "_Drawn":
         return _Drawn._make(field[rows] if isinstance(field, np.ndarray) else field for field in self)
+
+    def as_recorded(self) -> Subjects:
+        return self.X, np.minimum(self.recorded, self.until), self.event * (self.time <= self.until)
 
 
 class Drawer:
@@ -41,9 +45,23 @@ class Drawer:
         self._columns, self._acting = mechanism.columns, truths.integrals.not_noise
         self._noise = sorted(set(range(len(self._columns.names))) - set(self._acting))
         self._cluster_size = mechanism.clusters.size if mechanism.clusters else 1
+        self._has_missing = mechanism.has_missing
+
+    @cached_property
+    def missingness(self) -> Missingness:
+        return Missingness(
+            self._mechanism.covariates, self._columns, lambda rng, n: self._drawn(rng, n).as_recorded()
+        )
 
     def draw(self, rng: np.random.Generator, n: int) -> Sample:
-        return self._followed(self._subjects(rng, n) if self._mechanism.entry is None else self._seen(rng, n))
+        drawn = self._drawn(rng, n)
+        if drawn.missing_draws is None:
+            return self._followed(drawn, None)
+        with_gaps = self.missingness.with_gaps(drawn.as_recorded(), drawn.missing_draws.T)
+        return self._followed(drawn._replace(X=with_gaps), drawn.X)
+
+    def _drawn(self, rng: np.random.Generator, n: int) -> _Drawn:
+        return self._subjects(rng, n) if self._mechanism.entry is None else self._seen(rng, n)
 
     def _seen(self, rng: np.random.Generator, n: int) -> _Drawn:
         """The first n who enter in time. A cluster keeps those of its subjects who do."""
@@ -103,19 +121,16 @@ class Drawer:
                 recorded = np.where(stream(_REPORTS).random(n) < between, time, recorded)
         if self._noise:
             X = self._with_noise(X, stream(_NOISE))
-        complete = None
-        if self._missing_rates is not None:
-            covariate, chances = self._missing_rates
-            absent = chances[:, None] > stream(_MISSING).random((len(chances), n))
-            complete, X = X, X.copy()
-            X.ravel()[np.flatnonzero(absent[covariate].T)] = np.nan
+        missing_draws = None
+        if self._has_missing:
+            missing_draws = stream(_MISSING).random((len(self._columns.covariates), n)).T
         entry = (
             None
             if mechanism.entry is None
             else mechanism.entry.times(stream(_ENTRIES).random(n), process.entry_scale)
         )
         labels = None if cluster is None else cluster + first_cluster
-        return _Drawn(time, recorded, event, X, complete, np.minimum(lost, mechanism.end), entry, labels)
+        return _Drawn(time, recorded, event, X, missing_draws, np.minimum(lost, mechanism.end), entry, labels)
 
     def _with_noise(self, acting: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         n = len(acting)
@@ -127,35 +142,17 @@ class Drawer:
                 X[:, own] = X[:: self._cluster_size, own].repeat(self._cluster_size, axis=0)[:n]
         return X
 
-    def _followed(self, drawn: _Drawn) -> Sample:
-        until, horizon = drawn.until, self._mechanism.horizon
-        time, event = np.minimum(drawn.recorded, until), drawn.event * (drawn.time <= until)
-        outcome, uncensored = (
-            Outcome(time, event, drawn.entry, cluster=drawn.cluster),
-            partial(self._uncensored, drawn),
-        )
-        return Sample(
-            outcome, drawn.X, self._columns, horizon, uncensored, drawn.complete_X, censoring_time=until
-        )
+    def _followed(self, drawn: _Drawn, complete_X: np.ndarray | None) -> Sample:
+        X, time, event = drawn.as_recorded()
+        outcome = Outcome(time, event, drawn.entry, cluster=drawn.cluster)
+        horizon, uncensored = self._mechanism.horizon, partial(self._uncensored, drawn, complete_X)
+        return Sample(outcome, X, self._columns, horizon, uncensored, complete_X, censoring_time=drawn.until)
 
-    def _uncensored(self, drawn: _Drawn) -> Sample:
-        complete_X = None if drawn.complete_X is None else drawn.complete_X.copy()
-        return self._followed(
-            drawn._replace(X=drawn.X.copy(), complete_X=complete_X, until=self._mechanism.end)
-        )
+    def _uncensored(self, drawn: _Drawn, complete_X: np.ndarray | None) -> Sample:
+        followed = drawn._replace(X=drawn.X.copy(), until=self._mechanism.end)
+        return self._followed(followed, None if complete_X is None else complete_X.copy())
 
     def _next_visit(self, time: Any, every: float) -> np.ndarray:
         """The last visit, for a time after it."""
         visits = np.asarray(self._process.visits)[1:]
         return visits.take((np.minimum(time, visits[-1]) / every).astype(np.intp), mode="clip")
-
-    @cached_property
-    def _missing_rates(self) -> tuple[list[int], np.ndarray] | None:
-        """The covariate of each column, and each covariate's chance of being missing."""
-        if not self._mechanism.has_missing:
-            return None
-        chances = [
-            entry.missing for key, entry in self._mechanism.covariates.items() for _ in entry.names(key)
-        ]
-        covariate = [i for i, name in enumerate(self._columns.covariates) for _ in self._columns.of(name)]
-        return covariate, np.array(chances)

@@ -75,7 +75,7 @@ class Population:
         return end if isfinite(end) else 2 * self.mechanism.horizon
 
     def facts(self) -> dict[str, float]:
-        return facts(self.truths, self.mechanism.n)
+        return facts(self.truths, self.mechanism.n) | self._drawer.missingness.facts()
 
     def draw(self, rng: np.random.Generator, n: int | None = None) -> Sample:
         return self._drawer.draw(rng, self.mechanism.n if n is None else n)

@@ -4,7 +4,7 @@ from math import isfinite
 
 from simstudy.core.prose import in_words
 from simstudy.mechanisms.causes import PARAMETERS, Cause, FineGray, Hazard
-from simstudy.mechanisms.covariates import Bernoulli, Covariate, Repeatable, effects_text
+from simstudy.mechanisms.covariates import Bernoulli, Covariate, Missing, Repeatable, effects_text
 from simstudy.mechanisms.joint import copula_names
 from simstudy.mechanisms.stated import StatedMechanism
 
@@ -65,7 +65,8 @@ def describe(mechanism: StatedMechanism) -> str:
 def _covariates(mechanism: StatedMechanism) -> list[str]:
     groups: dict[str, list[str]] = {}
     for key, entry in mechanism.covariates.items():
-        missing = f", and missing completely at random in {_percent(entry.missing)}" if entry.missing else ""
+        stated = entry.missing if isinstance(entry.missing, Missing) else Missing(share=entry.missing)
+        missing = f", and {stated.describe()}" if entry.can_be_missing else ""
         groups.setdefault(
             entry.describe() + ", the same within each cluster" * entry.by_cluster + missing, []
         ).append(_named(key, entry))

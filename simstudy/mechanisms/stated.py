@@ -16,8 +16,9 @@ from simstudy.mechanisms.causes import PARAMETERS, Cause, FineGray, Gompertz, Ha
 from simstudy.mechanisms.censoring import Censoring, ExponentialCensoring, Reporting
 from simstudy.mechanisms.covariates import Bernoulli, Covariate, Discrete, Noise
 from simstudy.mechanisms.joint import Joint, columns_of, copula_matrix, copula_names
+from simstudy.mechanisms.missingness import log_odds_of
 from simstudy.mechanisms.sampling import Clusters, Entry
-from simstudy.survival.sample import Columns
+from simstudy.survival.sample import Columns, Sample
 from simstudy.survival.source import SurvivalSource
 from simstudy.survival.support import OptionalField
 from simstudy.survival.terms.compiling import parse_term
@@ -92,7 +93,7 @@ class StatedMechanism(SurvivalSource):
 
     @property
     def has_missing(self) -> bool:
-        return any(entry.missing for entry in self.covariates.values())
+        return any(entry.can_be_missing for entry in self.covariates.values())
 
     @property
     def has_uncensored(self) -> bool:
@@ -169,6 +170,18 @@ class StatedMechanism(SurvivalSource):
             name for key, e in self.covariates.items() if not isinstance(e, Noise) for name in e.names(key)
         ]
 
+    def observe(self, sample: Sample) -> dict[str, float]:
+        return super().observe(sample) | {
+            f"missing[{key}]": float(np.isnan(sample.X[:, own]).mean())
+            for key, own in self._logistic_gaps.items()
+        }
+
+    @cached_property
+    def _logistic_gaps(self) -> dict[str, list[int]]:
+        """The columns of each entry whose missingness is logistic."""
+        keys = log_odds_of(self.covariates, self.columns)
+        return {key: self.columns.positions(*self.members(key)) for key in keys}
+
     def check_net_risk(self) -> None:
         """Raises `InputError` if net risks are not defined."""
         if self.is_mixture:
@@ -182,6 +195,7 @@ class StatedMechanism(SurvivalSource):
         self._check_effects()
         self._check_logistic()
         self._check_sampling()
+        log_odds_of(self.covariates, self.columns)
         self._check_rates()
         return self
 

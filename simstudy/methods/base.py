@@ -11,18 +11,20 @@ from pydantic import model_validator
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.prose import in_words
-from simstudy.core.protocols import Method, PosedEstimand, Source
+from simstudy.core.protocols import PosedEstimand, Source
 from simstudy.core.spec import mistakes_at
 from simstudy.methods.design import DesignMatrix, design_of
+from simstudy.methods.imputing import ImputingMethod
 from simstudy.survival.outcome import ANY_CAUSE, Outcome
 from simstudy.survival.questions import Aim, CoefficientQuestion, ModelTerms, Question, TestQuestion
 from simstudy.survival.risk_model import Predictor
-from simstudy.survival.sample import Columns, DataView, Sample
+from simstudy.survival.sample import Columns, Sample
 from simstudy.survival.source import SurvivalSource
 from simstudy.survival.support import OptionalField, Support
 
 if TYPE_CHECKING:
     from simstudy.models.settings import CensoringSettings
+    from simstudy.survival.imputation.imputing import Plan
     from simstudy.survival.weights import CensoringCovariates
 
 T = TypeVar("T")
@@ -44,12 +46,15 @@ class SurvivalFit:
         self._built: dict[Hashable, Any] = {}
 
     def answer(self, posed: PosedEstimand) -> Answer:
-        question, method = posed.question, self.method
-        cause = question.cause if isinstance(question, Question) else 1
+        return self.method.answer(*self.for_question(posed.question))
+
+    def for_question(self, question: Any) -> "tuple[SurvivalFit, Any]":
+        """The fit whose view suits the question's cause, and the question in its terms."""
+        cause, method = question.cause if isinstance(question, Question) else 1, self.method
         if cause == 1 or cause != ANY_CAUSE and method.data != "censoring_complete":
-            return method.answer(self, question)
+            return self, question
         own_view = self.once(("view", cause), lambda: SurvivalFit(method, self.sample, self.seed, cause))
-        return method.answer(own_view, replace(question, cause=1) if cause == ANY_CAUSE else question)
+        return own_view, replace(question, cause=1) if cause == ANY_CAUSE else question
 
     def once(self, key: Hashable, build: Callable[[], T]) -> T:
         """Fits a model when it is first needed. A failure is kept too, and raised for every estimand."""
@@ -63,7 +68,7 @@ class SurvivalFit:
         return self._built[key]
 
 
-class SurvivalMethod(Method):
+class SurvivalMethod(ImputingMethod):
     """A method for survival samples. A subclass defines `reports` and `answer`.
 
     It lists in `supports` the optional fields of an outcome that it uses, and data with any other are
@@ -73,16 +78,9 @@ class SurvivalMethod(Method):
 
     Parameters
     ----------
-    truncate
-        Cut follow-up at the horizon.
-    data
-        "uncensored" gives the method the same subjects without censoring. With "censoring_complete", those
-        who have a competing event stay at risk until they would have been censored.
     missing
-        "drop" fits the subjects who have every covariate that is needed. Otherwise missing values are
-        refused.
-    ignore
-        Fields of the outcome, such as "entry" or "cluster", that the method does not get. It uses all others.
+        "drop" fits the subjects who have every covariate that is needed. "chained" and "compatible" fit it to
+        several imputations, and pool its answers. Otherwise missing values are refused.
     strata
         A covariate with few values, or "cluster". Each of its values has risk sets of its own.
     """
@@ -90,10 +88,7 @@ class SurvivalMethod(Method):
     works_on: ClassVar[Literal["hazard", "incidence"] | None] = None
     supports: ClassVar[tuple[OptionalField, ...]] = ()
 
-    truncate: bool = False
-    data: DataView = "observed"
-    missing: Literal["refuse", "drop"] = "refuse"
-    ignore: tuple[OptionalField, ...] = ()
+    missing: Literal["refuse", "drop", "chained", "compatible"] = "refuse"
     strata: str | None = None
 
     def check(self, source: Source) -> None:
@@ -105,13 +100,13 @@ class SurvivalMethod(Method):
         """Raises `InputError` if it cannot run on these data. Cheap, as it runs for every scenario."""
         present = [name for name in source.outcome_fields if name not in self.ignore]
         self.support().check(present, in_study=True)
-        check_view(self.data, source)
+        self.check_view(source)
         if self.strata is not None:
             with mistakes_at("strata"):
                 self._check_strata(self.strata, source, present)
 
     def load_for(self, source: Source) -> None:
-        self.load()
+        super().load_for(source)
         if self.is_observational or isinstance(source, SurvivalSource) and source.outcome_fields:
             from simstudy.methods.practice import compile_observational
 
@@ -134,6 +129,14 @@ class SurvivalMethod(Method):
             return
         if source.covariate_of(name) != name or source.values_of(source.columns.of(name)[0]) is None:
             raise InputError(f"found {name!r}; allowed: a whole covariate with few values")
+
+    def plan(self, question: Any) -> "Plan":
+        plan = super().plan(question)
+        return (
+            plan._replace(strata=self.strata)
+            if plan.method == "compatible" and self.strata != "cluster"
+            else plan
+        )
 
     def given_strata(self, terms: ModelTerms, columns: Columns) -> ModelTerms:
         """The terms with the covariate of the strata, which a stratified analysis holds fixed."""
@@ -182,9 +185,11 @@ class SurvivalMethod(Method):
         absent = np.isnan(sample.X[:, positions])
         if not absent.any():
             return sample
-        if self.missing == "refuse":
+        if self.missing != "drop":
             names = ", ".join(sample.names[positions[j]] for j in np.flatnonzero(absent.any(axis=0)))
-            raise InputError(f'values of {names} are missing; set missing = "drop" to use complete cases')
+            raise InputError(
+                f'values of {names} are missing; set missing = "drop", "chained" or "compatible"'
+            )
         complete = ~absent.any(axis=1)
         if not complete.any():
             raise NotEstimable("there are no complete cases")
@@ -196,6 +201,8 @@ class SurvivalMethod(Method):
             ", on the same subjects without censoring": self.data == "uncensored",
             ", on censoring-complete data": self.data == "censoring_complete",
             ", with follow-up cut at the horizon": self.truncate,
+            ", on the values before any went missing": self.data == "complete",
+            self.imputation_phrase(): True,
             ", on complete cases": self.missing == "drop",
         }
         if self.strata:
@@ -239,10 +246,15 @@ class CovariateMethod(SurvivalMethod):
             from simstudy.survival.terms.matrix import fixed_coefficients
 
             fixed_coefficients(self.formula, source.columns)
-        if source.has_missing and self.missing == "refuse" and not self.takes_missing:
+        if (
+            source.has_missing
+            and self.missing == "refuse"
+            and self.data != "complete"
+            and not self.takes_missing
+        ):
             raise InputError(
                 f'the data have missing values, which {self.kind} cannot take; set missing = "drop" '
-                "to fit it to the complete cases"
+                'to fit it to the complete cases, or "chained" or "compatible" to impute them'
             )
 
     def terms(self, asked: ModelTerms | None = None) -> ModelTerms:
@@ -250,6 +262,13 @@ class CovariateMethod(SurvivalMethod):
         if self.covariates is None and self.formula is None and asked is not None:
             return asked
         return ModelTerms(self.covariates, self.formula)
+
+    def plan(self, question: Any) -> "Plan":
+        plan = super().plan(question)
+        asked = question.terms if isinstance(question, CoefficientQuestion | TestQuestion) else None
+        if plan.method == "compatible" and plan.formula is None:
+            return plan._replace(formula=self.terms(asked).formula)
+        return plan
 
     def variables(self, columns: Columns) -> tuple[str, ...]:
         """The covariates that its model reads."""
@@ -287,7 +306,11 @@ class CovariateMethod(SurvivalMethod):
 
     def design(self, sample: Sample, asked: ModelTerms | None = None) -> DesignMatrix:
         """For a `view`. Fit to the outcomes of the result's own `sample`, which may be its complete cases."""
-        columns, completed, terms = sample.columns, self.missing == "drop", self.terms(asked)
+        columns, completed, terms = (
+            sample.columns,
+            self.missing == "drop" or self.data == "complete",
+            self.terms(asked),
+        )
         variables = terms.variables(columns)
         if self.auxiliary:
             sample = self.complete_cases(sample, self.auxiliary)
@@ -323,18 +346,6 @@ def censoring_covariates(settings: "CensoringSettings", inputs: DesignMatrix) ->
     sample = inputs.sample
     kept = sample.columns.positions(*settings.censoring_covariates)
     return CensoringCovariates(sample.X[:, kept], [sample.names[j] for j in kept])
-
-
-def check_view(data: DataView, source: SurvivalSource) -> None:
-    if data == "uncensored" and not source.has_uncensored:
-        raise InputError(
-            'data = "uncensored" needs simulated data in which every subject has an end without censoring'
-        )
-    if data == "censoring_complete" and not source.has_censoring_times:
-        raise InputError(
-            'data = "censoring_complete" needs simulated data with each subject\'s censoring_time, '
-            "and without delayed entry"
-        )
 
 
 def practice_sample() -> Sample:

@@ -3,28 +3,27 @@
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from simstudy.core.errors import InputError, NotReported, WrongReturn, unknown
 from simstudy.core.names import Variant
-from simstudy.core.protocols import Fit, Method, PosedEstimand, Replicate, Source
+from simstudy.core.protocols import Fit, PosedEstimand, Replicate, Source
 from simstudy.core.seeds import identity
 from simstudy.core.usercode import Code
 from simstudy.methods.answers import Answers
-from simstudy.methods.base import check_view
-from simstudy.survival.outcome import ANY_CAUSE
+from simstudy.methods.imputing import ImputedFit, ImputingMethod
 from simstudy.survival.questions import PredictionQuestion, Question
 from simstudy.survival.risk_model import Predictor
-from simstudy.survival.sample import DataView, Sample
+from simstudy.survival.sample import Sample
 from simstudy.survival.source import SurvivalSource
 
-_VIEWS = {"truncate", "data"}
+_VIEWS = ("truncate", "data", "ignore", "missing")
 
 
-class FunctionMethod(Method):
+class FunctionMethod(ImputingMethod):
     """A subclass defines `call` and `predictor`.
 
     Parameters
@@ -37,11 +36,9 @@ class FunctionMethod(Method):
         The names of several methods that one call gives. Each is a method, named as in `theirs[returns=g]`.
     times
         Its argument `times`. If it has one with no default, they are by default those of its estimands.
-    truncate
-        Cut follow-up at the horizon.
-    data
-        "uncensored" gives the method the same subjects without censoring. With "censoring_complete", those
-        who have a competing event stay at risk until they would have been censored.
+    missing
+        With "keep", it gets missing values as NaN, and with "drop" only the complete cases. "chained" and
+        "compatible" call it for each of several imputations, and pool its answers.
     """
 
     random = True
@@ -51,8 +48,7 @@ class FunctionMethod(Method):
     params: dict[str, Any] = {}
     returns: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Field(min_length=1)] | None = None
     times: tuple[PositiveFloat, ...] | None = None
-    truncate: bool = False
-    data: DataView = "observed"
+    missing: Literal["keep", "drop", "chained", "compatible"] = "keep"
     _returned: str | None = None  # which of `returns` this one is
 
     @model_validator(mode="after")
@@ -90,15 +86,17 @@ class FunctionMethod(Method):
         details = "; ".join(filter(None, [params, settings]))
         part = "" if self._returned is None else f"the result {self._returned} of "
         language = "R " if self.kind == "r" else ""
-        return f"{part}the {language}function {self.function.stated()}" + (f" ({details})" if details else "")
+        return (
+            f"{part}the {language}function {self.function.stated()}"
+            + (f" ({details})" if details else "")
+            + self.imputation_phrase()
+        )
 
     def check(self, source: Source) -> None:
         if isinstance(source, SurvivalSource):
-            check_view(self.data, source)
-        elif _VIEWS & self.stated().keys():
-            raise InputError(
-                "truncate and data apply only to survival data, such as the built-in mechanism's"
-            )
+            self.check_view(source)
+        elif stated := [name for name in _VIEWS if name in self.stated()]:
+            raise InputError(f"{stated[0]} applies only to survival data, such as the built-in mechanism's")
 
     def reports(self, posed: PosedEstimand) -> bool:
         """Censoring-complete data are those for the first cause."""
@@ -107,7 +105,7 @@ class FunctionMethod(Method):
 
     def check_answers(self, fit: Any, estimands: Collection[str]) -> None:
         if self.estimands is None:  # otherwise the study has said which of its answers count
-            fit.answers.check(estimands)
+            (fit.first if isinstance(fit, ImputedFit) else fit).answers.check(estimands)
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -127,16 +125,19 @@ class FunctionMethod(Method):
         seen = self._seen(sample)
         return self._own_part(seen, self.call(seen, rng))
 
-    def fit_in(self, replicate: Replicate) -> Fit:
+    def fit_as_given(self, replicate: Replicate) -> Fit:
         if self.returns is None:
-            return super().fit_in(replicate)
+            return super().fit_as_given(replicate)
         seen, stream = self._seen(replicate.sample), self.stream()
         key = stream, self.times, *self.function.fingerprint().values()
         call = replicate.shared(key, lambda: _Call.of(lambda: self.call(seen, replicate.rng(stream))))
         return self._own_part(seen, call.again())
 
     def _seen(self, sample: Any) -> Any:
-        return sample.view(self.data, self.truncate) if isinstance(sample, Sample) else sample
+        if not isinstance(sample, Sample):
+            return sample
+        seen = sample.view(self.data, self.truncate, 1, self.ignore)
+        return seen.take(~np.isnan(seen.X).any(axis=1)) if self.missing == "drop" else seen
 
     def _own_part(self, seen: Any, returned: Any) -> "Returned":
         name = self.function.stated()
@@ -166,9 +167,12 @@ class Returned:
         answer, question = self.answers.of(posed), posed.question
         if not isinstance(question, PredictionQuestion):
             return answer
-        if question.cause == ANY_CAUSE:
-            return self.method.predictor(answer, self.view.view("observed", False, ANY_CAUSE), 1)
-        return self.method.predictor(answer, self.view, question.cause)
+        method, seen = self.method, self.view.view("observed", False, question.cause)
+        predictor = method.predictor(answer, seen, max(question.cause, 1))
+        if method.missing != "drop" and method.data != "complete":
+            return predictor
+        required = tuple(range(len(seen.names))) * (method.missing == "drop")
+        return Predictor(predictor.model, lambda subjects: predictor.inputs(subjects.complete()), required)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Compiles the kernels of outcomes with optional fields, so that no fit's timeout pays for that."""
+"""Compiles the kernels of optional fields and of imputation, so that no fit's timeout pays for that."""
 
 from functools import cache
 from itertools import product
@@ -8,8 +8,11 @@ import numpy as np
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.fine_gray import FineGrayFit
 from simstudy.survival.group_tests import logrank
+from simstudy.survival.imputation.imputing import Imputations, Plan
+from simstudy.survival.imputation.pooling import pool
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.risk_curves import risk_curve
+from simstudy.survival.sample import Columns, Sample
 from simstudy.survival.treatment.arms import Target
 from simstudy.survival.treatment.matching import matched_pairs
 
@@ -25,3 +28,13 @@ def compile_observational() -> None:
         for model in (CoxFit, FineGrayFit):
             model(outcome, X).risk_at([1.0], 12.0)
     matched_pairs(Outcome(row + 1.0, row % 3), row / 24, Target(arm == 1, row >= 0, True), 1.0)
+
+
+@cache
+def compile_imputation() -> None:
+    row, rng = np.arange(24), np.random.default_rng(0)
+    X = np.where(row % 6 == 0, np.nan, row % 5)[:, None]
+    sample = Sample(Outcome(row + 1.0, row % 3), X, Columns(("x",)), 12.0)
+    for plan in (Plan("chained", 1, pmm=True), Plan("compatible", 1, 1)):
+        Imputations(sample, plan, rng)
+    pool([0, 1], [1, 1])

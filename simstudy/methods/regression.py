@@ -20,6 +20,7 @@ from simstudy.methods.base import (
     practice_design,
 )
 from simstudy.methods.design import DesignMatrix
+from simstudy.methods.pooled import Coefficients
 from simstudy.models.settings import CensoringSettings
 from simstudy.survival import support
 from simstudy.survival.normal import wald_p_value
@@ -133,6 +134,16 @@ class ProportionalHazards(Regression):
             return wald_answer(*self.fitted(fit, question.cause, question.terms), question)
         return super().answer(fit, question)
 
+    def coefficients(self, fit: SurvivalFit, question: Any) -> Coefficients | None:
+        if not isinstance(question, CoefficientQuestion | TestQuestion):
+            return None
+        fit, question = fit.for_question(question)
+        inputs, model = self.fitted(fit, question.cause, question.terms)
+        is_test = isinstance(question, TestQuestion)
+        own = inputs.positions(question.covariate) if is_test else [inputs.position(question.term)]
+        df = max(int(np.count_nonzero(inputs.sample.event == question.cause)) - len(inputs.names), 1)
+        return Coefficients(model.coef[own], model.covariance[np.ix_(own, own)], df)
+
 
 class _Semiparametric(ProportionalHazards, BalancingMethod):
     """Under weights or matching, it gives the arm's coefficient alone."""
@@ -147,6 +158,9 @@ class _Semiparametric(ProportionalHazards, BalancingMethod):
         ):
             return False
         return super().reports(posed)
+
+    def coefficients(self, fit: SurvivalFit, question: Any) -> Coefficients | None:
+        return None if self.balances else super().coefficients(fit, question)
 
     def answer(self, fit: SurvivalFit, question: Question) -> Answer:
         if not self.balances:

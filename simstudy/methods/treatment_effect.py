@@ -12,18 +12,15 @@ from simstudy.core.estimate import Estimate
 from simstudy.methods.incidence import AalenJohansen
 from simstudy.methods.treatment import AIPW, GFormula
 from simstudy.metrics.catalog import warn_not_estimable
-from simstudy.survival import categories
 from simstudy.survival.checks import (
-    as_matrix,
     check_cause,
     check_times,
-    default_names,
-    is_pandas,
     require_finite,
 )
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.questions import Quantity
-from simstudy.survival.sample import Columns, Sample
+from simstudy.survival.sample import Sample
+from simstudy.survival.tables import sample_of
 
 _METHODS: dict[str, tuple[type[AIPW | GFormula | AalenJohansen], dict[str, Any], tuple[str, ...]]] = {
     "aipw": (AIPW, {}, ("formula", "propensity", "censoring", "censoring_covariates")),
@@ -120,7 +117,8 @@ def treatment_effect(
         if value not in values:
             raise InputError(f"{name}: for {method}, {unknown('value', value, values)}")
     times = check_times(times).tolist()
-    sample = _sample(X, y, max(times, default=0.0))
+    sample = sample_of(X, Outcome.of(y), max(times, default=0.0))
+    require_finite(sample.X, sample.names)
     estimator.support().check(sample.outcome.fields)
     column = _arm_column(sample, str(arm))
     arms = estimator.arms(sample, check_cause(cause), column, contrast or allowed[0], ())
@@ -162,19 +160,6 @@ def _estimator(method: str, options: dict[str, Any], censoring_covariates: Any) 
     if unused := [name for name in given if name not in used]:
         raise InputError(f"{method} has no use for {unused[0]}; it takes {', '.join(used)}")
     return kind(**fixed | given)
-
-
-def _sample(X: Any, y: Any, horizon: float) -> Sample:
-    outcome = Outcome.of(y)
-    if is_pandas(X) and X.ndim == 2:
-        levels = categories.levels_of(X)
-        labels = {str(name): tuple(map(str, found)) for name, found in levels.items()}
-        columns, X = Columns(tuple(map(str, X.columns)), labels), categories.indicators(X, levels)
-    else:
-        columns = Columns(default_names(as_matrix(X).shape[1]))
-    matrix = as_matrix(X, rows=len(outcome))
-    require_finite(matrix, columns.names)
-    return Sample(outcome, matrix, columns, horizon)
 
 
 def _arm_column(sample: Sample, arm: str) -> str:

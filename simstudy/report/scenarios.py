@@ -27,12 +27,14 @@ _RATES = {
     "follow_up_censored": "Share censored in all follow-up, or at its end",
     "truncated": "Share of the population who are never seen",
     "share": "Share with {}",
+    "missing": "Share of {} that is missing",
 }
 _SCALES = {
     "scale": "Scale of {}",
     "censoring_scale": "Scale of censoring",
     "entry_scale": "Scale of entry",
     "intercept": "Intercept of {}",
+    "missing_intercept": "Intercept of the missingness of {}",
 }
 _LIMITS = {
     "km_limit": "Limit of 1 − KM for {}",

@@ -41,6 +41,15 @@ class Design(HoldsPatients):
     def __call__(self, table: pd.DataFrame) -> np.ndarray:
         return self._model(self._coded(table))
 
+    @property
+    def model(self) -> ModelMatrix:
+        """It takes rows as `with_gaps` lays them out, once they are complete."""
+        return self._model
+
+    def with_gaps(self, table: pd.DataFrame) -> np.ndarray:
+        """The variables, with indicators for categories, and NaN for missing values."""
+        return indicators(select(table, list(self.variables)), self._levels)
+
     def _coded(self, table: pd.DataFrame) -> np.ndarray:
         table = select(table, list(self.variables))
         for name in self.variables:

@@ -43,14 +43,10 @@ class LinearFit(RiskModel):
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
         """By term: `coef`, `se`, the `ratio` with its `lower` and `upper` limits, and `p_value`."""
-        import pandas as pd
-
-        margin = critical_value(level) * self.se
-        with np.errstate(over="ignore"):  # a covariate in tiny units
-            ratio, lower, upper = np.exp([self.coef, self.coef - margin, self.coef + margin])
-        p_values = [self.coefficient(j).p_value for j in range(len(self.coef))]
-        table = {"coef": self.coef, "se": self.se, "ratio": ratio, "lower": lower, "upper": upper}
-        return pd.DataFrame(table | {"p_value": p_values}, pd.Index(self.names, name="term"))
+        coef, margin = self.coef, critical_value(level) * self.se
+        p_values = [self.coefficient(j).p_value for j in range(len(coef))]
+        fields: Any = coef, self.se, coef - margin, coef + margin, p_values
+        return ratio_table(self.names, Estimate(*fields))
 
     def linear_predictor(self, X: Any) -> np.ndarray:
         """coef . (x - centre), where `centre` is the mean of the rows fitted."""
@@ -65,3 +61,19 @@ class LinearFit(RiskModel):
     @property
     def _scale(self) -> np.ndarray:
         raise NotImplementedError
+
+
+def ratio_table(names: Sequence[str], coefficients: Estimate) -> "pd.DataFrame":
+    """From arrays, with a value for each name."""
+    import pandas as pd
+
+    with np.errstate(over="ignore"):  # a covariate in tiny units
+        ratio, lower, upper = np.exp([coefficients.value, coefficients.lower, coefficients.upper])
+    table = {
+        "coef": coefficients.value,
+        "se": coefficients.se,
+        "ratio": ratio,
+        "lower": lower,
+        "upper": upper,
+    }
+    return pd.DataFrame(table | {"p_value": coefficients.p_value}, pd.Index(names, name="term"))

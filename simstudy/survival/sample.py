@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 T = TypeVar("T")
-DataView = Literal["observed", "uncensored", "censoring_complete"]
+DataView = Literal["observed", "uncensored", "censoring_complete", "complete"]
 Subgroup = tuple[tuple[str, float, float], ...]  # (column, low, high) for each condition
 
 
@@ -200,6 +200,7 @@ class Sample:
         Methods with the same options share it, and so its sort. For `ANY_CAUSE`, every event is of cause 1.
         """
         sample = self.shared("uncensored", self._without_censoring) if data == "uncensored" else self
+        sample = sample.complete() if data == "complete" else sample
         if cause == ANY_CAUSE:
             sample = sample._with("composite", Outcome.composite)
         elif data == "censoring_complete":
@@ -209,6 +210,17 @@ class Sample:
         if ignore:
             sample = sample._with(("without", ignore), lambda outcome: outcome.without(*ignore))
         return sample.shared("truncated", sample._truncated) if truncate else sample
+
+    def complete(self) -> "Sample":
+        """With the values that it had before any went missing, where those are known."""
+        known = self.complete_X
+        return self if known is None else self.shared("before missing", lambda: self.with_values(known))
+
+    def with_values(self, X: np.ndarray) -> "Sample":
+        """The same subjects with this X, in which nothing is missing."""
+        whole = self.uncensored
+        uncensored = None if whole is None else lambda: whole().with_values(X)
+        return replace(self, X=X, complete_X=None, uncensored=uncensored)
 
     def stratified(self, labels: np.ndarray) -> "Sample":
         """With these strata in its outcome."""

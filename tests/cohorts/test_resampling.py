@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import simstudy as ss
 from simstudy.adapters.estimators import capabilities_of
 from simstudy.cohorts import tables
-from simstudy.cohorts.development import standard_order
+from simstudy.cohorts.ordering import standard_order
 from simstudy.cohorts.performance import noisy_corrections
 from simstudy.core.seeds import Streams, identity
 

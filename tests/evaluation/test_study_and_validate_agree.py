@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import simstudy as ss
-from simstudy.cohorts.development import standard_order
+from simstudy.cohorts.ordering import standard_order
 from simstudy.core.protocols import Replicate, ScenarioContext
 from simstudy.core.seeds import Streams, identity
 

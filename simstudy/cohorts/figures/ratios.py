@@ -71,6 +71,8 @@ def _ratio_axis(ax: Axes) -> None:
 @style()
 def residuals(result: Validation, model: str) -> Drawn:
     fit, look = result.fitted[model], method_looks(result.models)[model]
+    if is_imputed := isinstance(fit, list):
+        fit = fit[0]
     terms, times, scaled = fit.names[:_MOST_TERMS], fit.case_times, fit.scaled_schoenfeld()
     figure, axes = panels(len(terms), 1.7, sharex=True)
     shown = thinned_positions(times)
@@ -86,6 +88,7 @@ def residuals(result: Validation, model: str) -> Drawn:
     label_axes(figure, result.cohort.time_label, "Scaled residual")
     caption = (
         f"Scaled Schoenfeld residuals of {result.label(model)}"
+        + " in the first imputation" * is_imputed
         + (f", for the first {_MOST_TERMS} terms" if len(fit.names) > _MOST_TERMS else "")
         + ". Under proportional hazards the smooth (solid, over 95% of events) follows the "
         "coefficient (dashed)."

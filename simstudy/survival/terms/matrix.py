@@ -50,10 +50,15 @@ class ModelMatrix:
         """A missing value, a new level or a term that is not finite raises `InputError` that names it."""
         if not np.isfinite(X).all():
             require_finite(X[:, self._read], [self.columns.names[j] for j in self._read])
-        with np.errstate(all="ignore"):
-            matrix = np.concatenate([X[:, :0], *(block.evaluate(X) for block in self.blocks)], axis=1)
+        matrix = self.unchecked(X)
         require_finite(matrix, self.names)
-        return np.ascontiguousarray(matrix)
+        return matrix
+
+    def unchecked(self, X: np.ndarray) -> np.ndarray:
+        """With NaN or infinity where a term has no value."""
+        with np.errstate(all="ignore"):
+            blocks = [X[:, :0], *(block.evaluate(X) for block in self.blocks)]
+        return np.ascontiguousarray(np.concatenate(blocks, axis=1))
 
     def __getstate__(self) -> dict[str, Any]:
         """The blocks are closures, which the standard pickle cannot hold."""

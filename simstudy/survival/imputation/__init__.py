@@ -1,0 +1,1 @@
+"""Multiple imputation of covariates, and Rubin's rules."""
