@@ -33,8 +33,8 @@ def compile_observational() -> None:
 @cache
 def compile_imputation() -> None:
     row, rng = np.arange(24), np.random.default_rng(0)
-    X = np.where(row % 6 == 0, np.nan, row % 5)[:, None]
-    sample = Sample(Outcome(row + 1.0, row % 3), X, Columns(("x",)), 12.0)
-    for plan in (Plan("chained", 1, pmm=True), Plan("compatible", 1, 1)):
+    X = np.where(row[:, None] == [5, 6], np.nan, np.column_stack([row % 5, row % 2]))
+    sample = Sample(Outcome(row + 1.0, row % 3), X, Columns(("x", "z")), 12.0)
+    for plan in (Plan("compatible", 1, 1), Plan("compatible", 1, 1, formula="I(x^2)")):
         Imputations(sample, plan, rng)
     pool([0, 1], [1, 1])

@@ -7,10 +7,10 @@ import numpy as np
 from simstudy.core.errors import InputError, NotEstimable, unknown
 from simstudy.survival import support
 from simstudy.survival.comparisons import Arrangement, arrange
-from simstudy.survival.likelihood import Comparisons, exposure, risk_sums, tie_means
+from simstudy.survival.likelihood import Comparisons, tie_means
 from simstudy.survival.likelihood_fit import LikelihoodFit
 from simstudy.survival.outcome import Outcome
-from simstudy.survival.proportional import MAX_INDEX, ColumnNames, Solution, design, require_cases
+from simstudy.survival.proportional import ColumnNames, Solution, design, require_cases
 from simstudy.survival.risk_model import Capabilities
 from simstudy.survival.risk_sets import FollowUp
 
@@ -63,20 +63,6 @@ class CoxFit(LikelihoodFit):
         """
         slopes = by_jump[slots.searchsorted(self.case_slots)] * self.solution.jumps
         return self.influence_through(by_hazard @ (X - self.centre), slopes)
-
-    def drawn(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Coefficients from the normal approximation, and then the hazard at `centre` by each row's time.
-
-        For data without weights or delayed entry.
-        """
-        self._require_hazards()
-        fit, sets = self.solution, self.outcome.sets
-        beta = fit.beta + np.linalg.cholesky(fit.inverse) @ rng.standard_normal(len(fit.beta))
-        ones = np.ones(len(sets))
-        jumps = 1 / risk_sums(ones[None], np.exp(np.minimum(beta @ fit.Z, MAX_INDEX)), fit.sets)[0]
-        hazards = np.empty(len(sets))
-        hazards[self._rows] = exposure(jumps, ones, fit.sets)
-        return beta / fit.scale, hazards
 
     def schoenfeld(self) -> np.ndarray:
         """Shape (cases, columns): each case's covariates less the mean of its risk set."""

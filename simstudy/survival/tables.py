@@ -24,14 +24,16 @@ def sample_of(X: Any, outcome: Outcome, horizon: float) -> Sample:
 
 def filled(table: pd.DataFrame, sample: Sample, matrices: list[np.ndarray]) -> list[pd.DataFrame]:
     """Copies of the table behind `sample`, with its gaps filled from each completed matrix."""
-    levels, copies = categories.levels_of(table), [table.copy() for _ in matrices]
-    for name in table.columns[table.isna().any().to_numpy()]:
-        column, own = table[name], sample.columns.positions(str(name))
-        absent = column.isna().to_numpy()
-        for copy, X in zip(copies, matrices, strict=True):
+    levels, columns = categories.levels_of(table), dict(table.items())
+    copies = [columns.copy() for _ in matrices]
+    for name, column in columns.items():
+        own = sample.columns.positions(str(name))
+        absent = column.isna().to_numpy() if name in levels else np.isnan(sample.X[:, own[0]])
+        for copy, X in zip(copies, matrices, strict=True) if absent.any() else ():
             if name in levels:
                 codes = (X[absent][:, own] @ np.arange(1, len(own) + 1)).astype(np.int64)
-                copy.loc[absent, name] = np.array(levels[name], object)[codes]
+                copy[name] = column.copy()
+                copy[name][absent] = np.array(levels[name], object)[codes]
             else:
                 copy[name] = X[:, own[0]]
-    return copies
+    return [pd.DataFrame(copy, table.index) for copy in copies]

@@ -59,7 +59,7 @@ class Given:
     """A method whose model ignores the data."""
 
     model: object
-    random = answers_by_name = False
+    is_random = answers_by_name = False
 
     def fit_in(self, replicate):
         return self.fit(replicate.sample, None)
@@ -67,6 +67,8 @@ class Given:
     def fit(self, sample, rng):
         answer = Predictor(as_risk_model(self.model))
         return SimpleNamespace(method=self, sample=sample, answer=lambda goal: answer)
+
+    refit = fit
 
 
 def predicting(function, **attributes):

@@ -35,6 +35,7 @@ FUNCTIONS = {
     ss.gray_test: (lambda y: ss.gray_test(y, GROUP).statistic, {"strata"}),
     ss.logrank_test: (lambda y: ss.logrank_test(y, GROUP).statistic, ALL),
     ss.pseudo_values: (lambda y: ss.pseudo_values(y, 3), set()),
+    ss.impute: (lambda y: ss.impute(TABLE, y), set()),
     ss.treatment_effect: (lambda y: ss.treatment_effect(TABLE, y, "a", 3).se, {"weights", "cluster"}),
     ss.score: (lambda y: ss.score(RISK, y, 3).se["auc"], WEIGHTED),
     ss.compare: (lambda y: ss.compare(RISK, RISK / 2, y, 3).se["brier"], WEIGHTED),

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from simstudy.survival.imputation.conditionals import Regression
-from simstudy.survival.imputation.filling import Filling, Layout
+from simstudy.survival.imputation.filling import Filling, Layout, Part
+from simstudy.survival.imputation.regressions import regression_of
 from simstudy.survival.outcome import Outcome
 
 
@@ -16,19 +16,23 @@ def outcome_predictors(outcome: Outcome) -> np.ndarray:
     return np.vstack(rows)
 
 
-def chained(
-    layout: Layout, of_outcome: np.ndarray, cycles: int, pmm: bool, rng: np.random.Generator
-) -> np.ndarray:
-    """One completed matrix. `of_outcome` is from `outcome_predictors`."""
-    filling = Filling(layout.observed, layout, rng, of_outcome)
-    everyone, width = np.arange(len(filling.X)), len(filling.Z)
-    models = [
-        Regression(variable, np.delete(everyone, rows), width, pmm) for variable, rows in filling.missing
-    ]
-    for _ in range(_needed(cycles, filling)):
-        for (variable, rows), model in zip(filling.missing, models, strict=True):
-            filling.put(variable, rows, model.drawn(filling, rng).draw(filling.Z.take(rows, axis=1), rng))
-    return filling.X
+class Chained:
+    """Each imputation starts afresh, from observed values."""
+
+    def __init__(self, X: np.ndarray, outcome: Outcome, layout: Layout, cycles: int, pmm: bool) -> None:
+        self._filling = filling = Filling(X, layout, outcome_predictors(outcome))
+        self._cycles, everyone = _needed(cycles, filling), np.arange(len(X))
+        self._steps = [
+            (variable, Part(filling, rows), regression_of(variable, filling, np.delete(everyone, rows), pmm))
+            for variable, rows in filling.missing
+        ]
+
+    def imputation(self, rng: np.random.Generator) -> np.ndarray:
+        self._filling.at_random(rng)
+        for _ in range(self._cycles):
+            for variable, lacking, regression in self._steps:
+                self._filling.put(variable, lacking.rows, regression.drawn(rng).draw(lacking.current(), rng))
+        return self._filling.X.copy()
 
 
 def for_new_subjects(
@@ -38,13 +42,15 @@ def for_new_subjects(
 
     A prediction must not know the outcome by which it is judged.
     """
-    filling, known = Filling(X, layout, rng), Filling(completed, layout, rng)
-    models = [
-        Regression(variable, None, len(known.Z), pmm).drawn(known, rng) for variable, _ in filling.missing
+    filling, known, everyone = Filling(X, layout), Filling(completed, layout), np.arange(len(completed))
+    steps = [
+        (variable, Part(filling, rows), regression_of(variable, known, everyone, pmm).drawn(rng))
+        for variable, rows in filling.missing
     ]
+    filling.at_random(rng)
     for _ in range(_needed(cycles, filling)):
-        for (variable, rows), model in zip(filling.missing, models, strict=True):
-            filling.put(variable, rows, model.draw(filling.Z.take(rows, axis=1), rng))
+        for variable, lacking, conditional in steps:
+            filling.put(variable, lacking.rows, conditional.draw(lacking.current(), rng))
     return filling.X
 
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from simstudy.core.errors import InputError
 from simstudy.survival import support
-from simstudy.survival.imputation.chained import chained, for_new_subjects, outcome_predictors
-from simstudy.survival.imputation.compatible import OutcomeModel, compatible
+from simstudy.survival.imputation.chained import Chained, for_new_subjects
+from simstudy.survival.imputation.compatible import Compatible, OutcomeModel
 from simstudy.survival.imputation.filling import Layout
 from simstudy.survival.risk_model import Capabilities, Predictor, RiskModel
 from simstudy.survival.sample import Sample
@@ -36,26 +36,23 @@ class Plan(NamedTuple):
 
 
 class Imputations:
-    """`matrices` are the sample's X, completed. Each has its own random numbers, so more add to the first."""
+    """`matrices` are the sample's X, completed. Asking for more leaves the first ones as they are."""
 
     def __init__(self, sample: Sample, plan: Plan, rng: np.random.Generator) -> None:
         support.IMPUTATION.check(sample.outcome.fields)
         self._plan, self._layout = plan, Layout(sample.X, sample.columns)
         self._new: dict[Sample, list[Sample]] = {}
         self._seed, cycles = int(rng.integers(2**63)), plan.cycles or _CYCLES[plan.method]
-        if not np.isnan(sample.X).any():
-            self.matrices = [sample.X] * plan.imputations
+        if not np.isnan(X := sample.X).any():
+            self.matrices = [X] * plan.imputations
             return
-        streams = [np.random.default_rng([self._seed, k]) for k in range(plan.imputations)]
-        of_outcome = outcome_predictors(sample.outcome)
+        sampler: Chained | Compatible
         if plan.method == "chained":
-            self.matrices = [chained(self._layout, of_outcome, cycles, plan.pmm, own) for own in streams]
-            return
-        # With much missing, chains that each began at random values would still be biased towards no effect.
-        # So there is one chain, and it begins near its goal.
-        X = chained(self._layout, of_outcome, _CYCLES["chained"], True, rng)
-        model = self._outcome_model(sample, X)
-        self.matrices = [X := compatible(self._layout, model, X, cycles, own) for own in streams]
+            sampler = Chained(X, sample.outcome, self._layout, cycles, plan.pmm)
+        else:
+            start = Chained(X, sample.outcome, self._layout, _CYCLES["chained"], pmm=True).imputation(rng)
+            sampler = Compatible(X, start, self._layout, self._outcome_model(sample, start), cycles)
+        self.matrices = [sampler.imputation(rng) for _ in range(plan.imputations)]
 
     def of_new(self, subjects: Sample) -> list[Sample]:
         """For each imputation: with their true values if known, and else imputed without outcomes."""
