@@ -7,6 +7,7 @@ from pathlib import Path
 TOPICS = (
     "studies",
     "scale",
+    "solve",
     "estimators",
     "observational",
     "imputation",

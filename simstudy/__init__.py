@@ -12,6 +12,8 @@ __getattr__, __dir__ = lazy_names(
         "load_study": "study.loading:load_study",
         "run": "study.running:run",
         "check": "study.checking:check",
+        "solve": "searching.solving:solve",
+        "Solution": "searching.solution:Solution",
         "replay": "study.replaying:replay",
         "open_results": "study.folder:open_results",
         "Results": "performance.results:Results",

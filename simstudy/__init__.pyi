@@ -42,6 +42,8 @@ from simstudy.reading.files import read_table as read_table
 from simstudy.report import plots as plots
 from simstudy.report import tables as tables
 from simstudy.report.html import write_report as write_report
+from simstudy.searching.solution import Solution as Solution
+from simstudy.searching.solving import solve as solve
 from simstudy.study.checking import check as check
 from simstudy.study.folder import open_results as open_results
 from simstudy.study.large_sample import large_sample as large_sample
@@ -70,4 +72,4 @@ from simstudy.survival.source import SurvivalSource as SurvivalSource
 from simstudy.survival.withheld import keeping_patients as keeping_patients
 
 __version__: str
-__all__ = ['BinomialRegression', 'Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'impute', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pool', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'summarize', 'tables', 'treatment_effect', 'validate', 'workflow', 'write_report']
+__all__ = ['BinomialRegression', 'Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'Solution', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'impute', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pool', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'solve', 'summarize', 'tables', 'treatment_effect', 'validate', 'workflow', 'write_report']

@@ -13,7 +13,6 @@ from simstudy.core.kinds import Kinds
 from simstudy.core.outline import Performance
 from simstudy.core.spec import Spec
 from simstudy.estimands import ESTIMANDS
-from simstudy.estimands.risks import Range
 from simstudy.lazy import locate
 from simstudy.mechanisms import CAUSES, CENSORING, COVARIATES, SOURCES
 from simstudy.mechanisms.causes import Later
@@ -24,6 +23,7 @@ from simstudy.methods import METHODS
 from simstudy.methods.learner_base import Workflow
 from simstudy.study.stopping import Precision
 from simstudy.study.tables import RealCohort
+from simstudy.survival.subgroups import Range
 
 DOCS = Path(__file__).parents[1] / "docs"
 TABLES: dict[str, Kinds | type[Spec]] = {

@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 
 import simstudy
 from simstudy.cli.mimic import mimic
+from simstudy.cli.solve import solve
 from simstudy.cli.studies import check, export, new, replay, report, run
 from simstudy.cli.summarize import summarize
 from simstudy.cli.validate import validate
@@ -37,7 +38,7 @@ class _Command(TyperCommand):
 
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (new, check, run, report, replay, export, summarize, validate, mimic):
+for command in (new, check, run, solve, report, replay, export, summarize, validate, mimic):
     app.command(cls=_Command)(command)
 
 

@@ -17,6 +17,10 @@ StudyFile = Annotated[Path, typer.Argument(help="A study file.", metavar="STUDY"
 Folder = Annotated[Path, typer.Argument(help="The folder of a run.", metavar="DIR")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that would change.")]
 Workers = Annotated[int | None, typer.Option(help="Processes on this computer. Default: one a core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use a running Dask cluster.")]
+Cluster = Annotated[str | None, typer.Option(help="Start one on slurm, pbs, sge or lsf.")]
+Jobs = Annotated[int | None, typer.Option(help="How many batch jobs that cluster gets.")]
+Retry = Annotated[bool, typer.Option("--retry", help="Run again fits that raised, crashed or timed out.")]
 
 
 def run(
@@ -26,15 +30,11 @@ def run(
     ] = None,
     replicates: Annotated[int | None, typer.Option(help="In place of the study's own number.")] = None,
     workers: Workers = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Use a running Dask cluster.")
-    ] = None,
-    cluster: Annotated[str | None, typer.Option(help="Start one on slurm, pbs, sge or lsf.")] = None,
-    jobs: Annotated[int | None, typer.Option(help="How many batch jobs that cluster gets.")] = None,
+    scheduler: Scheduler = None,
+    cluster: Cluster = None,
+    jobs: Jobs = None,
     report: Annotated[bool, typer.Option(help="Write the figures, tables and report.html.")] = True,
-    retry: Annotated[
-        bool, typer.Option("--retry", help="Run again fits that raised, crashed or timed out.")
-    ] = False,
+    retry: Retry = False,
 ) -> None:
     """Compute what the results folder lacks, print the headline table and write the results."""
     with resumable():

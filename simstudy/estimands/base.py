@@ -10,10 +10,10 @@ from simstudy.core.errors import InputError
 from simstudy.core.names import Variant
 from simstudy.core.prose import in_words
 from simstudy.core.protocols import Estimand, PosedEstimand, Source, Truth
-from simstudy.core.spec import mistakes_at
 from simstudy.survival.outcome import ANY_CAUSE
 from simstudy.survival.questions import Aim, Contrast
 from simstudy.survival.source import SurvivalSource
+from simstudy.survival.subgroups import check_covariate
 
 CONTRAST_PHRASES = {
     None: "",
@@ -195,12 +195,6 @@ def require_net_risks(source: SurvivalSource, cause: int, lack: str) -> None:
     """Raises `InputError`, which starts with `lack`, if subjects' true net risks are not known."""
     if source.is_competed(cause) and not source.has_truths:
         raise InputError(f"{lack}, as your data do not show what would happen without the competing events")
-
-
-def check_covariate(source: SurvivalSource, name: str, key: str) -> None:
-    with mistakes_at(key):
-        if (whole := source.covariate_of(name)) != name:
-            raise InputError(f"found the single level {name!r}; allowed: the whole covariate, {whole!r}")
 
 
 def model_covariates(source: SurvivalSource, own: list[str], adjust: tuple[str, ...]) -> tuple[str, ...]:

@@ -70,6 +70,26 @@ class PosedCoefficient(PosedOfCause):
         )
         return Truth(note=note) if note else None
 
+    def check_not_stopped(self, source: SurvivalSource) -> None:
+        """Raises `InputError` for a least-false value that would depend on when each trial stops."""
+        from simstudy.mechanisms.mechanism import Mechanism
+
+        if not (isinstance(source, Mechanism) and source.stop_at_events and self.censored):
+            return
+        asked, structure = self.question, source.structure()
+        if (
+            self.stated in (None, "simulate")
+            and set(structure.causes_of(asked.cause)) <= set(structure.live)
+            and structure.coefficient(self.model, asked.cause, asked.term, asked.terms, self.completed)
+            is None
+            and parse_term(asked.term, asked.columns).columns & structure.informative_columns
+        ):
+            raise InputError(
+                f"{_RATIOS[self.model]} of {asked.term} is not constant in this model, so its "
+                "least-false value would depend on the random date of stop_at_events. Set "
+                'censoring = "none" with a follow_up, state the truth, or ask for a test or a risk.'
+            )
+
     def _other_model(self, aim: Aim, source: SurvivalSource) -> str:
         """Of the user's data nothing is known, so any other model may aim at something else."""
         asked, columns = self.question, self.question.columns
@@ -107,7 +127,7 @@ class PosedCoefficient(PosedOfCause):
             return "aims at the least-false value under delayed entry"
         if aim.truncated and source.end > source.horizon:
             return "aims at the least-false value for follow-up that ends at the horizon"
-        if aim.uncensored == self.censored and not source.loss.is_off:
+        if aim.uncensored == self.censored and (source.is_trial or not source.loss.is_off):
             return f"aims at the least-false value {'without' if aim.uncensored else 'under'} censoring"
         return ""
 
@@ -185,6 +205,7 @@ class Coefficient(OfCause):
             source.cause_code(self.cause), term, source.columns, terms, self.contrast
         )
         posed = self.with_truth(PosedCoefficient(name, question, self), source)
+        posed.check_not_stopped(source)
         if posed.stated == "simulate" and self.contrast in ("ate", "att"):
             raise InputError(
                 "truth: that of a contrast cannot be simulated, as subjects are drawn in one arm only"

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import StrictBool
 
 from simstudy.core.protocols import ScenarioContext, Truth
-from simstudy.estimands.base import OfCause, PosedOfCause, check_covariate, model_covariates, survival_source
+from simstudy.estimands.base import OfCause, PosedOfCause, model_covariates, survival_source
 from simstudy.survival.questions import Aim, ModelTerms, TestQuestion
 from simstudy.survival.source import SurvivalSource
+from simstudy.survival.subgroups import check_covariate
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.population import Population

@@ -8,17 +8,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from simstudy.core.arithmetic import calculated
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError
 from simstudy.core.prose import in_words
 from simstudy.core.protocols import ScenarioContext, Truth
-from simstudy.core.spec import Spec, mistakes_at
+from simstudy.core.spec import mistakes_at
 from simstudy.estimands.base import (
     CONTRAST_PHRASES,
     AtTimes,
     PosedOfCause,
     arm_column,
-    check_covariate,
     contrast_departure,
     require_net_risks,
     risk_departure,
@@ -26,40 +24,16 @@ from simstudy.estimands.base import (
 )
 from simstudy.survival.questions import Aim, Contrast, RiskQuestion
 from simstudy.survival.source import SurvivalSource
+from simstudy.survival.subgroups import (
+    Conditions,
+    coded_value,
+    conditions_text,
+    subgroup_of,
+)
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.population import Population
     from simstudy.mechanisms.truths import Quantity
-
-
-class Range(Spec):
-    """A range of a covariate in a subgroup. Both ends are included.
-
-    Parameters
-    ----------
-    min
-        The least value.
-    max
-        The greatest value.
-    """
-
-    min: float | None = None
-    max: float | None = None
-
-    @model_validator(mode="after")
-    def _is_not_empty(self) -> Self:
-        low, high = self.limits
-        if low > high or (self.min is None and self.max is None):
-            raise ValueError(f"a range needs a min, a max or both, in order; found {self.stated()}")
-        return self
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        return -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max
-
-    def __str__(self) -> str:
-        ends = {"at least": self.min, "at most": self.max}
-        return " and ".join(f"{words} {end:g}" for words, end in ends.items() if end is not None)
 
 
 class PosedRisk(PosedOfCause):
@@ -130,14 +104,14 @@ class Risk(AtTimes):
     quantity: ClassVar["Quantity"] = "risk"
     noun: ClassVar[str]
 
-    subgroup: dict[str, float | str | Range] = {}
+    subgroup: Conditions = {}
 
     def pose(self, name: str, scenario: ScenarioContext) -> PosedRisk:
         source = survival_source(scenario.source, self.kind)
         if self.quantity == "net_risk":
             source.check_net_risk()
         with mistakes_at("subgroup"):
-            subgroup = tuple(b for key, value in self.subgroup.items() for b in _bounds(source, key, value))
+            subgroup = subgroup_of(source, self.subgroup)
         question = RiskQuestion(
             source.cause_code(self.cause),
             self.time_in(source),
@@ -160,7 +134,7 @@ class Risk(AtTimes):
         return question
 
     def describe(self) -> str:
-        among = f", among subjects with {_conditions(self.subgroup)}" if self.subgroup else ""
+        among = f", among subjects with {conditions_text(self.subgroup)}" if self.subgroup else ""
         return f"the {self.noun} {self.cause_phrase()} by {self.time_phrase()}{among}"
 
 
@@ -188,7 +162,7 @@ class _Conditional(Risk):
             return replace(question, at=_row(source, self.at))
 
     def describe(self) -> str:
-        return super().describe() + (f", for a subject with {_conditions(self.at)}" if self.at else "")
+        return super().describe() + (f", for a subject with {conditions_text(self.at)}" if self.at else "")
 
 
 class CumulativeIncidence(_Conditional):
@@ -314,54 +288,11 @@ class RiskRatio(_OfArms):
         return "log_ratio" if self.scale == "log" else "ratio"
 
 
-def _conditions(values: Mapping[str, Any]) -> str:
-    return " and ".join(
-        f"{key} {value}" if isinstance(value, Range) else f"{key} = {_label(value)}"
-        for key, value in values.items()
-    )
-
-
-def _label(value: float | str) -> str:
-    return value if isinstance(value, str) else f"{value:.12g}"
-
-
-def _coded(source: SurvivalSource, covariate: str, value: float | str | Range) -> dict[str, float]:
-    """One value of a covariate, as the values of its columns."""
-    check_covariate(source, covariate, "")
-    columns = source.columns.of(covariate)
-    if levels := source.columns.levels.get(covariate):
-        label = str(value) if isinstance(value, Range) else _label(value)
-        if label not in levels:
-            raise InputError(unknown(f"level of {covariate}", label, levels))
-        return {column: float(label == level) for column, level in zip(columns, levels[1:], strict=True)}
-    number = calculated(value)
-    if not isinstance(number, int | float):
-        raise InputError(f"found {covariate} = {value!r}; allowed: a number")
-    return {covariate: float(number)}
-
-
-def _bounds(
-    source: SurvivalSource, covariate: str, value: float | str | Range
-) -> list[tuple[str, float, float]]:
-    if isinstance(value, Range) and covariate not in source.columns.levels:
-        check_covariate(source, covariate, "")
-        bounds = [(covariate, *value.limits)]
-    else:
-        bounds = [(column, code, code) for column, code in _coded(source, covariate, value).items()]
-    for column, low, high in bounds:
-        values = source.values_of(column)
-        if values is None and low == high:
-            raise InputError(f"{column} is continuous, so it needs a range such as {{ min = {low:g} }}")
-        if values is not None and not ((values >= low) & (values <= high)).any():
-            raise InputError(f"nobody has {_conditions({covariate: value})}")
-    return bounds
-
-
 def _row(source: SurvivalSource, at: Mapping[str, float | str]) -> tuple[float, ...]:
     """Only noise may be left out, and is then 0."""
     row: dict[str, float] = {}
     for covariate, value in at.items():
-        row |= _coded(source, covariate, value)
+        row |= coded_value(source, covariate, value)
     if absent := [name for name in source.needed_at() if name not in at]:
         raise InputError(f"every covariate needs a value; found none for {', '.join(absent)}")
     return tuple(row.get(name, 0.0) for name in source.columns.names)

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from simstudy.core.outline import Fraction
 from simstudy.core.spec import Spec
 from simstudy.mechanisms.covariates import Share, listed
+from simstudy.survival.subgroups import Conditions
 
 Shape = Annotated[float, Field(ge=0.1, le=20)]
 
@@ -32,6 +33,8 @@ class Hazard(Spec):
         A rate: the scale itself, for a subject whose covariates are all 0. State exactly one rate.
     rate
         A rate: the factor on the baseline for that subject, as in the Weibull H(t) = rate * t ** shape.
+    given
+        The subjects among whom a stated share or risk holds, such as `{ treated = 0 }`; by default all.
     effects
         Log hazard ratios, by term.
     multiplier
@@ -42,6 +45,7 @@ class Hazard(Spec):
 
     scale: PositiveFloat | None = None
     rate: NonNegativeFloat | None = None
+    given: Conditions = {}
     effects: dict[str, float] = {}
     multiplier: NonNegativeFloat = 1.0
 
@@ -52,6 +56,8 @@ class Hazard(Spec):
             raise ValueError(
                 f"state exactly one of {', '.join(self.rates)}; found {', '.join(found) or 'none'}"
             )
+        if self.given and found[0] in PARAMETERS:
+            raise ValueError(f"given needs a share or a risk; {found[0]} holds where all covariates are 0")
         return self
 
     @property

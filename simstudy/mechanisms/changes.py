@@ -17,6 +17,8 @@ _CHANGEABLE = (
     "censoring",
     "reporting",
     "follow_up",
+    "accrual",
+    "stop_at_events",
     "entry",
     "clusters",
 )
@@ -57,6 +59,8 @@ def apply_changes(mechanism: StatedMechanism, changes: Mapping[str, Any]) -> Cha
             inherited.append(k)
             key, value = hazard.stated_rate
             table |= {key: 0} if value == 0 else {"scale": 1e300}
+        if _is_edit(hazard, change) and table.keys() & set(PARAMETERS) and "given" not in change:
+            table.pop("given", None)
         hazards.append(table)
     table = _fields(mechanism) | dict(changes)
     table["covariates"] = {

@@ -14,7 +14,7 @@ from simstudy.mechanisms.truths import Truths
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.sample import Sample
 
-_NOISE, _MISSING, _REPORTS, _FRAILTIES, _ENTRIES = range(5)
+_NOISE, _MISSING, _REPORTS, _FRAILTIES, _ENTRIES, _ACCRUAL = range(6)
 _MOST_AT_ONCE = 200_000  # subjects, of whom some will not be seen
 
 
@@ -29,12 +29,24 @@ class _Drawn(NamedTuple):
     until: np.ndarray | float  # the end of its follow-up
     entry: np.ndarray | None
     cluster: np.ndarray | None
+    enrolled: np.ndarray | float  # the date on which it entered a trial
 
     def take(self, rows: np.ndarray | slice) -> "_Drawn":
         return _Drawn._make(field[rows] if isinstance(field, np.ndarray) else field for field in self)
 
     def as_recorded(self) -> Subjects:
         return self.X, np.minimum(self.recorded, self.until), self.event * (self.time <= self.until)
+
+    def stopped_at(self, count: int) -> "_Drawn":
+        """On the date of that event of the first cause, if it comes. Nobody enters afterwards."""
+        dates, counted = self.enrolled + self.time, (self.event == 1) & (self.time <= self.until)
+        if np.count_nonzero(counted) < count:
+            return self
+        date = np.partition(dates[counted], count - 1)[count - 1]
+        # Rounding must not censor the last event itself.
+        until = np.where(dates == date, self.time, date - self.enrolled)
+        stopped = self._replace(until=np.minimum(self.until, until))
+        return stopped.take(np.flatnonzero(stopped.until > 0))
 
 
 class Drawer:
@@ -55,6 +67,8 @@ class Drawer:
 
     def draw(self, rng: np.random.Generator, n: int) -> Sample:
         drawn = self._drawn(rng, n)
+        if self._mechanism.stop_at_events:
+            drawn = drawn.stopped_at(self._mechanism.stop_at_events)
         if drawn.missing_draws is None:
             return self._followed(drawn, None)
         with_gaps = self.missingness.with_gaps(drawn.as_recorded(), drawn.missing_draws.T)
@@ -130,7 +144,9 @@ class Drawer:
             else mechanism.entry.times(stream(_ENTRIES).random(n), process.entry_scale)
         )
         labels = None if cluster is None else cluster + first_cluster
-        return _Drawn(time, recorded, event, X, missing_draws, np.minimum(lost, mechanism.end), entry, labels)
+        enrolled = mechanism.accrual * stream(_ACCRUAL).random(n) if mechanism.accrual else 0.0
+        until = np.minimum(lost, mechanism.end - enrolled)
+        return _Drawn(time, recorded, event, X, missing_draws, until, entry, labels, enrolled)
 
     def _with_noise(self, acting: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         n = len(acting)

@@ -2,17 +2,21 @@
 
 import numpy as np
 
+from simstudy.mechanisms.covariates import Arm
 from simstudy.mechanisms.marginals import grid_for, mean_curves, shares
 from simstudy.mechanisms.timegrid import TimeGrid
+from simstudy.mechanisms.trial import trial_rates
 from simstudy.mechanisms.truncation import seen_by
 from simstudy.mechanisms.truths import Truths
 from simstudy.survival.questions import ModelTerms
+from simstudy.survival.subgroups import Conditions, conditions_text, subgroup_of
 
 
 def facts(truths: Truths, n: int) -> dict[str, float]:
     """NaN stands for what does not exist, such as the scale of a cause that is off."""
     mechanism, process, table = truths.mechanism, truths.process, rates(truths, n)
     linear = ModelTerms(truths.joint.columns.covariates)
+    table |= _by_arm(truths)
     reported, assignment = (
         mechanism.reporting is not None or mechanism.entry is not None,
         truths.integrals.assignment,
@@ -63,11 +67,28 @@ def rates(truths: Truths, n: int) -> dict[str, float]:
         "censoring_by_horizon": found.by_horizon,
         "at_risk": n * (found.at_risk + dated),
     }
-    if mechanism.end > mechanism.horizon:
+    if mechanism.is_trial:
+        table |= trial_rates(truths, n)
+    elif mechanism.end > mechanism.horizon:
         table |= _over_all_follow_up(truths, n)
     if mechanism.entry is not None:
         table |= _among_the_seen(truths, n)
     return {name: float(value) for name, value in table.items()}
+
+
+def _by_arm(truths: Truths) -> dict[str, float]:
+    """The risks in each randomised arm, and among those for whom a rate is stated."""
+    mechanism = truths.mechanism
+    arms = [name for key, e in mechanism.covariates.items() if isinstance(e, Arm) for name in e.names(key)]
+    groups: list[Conditions] = [{name: value} for name in arms for value in (0, 1)]
+    groups += [hazard.given for hazard in mechanism.hazards if hazard.given and hazard.given not in groups]
+    return {
+        f"risk[{cause}, {conditions_text(group)}]": truths.risk(
+            "risk", code, mechanism.horizon, subgroup_of(mechanism, group)
+        ).value
+        for code, cause in enumerate(mechanism.cause_names, 1)
+        for group in groups
+    }
 
 
 def _over_all_follow_up(truths: Truths, n: int) -> dict[str, float]:

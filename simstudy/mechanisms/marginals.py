@@ -31,7 +31,10 @@ def mean_curves(process: Process, nodes: Nodes, times: np.ndarray) -> tuple[np.n
 
 @dataclass(frozen=True)
 class Shares:
-    """Shares of the population by the horizon, named as a study states them. Arrays are by cause."""
+    """Shares of the population by the horizon, named as a study states them. Arrays are by cause.
+
+    `share` and `by_horizon` are of dropout alone, as if a trial did not end.
+    """
 
     risk: np.ndarray
     net_risk: np.ndarray
@@ -43,13 +46,13 @@ class Shares:
 
 def shares(process: Process, nodes: Nodes, grid: TimeGrid, horizon: float) -> Shares:
     whole, seen = mean_curves(process, nodes, np.append(grid.times, horizon))
-    risk, observed = whole[1:, :-1] @ grid.weights, seen[1:, :-1] @ grid.weights
+    risk, unless_lost = whole[1:, :-1] @ grid.weights, seen[1:, :-1] @ grid.weights
     rates, at = process.rates(nodes.predictors), np.array([horizon])
     return Shares(
         risk=risk,
         net_risk=np.array([nodes.weights @ process.net_risk(rates, k, at)[:, 0] for k in range(len(risk))]),
-        observed=observed,
-        share=(risk - observed).sum() + (whole[0, -1] - seen[0, -1]),
+        observed=seen[1:, :-1] @ (grid.weights * process.in_trial(grid.times)),
+        share=(risk - unless_lost).sum() + (whole[0, -1] - seen[0, -1]),
         by_horizon=(nodes.weights * (1 - process.followed(rates, at)[:, 0])).sum(),
-        at_risk=seen[0, -1],
+        at_risk=seen[0, -1] * process.in_trial(at)[0],
     )

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from simstudy.mechanisms.changes import apply_changes
+from simstudy.mechanisms.consistency import ConsistentMechanism
 from simstudy.mechanisms.prose import describe
-from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.structure import Structure, structure_of
 
 if TYPE_CHECKING:
     from simstudy.mechanisms.population import Population
 
 
-class Mechanism(StatedMechanism):
+class Mechanism(ConsistentMechanism):
     """Covariates, competing causes and censoring. Rates are stated at the horizon, and scales solved for."""
 
     kind = "competing_risks"

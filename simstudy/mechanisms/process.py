@@ -37,6 +37,8 @@ class Process:
         self.causes, self.censoring = mechanism.causes, mechanism.loss
         self.frailty = mechanism.frailty_variance
         self.entry, self.entry_scale = mechanism.entry, 0.0  # until it is set, everyone enters at 0
+        # The date on which a trial's follow-up ends. One that stops at an event may end sooner.
+        self.accrual, self.closing = mechanism.accrual, mechanism.end
         self.visits = None if mechanism.reporting is None else mechanism.reporting.visits(mechanism.end)
         self.hazard_of, self.start = effects.hazard_of, effects.start
         self.offsets = (log_factors + log_multipliers)[self.hazard_of]
@@ -99,6 +101,12 @@ class Process:
             return np.ones(len(times))
         return 1 - self.entry.waiting(times, self.entry_scale)
 
+    def in_trial(self, times: np.ndarray) -> np.ndarray:
+        """The share who enter early enough to be followed until each time."""
+        if not self.accrual:
+            return 1.0 * (times <= self.closing)
+        return np.clip((self.closing - times) / self.accrual, 0, 1)
+
     def grid(
         self,
         rates: np.ndarray,
@@ -109,10 +117,12 @@ class Process:
     ) -> TimeGrid:
         """A grid from 0 to `end` for subjects like these. It resolves `entered`.
 
-        If `censored`, it also resolves `followed`.
+        If `censored`, it also resolves `followed` and `in_trial`.
         """
         knots = [*self.start, *(knot for cause in self.causes for knot in cause.knots)]
         smooth_loss = censored and self.is_censored and self.visits is None
+        if censored:
+            knots += [self.closing - self.accrual, self.closing]
         if smooth_loss:
             knots += self.censoring.corners(rates[0, -1])
         elif censored and self.visits is not None:

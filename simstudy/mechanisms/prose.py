@@ -7,6 +7,7 @@ from simstudy.mechanisms.causes import PARAMETERS, Cause, FineGray, Hazard
 from simstudy.mechanisms.covariates import Bernoulli, Covariate, Missing, Repeatable, effects_text
 from simstudy.mechanisms.joint import copula_names
 from simstudy.mechanisms.stated import StatedMechanism
+from simstudy.survival.subgroups import conditions_text
 
 _RATES = {
     "risk": "a cumulative incidence of {share} at time {horizon:g}",
@@ -20,6 +21,8 @@ _RATES = {
 def describe(mechanism: StatedMechanism) -> str:
     limit = f"until time {mechanism.end:g} at most" if isfinite(mechanism.end) else "with no limit of time"
     sentences = [f"Each data set had {mechanism.n:,} subjects, followed {limit}."]
+    if mechanism.is_trial:
+        sentences = _trial(mechanism)
     sentences += _covariates(mechanism)
     for cause in mechanism.causes:
         sentences += _cause(cause, mechanism.horizon)
@@ -60,6 +63,18 @@ def describe(mechanism: StatedMechanism) -> str:
             f"events were dated to the next visit{exact if reporting.between else ''}."
         )
     return " ".join(sentences)
+
+
+def _trial(mechanism: StatedMechanism) -> list[str]:
+    stop, accrual, end = mechanism.stop_at_events, mechanism.accrual, mechanism.end
+    entry = f"uniformly over a period of {accrual:g}" if accrual else "together"
+    dates = [f"after {stop:,} events of {mechanism.causes[0].name}"] if stop else []
+    dates += [f"at time {end:g} from the first entry"] if isfinite(end) else []
+    sentences = [
+        f"Each trial had {'up to ' * bool(stop and accrual)}{mechanism.n:,} subjects, who entered {entry}."
+    ]
+    sooner = ", whichever came first" * (len(dates) > 1)
+    return sentences + [f"Follow-up ended for all {' or '.join(dates)}{sooner}."] * bool(dates)
 
 
 def _covariates(mechanism: StatedMechanism) -> list[str]:
@@ -129,7 +144,9 @@ def _rate(hazard: Hazard, horizon: float) -> str:
     then = f", and the hazard was then multiplied by {hazard.multiplier:g}" if hazard.multiplier != 1 else ""
     if key in PARAMETERS:
         return f"The {key} was {value:g}{then}."
-    return f"The scale was chosen to give {_RATES[key].format(share=_percent(value), horizon=horizon)}{then}."
+    among = f" among those with {conditions_text(hazard.given)}" if hazard.given else ""
+    rate = _RATES[key].format(share=_percent(value), horizon=horizon)
+    return f"The scale was chosen to give {rate}{among}{then}."
 
 
 def _percent(share: float) -> str:

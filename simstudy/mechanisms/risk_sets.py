@@ -40,6 +40,8 @@ def at_exact_times(
         grid.weights * (process.entered(grid.times) if late else 1),
         process.baselines(grid.times),
     )
+    if censored:
+        weights = weights * process.in_trial(grid.times)
     if by_weights and visits is not None:
         weights = (
             np.diff(grid.until(visits)) @ process.followed(process.rates(nodes.predictors[:1]), visits[1:])[0]

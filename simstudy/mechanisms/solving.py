@@ -1,17 +1,19 @@
 """Finds, jointly, the scales that give the stated rates."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from simstudy.core.errors import InputError
-from simstudy.mechanisms.marginals import grid_for, shares
+from simstudy.mechanisms.marginals import Shares, grid_for, shares
 from simstudy.mechanisms.nodes import Nodes
 from simstudy.mechanisms.predictors import Effects
 from simstudy.mechanisms.process import make_process
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.timegrid import TimeGrid
 
+T = TypeVar("T")
 LogScales = list[float | None]
 """For each cause, then censoring; None if it is off. Logs, as uncentred covariates make huge scales."""
 
@@ -25,13 +27,14 @@ def log_factors_of(mechanism: StatedMechanism, log_scales: LogScales) -> np.ndar
 def solve(
     mechanism: StatedMechanism,
     effects: Effects,
-    nodes: Nodes,
+    among: Sequence[Nodes],
     known: Mapping[int, float | None],
     multiplied: frozenset[int],
 ) -> LogScales:
     """`known` holds log scales, by position, that take the place of what the mechanism states.
 
-    The multipliers of the hazards at the positions `multiplied` apply before the rates are met.
+    Each hazard's rate holds `among` its own nodes. The multipliers of the hazards at the positions
+    `multiplied` apply before the rates are met.
     """
     hazards = mechanism.hazards
     fixed = {k: None for k, hazard in enumerate(hazards) if hazard.stated_rate.value == 0} | dict(known)
@@ -45,7 +48,7 @@ def solve(
     if free := [k for k in range(len(hazards)) if k not in fixed]:
         log_factors = _Equations(
             mechanism, effects, log_factors_of(mechanism, log_scales), free, multiplied
-        ).solve(nodes)
+        ).solve([among[k] for k in free])
         for k, log_factor in zip(free, log_factors, strict=True):
             log_scales[k] = float(-log_factor / hazards[k].power)
     return log_scales
@@ -66,12 +69,13 @@ class _Equations:
         self.targets = np.array([value for _, value in self.stated])
         self.jacobian: np.ndarray | None = None
 
-    def solve(self, nodes: Nodes) -> np.ndarray:
+    def solve(self, nodes: list[Nodes]) -> np.ndarray:
+        """With nodes for each rate."""
         # A few nodes get close, and their Jacobian then serves for all.
-        few = nodes.thinned(500)
+        few = _each_once(lambda rule: rule.thinned(500), nodes)
         rough, _ = self._newton(few, self._guess(few))
         found, achieved = self._newton(nodes, rough)
-        if not np.all(np.abs(achieved / self.targets - 1) < nodes.tolerance):
+        if not np.all(np.abs(achieved / self.targets - 1) < max(rule.tolerance for rule in nodes)):
             names = [cause.name for cause in self.mechanism.causes] + ["censoring"]
             wanted = ", ".join(
                 f"{key} = {value:g} for {names[k]} (the search ended at {got:.3g})"
@@ -90,9 +94,9 @@ class _Equations:
         uniform = [self.mechanism.hazards[k].kind == "uniform" for k in self.free]
         return np.log(np.where(uniform, rates, -np.log1p(-rates)))
 
-    def _guess(self, nodes: Nodes) -> np.ndarray:
+    def _guess(self, among: list[Nodes]) -> np.ndarray:
         guess, horizon = self._link(self.targets), self.mechanism.horizon
-        for place, k in enumerate(self.free):
+        for place, (k, nodes) in enumerate(zip(self.free, among, strict=True)):
             periods = np.flatnonzero((self.effects.hazard_of == k) & (self.effects.start < horizon))
             totals = self.mechanism.hazards[k].cumulative(np.append(self.effects.start[periods], horizon))
             parts = nodes.predictors[:, periods] + np.log(np.maximum(np.diff(totals), 1e-300))
@@ -100,25 +104,31 @@ class _Equations:
         return guess
 
     def _achieved(
-        self, nodes: Nodes, values: np.ndarray, grid: TimeGrid | None = None
-    ) -> tuple[np.ndarray, TimeGrid]:
-        log_factors = self.log_factors.copy()
+        self, nodes: list[Nodes], values: np.ndarray, grids: dict[int, TimeGrid] | None = None
+    ) -> tuple[np.ndarray, dict[int, TimeGrid]]:
+        """The rates, and the grids that gave them, by the identity of their nodes."""
+        log_factors, horizon, grids = self.log_factors.copy(), self.mechanism.horizon, grids or {}
         log_factors[self.free] = values
         process = make_process(self.mechanism, self.effects, log_factors, self.multiplied)
-        grid = grid or grid_for(process, nodes, self.mechanism.horizon, censored=True)
-        found = shares(process, nodes, grid, self.mechanism.horizon)
-        rates = [getattr(found, key) for key, _ in self.stated]
+
+        def shares_among(rule: Nodes) -> Shares:
+            if id(rule) not in grids:
+                grids[id(rule)] = grid_for(process, rule, horizon, censored=True)
+            return shares(process, rule, grids[id(rule)], horizon)
+
+        found = _each_once(shares_among, nodes)
+        rates = [getattr(own, key) for own, (key, _) in zip(found, self.stated, strict=True)]
         return np.array(
             [rate[k] if np.ndim(rate) else rate for k, rate in zip(self.free, rates, strict=True)]
-        ), grid
+        ), grids
 
-    def _newton(self, nodes: Nodes, log_factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _newton(self, nodes: list[Nodes], log_factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Damped steps, keeping a Jacobian while it works. Gives the best log factors and their rates."""
         wanted = self._link(self.targets)
         achieved, grid = self._achieved(nodes, log_factors)
         for _ in range(60):
             gap = self._link(achieved) - wanted
-            if np.abs(gap).max() < nodes.tolerance / 1000:
+            if np.abs(gap).max() < max(rule.tolerance for rule in nodes) / 1000:
                 break
             fresh = self.jacobian is None
             if self.jacobian is None:
@@ -143,3 +153,9 @@ class _Equations:
             if not shrinkage < 0.3:
                 self.jacobian = None
         return log_factors, achieved
+
+
+def _each_once(work: Callable[[Nodes], T], nodes: list[Nodes]) -> list[T]:
+    """Most rates hold among the same subjects."""
+    found = {key: work(rule) for key, rule in {id(rule): rule for rule in nodes}.items()}
+    return [found[id(rule)] for rule in nodes]

@@ -1,6 +1,5 @@
 """Who is seen under delayed entry."""
 
-from collections.abc import Callable
 from math import exp
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from simstudy.core.errors import InputError
 from simstudy.mechanisms.marginals import grid_for, mean_curves
 from simstudy.mechanisms.nodes import Nodes
 from simstudy.mechanisms.process import Process, chunks
+from simstudy.mechanisms.roots import rising_root
 
 _LEAST_SEEN = 1e-3
 _WIDEST = 25.0  # on the log scale, within which the scale of entry is sought
@@ -50,7 +50,7 @@ def entry_scale(process: Process, nodes: Nodes, end: float) -> float:
         return 1 - seen_by(process, rule, end).total
 
     def scale_for(share: float, near: float, width: float) -> float:
-        return near * exp(_rising_root(lambda step: truncated(near * exp(step), few) - share, -width, width))
+        return near * exp(rising_root(lambda step: truncated(near * exp(step), few) - share, -width, width))
 
     scale, few = entry.stated_scale or end, nodes.thinned(500)
     if entry.truncated is not None:
@@ -64,11 +64,3 @@ def entry_scale(process: Process, nodes: Nodes, end: float) -> float:
             "the end of follow-up; let them enter earlier"
         )
     return scale
-
-
-def _rising_root(function: Callable[[float], float], low: float, high: float) -> float:
-    """Where a rising function is 0, or else the nearer end. It spares every worker the import of scipy."""
-    while high - low > 1e-12 * max(1, abs(low)):
-        middle = (low + high) / 2
-        low, high = (middle, high) if function(middle) < 0 else (low, middle)
-    return float(low + high) / 2

@@ -22,6 +22,8 @@ from simstudy.mechanisms.structure import ModelledQuantity, Structure
 from simstudy.mechanisms.truncation import entry_scale
 from simstudy.survival.outcome import ANY_CAUSE
 from simstudy.survival.questions import Contrast, ModelTerms
+from simstudy.survival.sample import Subgroup
+from simstudy.survival.subgroups import subgroup_of
 from simstudy.survival.terms.arithmetic import Form, Term
 from simstudy.survival.terms.compiling import parse_term
 
@@ -55,8 +57,18 @@ class Integrals(Structure):
             )
         return self._nodes[key]
 
+    def nodes_in(self, subgroup: Subgroup) -> Nodes:
+        """Noise is independent of all else, so conditions on it change nothing."""
+        names = self.joint.columns.names
+        return self.nodes(
+            within=tuple((names.index(name), low, high) for name, low, high in subgroup if name in names)
+        )
+
     def solve(self, known: Mapping[int, float | None], multiplied: frozenset[int]) -> LogScales:
-        log_scales = solve(self.mechanism, self.effects, self.nodes(), known, multiplied)
+        among = [
+            self.nodes_in(subgroup_of(self.mechanism, hazard.given)) for hazard in self.mechanism.hazards
+        ]
+        log_scales = solve(self.mechanism, self.effects, among, known, multiplied)
         Truths(self, log_scales).check_hazards(self.nodes())
         return log_scales
 
@@ -107,15 +119,14 @@ class Truths:
         quantity: Quantity,
         cause: int,
         time: float,
-        subgroup: tuple[tuple[str, float, float], ...] = (),
+        subgroup: Subgroup = (),
         at: tuple[float, ...] | None = None,
         assigned: tuple[str, float] | None = None,
     ) -> Truth:
         """`subgroup` and `at` are as in `RiskQuestion`. `assigned` sets a column for all of them."""
         names = self.joint.columns.names
         if at is None:
-            within = tuple((names.index(name), low, high) for name, low, high in subgroup if name in names)
-            nodes = self.integrals.nodes(within=within)
+            nodes = self.integrals.nodes_in(subgroup)
         else:
             nodes = single_node(self.effects, np.array(at)[self.mechanism.columns.positions(*names)])
         if assigned is not None:
@@ -203,6 +214,8 @@ class Truths:
         reported: bool,
         arm: tuple[int, str] | None,
     ) -> dict[Form, Truth]:
+        if censored and self.mechanism.stop_at_events:
+            return {}
         process, subdistribution, reporting = self.process, model == "incidence", self.mechanism.reporting
         forms, design, nodes = self._on_nodes(terms, ((arm[0], 1, 1),) if arm and arm[1] == "att" else ())
         if arm is not None:

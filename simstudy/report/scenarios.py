@@ -25,6 +25,8 @@ _RATES = {
     "follow_up_events": "Events of {} in all follow-up",
     "follow_up_lost": "Share lost in all follow-up",
     "follow_up_censored": "Share censored in all follow-up, or at its end",
+    "duration": "Time from the first entry to the analysis",
+    "enrolled": "Number enrolled by the analysis",
     "truncated": "Share of the population who are never seen",
     "share": "Share with {}",
     "missing": "Share of {} that is missing",

@@ -1,6 +1,6 @@
 """A study as a flat list of scenarios, each with its source, estimands and methods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from simstudy.core.names import Variants
 from simstudy.core.outline import Level, Outline, ScenarioOutline
@@ -20,6 +20,17 @@ class Scenario:
     posed_estimands: dict[str, PosedEstimand]
     methods: dict[str, Method]
     pairs: list[Pair]
+    apart: str = ""  # if set, its data sets are drawn apart from those of scenarios with the same source
+
+    def only(self, pairs: list[Pair]) -> "Scenario":
+        """With the estimands and methods of these pairs alone."""
+        return replace(
+            self,
+            estimands={name: self.estimands[name] for name, _ in pairs},
+            posed_estimands={name: self.posed_estimands[name] for name, _ in pairs},
+            methods={name: self.methods[name] for _, name in pairs},
+            pairs=pairs,
+        )
 
     def aims(self) -> dict[str, dict[str, Truth]]:
         """By estimand, the methods that aim at something else."""

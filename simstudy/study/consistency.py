@@ -23,7 +23,7 @@ def check_consistency(compiled: Compiled) -> None:
     pairs = {pair for scenario in scenarios for pair in scenario.pairs}
     estimands = dict.fromkeys([*study.estimands, *posed_estimands])
     measures = dict.fromkeys(
-        name for posed in posed_estimands.values() for name in _measures_of(posed, compiled)
+        name for posed in posed_estimands.values() for name in measures_of(posed, compiled)
     )
 
     for name, method in methods.items():
@@ -86,7 +86,7 @@ def names_in(compiled: Compiled) -> dict[str, None]:
     ]
     posed_estimands = compiled.posed_estimands()
     methods = {name: None for scenario in compiled.scenarios for name in scenario.methods}
-    measures = [name for posed in posed_estimands.values() for name in _measures_of(posed, compiled)]
+    measures = [name for posed in posed_estimands.values() for name in measures_of(posed, compiled)]
     names += [
         f"{key}={value}"
         for name in (*posed_estimands, *methods)
@@ -95,7 +95,7 @@ def names_in(compiled: Compiled) -> dict[str, None]:
     return dict.fromkeys([*names, *posed_estimands, *methods, *measures, *_words(as_given(compiled.study))])
 
 
-def _measures_of(posed: PosedEstimand, compiled: Compiled) -> list[str]:
+def measures_of(posed: PosedEstimand, compiled: Compiled) -> list[str]:
     own = applying(compiled.own_measures, posed.summary)
     if posed.summary == "estimate":
         return [*BUILT_IN, *own]

@@ -41,17 +41,17 @@ def write_outputs(store: Store, results: StoredResults, report: bool) -> None:
     write_files(store, _files(results, report), digest(results.manifest.stored()))
 
 
-def write_files(store: Store, files: Iterable[tuple[str, Writer]], version: str) -> None:
-    """Files of an earlier `version` of the results that are not written again move to outdated/."""
+def write_files(store: Store, files: Iterable[tuple[str, Writer]], version: str, job: str = "") -> None:
+    """Files of an earlier `version` of this `job`'s results that are not written again move to outdated/."""
     written = []
     for name, writer in files:
         write_file(store.folder / name, writer, partial(_approve, store, name))
         written.append(name)
-    last_version, last_names = store.note("outputs") or (version, [])
+    last_version, last_names = store.note("outputs", job) or (version, [])
     others = [name for name in last_names if name not in written]
     if last_version != version:
         _set_aside(store, others)
-    store.add_note("outputs", "", [version, written + (others if last_version == version else [])])
+    store.add_note("outputs", job, [version, written + (others if last_version == version else [])])
     store.commit()
 
 

@@ -1,6 +1,6 @@
 """Gives each part of each scenario its cache key, and gathers scenarios with the same data into series."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -83,6 +83,14 @@ class Plan:
             for cell in (*self.keys[index].cells.values(), OBSERVED):
                 series.wanted[cell] = max(series.wanted.get(cell, 0), count)
 
+    def set_replicates(self, counts: Sequence[int]) -> None:
+        """By scenario."""
+        for scenario, count in zip(self.outline.scenarios, counts, strict=True):
+            scenario.replicates = count
+        for series in self.series.values():
+            series.wanted.clear()
+            self.want(series)
+
     def take_truths(self) -> None:
         """Copies what the workers prepared into the outline."""
         for scenario, keys in zip(self.outline.scenarios, self.keys, strict=True):
@@ -97,9 +105,12 @@ class Plan:
     def _add(self, index: int, scenario: Scenario) -> Keys:
         study = self._study
         common = {"common_random_numbers": True} if study.common_random_numbers else {}
-        data = self._key(scenario.source, {"seed": study.seed} | common)
+        apart = {"apart": scenario.apart} if scenario.apart else {}
+        data = self._key(scenario.source, {"seed": study.seed} | common | apart)
         if data not in self.series:
-            streams = Streams(study.seed, "" if common else identity(scenario.source.stated()))
+            streams = Streams(
+                study.seed, "" if common else identity(scenario.source.stated()) + scenario.apart
+            )
             job = Job(scenario.source, streams, {}, {}, self.compiled.estimand_names)
             self.series[data] = SampleSeries(data, job, levels_text(scenario.levels), {"": study.timeout})
         series = self.series[data]

@@ -135,6 +135,17 @@ def prepare_plan(
     plan.take_truths()
 
 
+def trusted_plan(plan: Plan, pool: Pool, store: Store, inputs: FileVersions, display: Progress) -> Plan:
+    """Prepared, and with new keys for any of the user's code that no longer gives its stored fits."""
+    prepare_plan(plan, pool, store, inputs, display)
+    display.stage("Checking stored fits")
+    (trusted,) = without_stale([plan], pool, store, inputs, display.say)
+    if trusted is not plan:
+        prepare_plan(trusted, pool, store, inputs, display)
+    recall_unseeded(trusted, store)
+    return trusted
+
+
 class _Run:
     def __init__(self, compiled: Compiled, store: Store, display: Progress) -> None:
         self._study, self._store, self._display = compiled.study, store, display
@@ -147,7 +158,7 @@ class _Run:
         store, display = self._store, self._display
         folders = [str(self._study.folder), os.path.relpath(self._study.folder, store.path.resolve().parent)]
         with Pool(where, self._plan.run_context(), display.waiting) as pool:
-            plan = self._trusted_plan(pool)
+            plan = self._plan = trusted_plan(self._plan, pool, store, self._inputs, display)
             manifest = Manifest(plan.outline, plan.keys, plan.ingredients, folders, False, study_file)
             if isinstance(rule := self._study.replicates, Precision) and rule.has_pilot:
                 self._size(rule, pool, retry)
@@ -169,16 +180,6 @@ class _Run:
         self._say_outcome()
         return manifest
 
-    def _trusted_plan(self, pool: Pool) -> Plan:
-        prepare_plan(self._plan, pool, self._store, self._inputs, self._display)
-        self._display.stage("Checking stored fits")
-        (trusted,) = without_stale([self._plan], pool, self._store, self._inputs, self._display.say)
-        if trusted is not self._plan:
-            self._plan = trusted
-            prepare_plan(self._plan, pool, self._store, self._inputs, self._display)
-        recall_unseeded(self._plan, self._store)
-        return self._plan
-
     def _size(self, rule: Precision, pool: Pool, retry: bool) -> None:
         sizing = Sizing(rule, self._plan, self._store)
         sweep = Sweep(self._store, self._inputs, sizing.extend, retry)
@@ -187,9 +188,7 @@ class _Run:
             self._display.say("Running a pilot, which sets each scenario's number of replicates.")
             self._try(pool, missing)
             self._sweep("Pilot", sweep, pool)
-        for series in self._plan.series.values():
-            series.wanted.clear()
-            self._plan.want(series)
+        self._plan.set_replicates([scenario.replicates for scenario in self._plan.outline.scenarios])
 
     def _try(self, pool: Pool, missing: dict[str, list[Gap]]) -> None:
         if names := [name for name in self._never_run(missing) if name not in self._tried]:

@@ -32,7 +32,7 @@ def compile_study(study: StudyTables, strict: bool = True) -> Compiled:
     design = design_of(as_given(study.factors), as_given(study.scenarios), as_given(study.exclude))
     with files_relative_to(study.folder), mistakes_at("performance.measures"):
         measures = kept_measures(study.performance)
-    compiler = _Compiler(study, design, measures or [])
+    compiler = Compiler(study, design, measures or [])
     if strict:
         compiler.check_factors_used(design)
     with files_relative_to(study.folder):
@@ -69,7 +69,9 @@ class TableTemplate:
         return self._parsed[key]
 
 
-class _Compiler:
+class Compiler:
+    """Makes the scenario of any levels that the design has values for."""
+
     def __init__(self, study: StudyTables, design: FactorialDesign, kept: list[str | Named]) -> None:
         self._study, self._measures = study, [*kept, *_measures_with_targets(study)]
         self.variants = Variants()
@@ -81,6 +83,9 @@ class _Compiler:
         self._methods = [
             TableTemplate(f"methods.{k}", v, design, parse_methods) for k, v in study.methods.items()
         ]
+
+    def shapes_data(self, factor: str) -> bool:
+        return factor in self._data.factors
 
     def check_factors_used(self, design: FactorialDesign) -> None:
         used = {name for table in (self._data, *self._estimands, *self._methods) for name in table.factors}

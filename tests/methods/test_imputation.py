@@ -179,7 +179,8 @@ def test_a_users_function_is_pooled_and_no_number_depends_on_the_workers(project
 def test_a_function_in_r_gets_the_same_imputations(project):
     project.write("study.toml", STUDY + 'r = { kind = "r", function = "own.R:own", missing = "chained" }\n')
     project.write(
-        "own.R", "own <- function(sample) list(mean = list(value = mean(sample$x), se = sd(sample$x) / sqrt(300)))"
+        "own.R",
+        "own <- function(sample) list(mean = list(value = mean(sample$x), se = sd(sample$x) / sqrt(300)))",
     )
     project.add_method("own", MEAN, ', missing = "chained"')
     rows = project.run().rows(0)

@@ -7,11 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from simstudy.cohorts.evaluation_sets import AVERAGED, EvaluationSet
-from simstudy.cohorts.figures.layout import Drawn, diagonal, label_axes, panels, title
+from simstudy.cohorts.figures.layout import Drawn, diagonal
 from simstudy.cohorts.results import Validation
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import method_looks, nth_look
+from simstudy.report.plots.rows import label_axes, panels, title
 from simstudy.report.plots.theme import GREY, GRID, REFERENCE, style
 
 _GROUPS: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3, "linestyle": "none"}

@@ -15,11 +15,12 @@ from simstudy.cohorts.description import (
     patients_at_risk,
     round_times,
 )
-from simstudy.cohorts.figures.layout import Drawn, label_axes, p_phrase, panels, thinned_positions, title
+from simstudy.cohorts.figures.layout import Drawn, p_phrase, thinned_positions
 from simstudy.cohorts.results import Validation
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import Look, nth_look
+from simstudy.report.plots.rows import label_axes, panels, title
 from simstudy.report.plots.theme import style
 from simstudy.survival.incidence import RiskCurve
 from simstudy.survival.risk_curves import aalen_johansen, kaplan_meier

@@ -4,11 +4,12 @@ import numpy as np
 
 from simstudy.cohorts.candidates import LABELS
 from simstudy.cohorts.evaluation_sets import APPARENT, EXTERNAL, EvaluationSet
-from simstudy.cohorts.figures.layout import DOTS, Drawn, diagonal, panels, thinned_positions, title
+from simstudy.cohorts.figures.layout import DOTS, Drawn, diagonal, thinned_positions
 from simstudy.cohorts.results import Validation
 from simstudy.metrics.loess import loess
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.looks import method_looks, nth_look
+from simstudy.report.plots.rows import panels, title
 from simstudy.report.plots.theme import style
 
 _RESAMPLES_SHOWN = 40

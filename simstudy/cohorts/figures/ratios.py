@@ -2,23 +2,16 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from simstudy.cohorts.figures.layout import (
-    DOTS,
-    Drawn,
-    label_axes,
-    p_phrase,
-    panels,
-    thinned_positions,
-    title,
-)
+from simstudy.cohorts.figures.layout import DOTS, Drawn, p_phrase, thinned_positions
 from simstudy.cohorts.results import Validation
 from simstudy.metrics.loess import loess
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import method_looks
+from simstudy.report.plots.rows import label_axes, panels, title
 from simstudy.report.plots.theme import GRID, REFERENCE, style
+from simstudy.report.plots.ticks import plain_log_ticks
 from simstudy.survival.diagnostics import proportionality
 
 _RATIOS = {"cox": "Hazard ratio (Cox)", "fine_gray": "Subdistribution hazard ratio (Fine-Gray)"}
@@ -56,15 +49,7 @@ def _ratio_axis(ax: Axes) -> None:
     """A log axis with plain numbers."""
     ax.set_xscale("log")
     ax.set_xlim(*np.clip(ax.get_xlim(), 1 / _WIDEST, _WIDEST))
-    span = np.ptp(np.log10(ax.get_xlim()))
-    steps = (1, 2, 3, 5) if span < 1.2 else (1, 2, 5) if span < 2 else (1,)
-    ax.xaxis.set_major_locator(
-        MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3)
-        if span < 0.8
-        else LogLocator(subs=steps, numticks=5)
-    )
-    ax.xaxis.set_minor_locator(NullLocator())
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    plain_log_ticks(ax.xaxis)
     ax.grid(axis="x", **GRID)
 
 

@@ -70,3 +70,16 @@ def row_ticks(ax: Axes, texts: list[str]) -> None:
     ax.set_yticks(range(len(texts)), texts)
     ax.set_ylim(len(texts) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Round numbers, written out, on a log axis whose limits are set."""
+    span = np.ptp(np.log10(axis.get_view_interval()))
+    steps = (1, 2, 3, 5) if span < 1.2 else (1, 2, 5) if span < 2 else (1,)
+    axis.set_major_locator(
+        MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3)
+        if span < 0.8
+        else LogLocator(subs=steps, numticks=5)
+    )
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
