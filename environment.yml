@@ -2,32 +2,32 @@ name: simstudy
 channels:
   - conda-forge
 dependencies:
-  - python=3.11
-  - beautifulsoup4>=4.12
-  - cloudpickle>=3
-  - dask-core>=2025.1
-  - distributed>=2025.1
-  - filelock>=3.13
-  - formulaic>=1.1
-  - h5netcdf>=1.7
+  - python=3.14
+  - beautifulsoup4>=4.15
+  - cloudpickle>=3.1
+  - dask-core>=2027.1
+  - distributed>=2027.1
+  - filelock>=4.7
+  - formulaic>=1.2
+  - h5netcdf>=1.9
   - h5py
   - jinja2>=3.1
   - lifelines>=0.30.3
-  - matplotlib-base>=3.9
-  - numba>=0.65
-  - numpy>=2
+  - matplotlib-base>=3.11
+  - numba>=0.68
+  - numpy>=2.5
   - openpyxl>=3.1
-  - pandas>=2.2
-  - psutil>=6
-  - pyarrow>=17
-  - pydantic>=2.10
+  - pandas>=2.3
+  - psutil>=7.2
+  - pyarrow>=27.0
+  - pydantic>=2.14
   - pyreadstat>=1.3
-  - rdata>=1
-  - rich>=13
+  - rdata>=1.1
+  - rich>=15.0
   - scikit-learn>=1.9
-  - scipy>=1.15
-  - typer>=0.16
-  - xarray>=2025.9
+  - scipy>=1.18
+  - typer>=0.37
+  - xarray>=2026.12
   - pip
   - pip:
       - .

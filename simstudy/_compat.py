@@ -45,7 +45,7 @@ def submit_jobs_now(cluster: Any) -> None:
 
 @cache
 def keep_tls_errors_apart() -> None:
-    """From Python 3.13, a broken pipe stays in OpenSSL's error queue and breaks all other connections."""
+    """A broken pipe stays in OpenSSL's error queue and breaks all other connections."""
     import ssl
 
     from tornado.iostream import SSLIOStream
@@ -57,8 +57,7 @@ def keep_tls_errors_apart() -> None:
             context.set_ciphers("none")  # it fails, and in failing empties the queue
         close(*arguments, **options)
 
-    if sys.version_info >= (3, 13):
-        SSLIOStream.close = close_and_clear  # type: ignore[method-assign]
+    SSLIOStream.close = close_and_clear  # type: ignore[method-assign]
 
 
 def seed_jitter(fitter: Any, seed: int) -> None:

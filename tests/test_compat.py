@@ -58,7 +58,7 @@ def test_a_tls_stream_can_still_be_closed():
     from tornado.iostream import SSLIOStream
 
     _compat.keep_tls_errors_apart()
-    assert (SSLIOStream.close.__name__ == "close_and_clear") == (sys.version_info >= (3, 13))
+    assert SSLIOStream.close.__name__ == "close_and_clear"
 
 
 @pytest.mark.filterwarnings("ignore:Tied event times")
