@@ -38,7 +38,9 @@ def beside_the_paper(results: ss.Results) -> ss.tables.Table:
 
     def simulated(estimand: str, method: str, measure: str, factor: int = 1) -> list[str]:
         found = results.performance.sel({"estimand": estimand, "method": method, "measure": measure})
-        return list(map(ss.tables.with_mcse, factor * found.value.values, factor * found.mcse.values))
+        return list(
+            map(ss.tables.with_mcse, factor * found.value.values, factor * found.mcse.values, strict=True)
+        )
 
     def exact(values: object) -> list[str]:
         return [f"{value:.2f}" for value in np.asarray(values)]

@@ -5,15 +5,13 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., None])
+from typing import Any
 
 # In a class's namespace, what Python and pydantic keep there for themselves.
 CLASS_BOOKKEEPING = ("_abc_impl", "__pydantic")
 
 
-def not_for_nested_tables(initialiser: Function) -> Function:
+def not_for_nested_tables[Function: Callable[..., None]](initialiser: Function) -> Function:
     """pydantic then validates a nested table itself, so that an error names its whole key."""
     initialiser.__pydantic_base_init__ = True  # type: ignore[attr-defined]
     return initialiser

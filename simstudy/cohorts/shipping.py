@@ -2,16 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from simstudy.core.external import External
 
-T = TypeVar("T")
 
-
-class Shipped(External, Generic[T]):
+class Shipped[T](External):
     """Patients' numbers for the workers. Keys hold a hash of `contents`, and seeds only the `name`."""
 
     def __init__(self, name: str, value: T, contents: Mapping[str, Any]) -> None:

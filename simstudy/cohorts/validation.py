@@ -6,6 +6,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import psutil
 
 from simstudy.cohorts import observational
@@ -255,7 +256,7 @@ def _externals(
     first: Cohort, horizon: float, external: Any, horizons: Any, sheets: OneOrMore
 ) -> list[AtHorizon]:
     if not isinstance(external, Mapping):
-        several = [external] if isinstance(external, Data) else list(external)
+        several = [external] if isinstance(external, str | Path | pd.DataFrame) else list(external)
         external = {
             f"external {k}" if len(several) > 1 else "external": data for k, data in enumerate(several, 1)
         }

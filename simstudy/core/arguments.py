@@ -1,6 +1,8 @@
 """Arguments: those that take one thing or several, and their names as the caller writes them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import inspect
+from annotationlib import Format
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -13,6 +15,11 @@ _IN_A_COMMAND = ContextVar("in_a_command", default=False)
 def as_list(given: Any) -> list[Any]:
     """Text counts as one thing."""
     return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+
+
+def signature_of(function: Callable[..., Any], follow_wrapped: bool = True) -> inspect.Signature:
+    """Of the user's function, whose annotations may name types that were never imported."""
+    return inspect.signature(function, follow_wrapped=follow_wrapped, annotation_format=Format.STRING)
 
 
 @contextmanager

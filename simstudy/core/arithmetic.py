@@ -85,7 +85,7 @@ def expression(text: str) -> Expression | None:
     source = _REFERENCE.sub(lambda found: f" _{references.index(found[1])}", text)
     try:
         tree = ast.parse(source.replace("^", "**").replace("−", "-").strip(), mode="eval").body
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return None
     names = {*_CONSTANTS, *(f"_{position}" for position in range(len(references)))}
     return Expression(text, tree, references) if _is_arithmetic(tree, names) else None

@@ -65,7 +65,7 @@ class Fits:
             if ours.shape == theirs.shape:
                 same = np.allclose(ours, theirs, rtol=1e-7, atol=1e-14, equal_nan=True)
             else:
-                same = np.isnan(ours).all() and np.isnan(theirs).all()
+                same = bool(np.isnan(ours).all() and np.isnan(theirs).all())
             if not same:
                 found.add(name)
         return found

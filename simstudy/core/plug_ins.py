@@ -3,15 +3,14 @@
 import inspect
 from collections.abc import Callable, Collection, Iterable
 from importlib import metadata
-from typing import Any, TypeVar
+from typing import Any
 
+from simstudy.core.arguments import signature_of
 from simstudy.core.errors import InputError
 from simstudy.core.usercode import Code
 
-T = TypeVar("T")
 
-
-def outside_class(name: object, base: type[T], group: str) -> type[T] | None:
+def outside_class[T](name: object, base: type[T], group: str) -> type[T] | None:
     """The subclass of `base` that `name` stands for. None if it is neither a path nor an entry point."""
     found = _loaded(name, group)
     if found is not None and not (isinstance(found, type) and issubclass(found, base)):
@@ -51,10 +50,9 @@ class Named:
         return self.name
 
 
-N = TypeVar("N", bound=Named)
-
-
-def outside_named(given: object, base: type[N], group: str, of_function: Callable[[Any], N]) -> N | None:
+def outside_named[N: Named](
+    given: object, base: type[N], group: str, of_function: Callable[[Any], N]
+) -> N | None:
     """An instance of `base` from an instance, a subclass, a function, or the name of one.
 
     None for other text.
@@ -64,7 +62,7 @@ def outside_named(given: object, base: type[N], group: str, of_function: Callabl
         return found
     if isinstance(found, type) and issubclass(found, base):
         try:
-            inspect.signature(found).bind()
+            signature_of(found).bind()
         except TypeError as error:
             raise InputError(f"{found.__name__} cannot be made without arguments: {error}") from None
         made = found()
@@ -79,7 +77,7 @@ def outside_named(given: object, base: type[N], group: str, of_function: Callabl
     return made
 
 
-def by_name(chosen: Iterable[N], taken: Collection[str] = ()) -> dict[str, N]:
+def by_name[N: Named](chosen: Iterable[N], taken: Collection[str] = ()) -> dict[str, N]:
     """Without repeats. Two that differ cannot share a name, and none may have one that is `taken`."""
     named: dict[str, N] = {}
     for one in chosen:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isnan, nan
-from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -14,8 +14,6 @@ from simstudy.core.names import Variant
 from simstudy.core.plug_ins import Named
 from simstudy.core.seeds import Streams, identity
 from simstudy.core.spec import Spec, is_from_outside
-
-T = TypeVar("T")
 
 Record = Mapping[str, Any]
 """Named numbers from one fit. A value may also be a vector whose length is the same in every replicate."""
@@ -131,7 +129,7 @@ class Replicate:
     def rng(self, purpose: str) -> np.random.Generator:
         return self.streams.rng(purpose, self.number)
 
-    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+    def shared[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Builds once what several estimands need. It must depend on nothing but `key` and the replicate."""
         if key not in self._shared:
             self._shared[key] = build()

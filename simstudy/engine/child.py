@@ -175,7 +175,7 @@ def main(scratch: str) -> None:
             reply = worker.carry_out(order)
         except (InputError, RunStopped) as error:
             reply = error
-        except (Exception, SystemExit):
+        except Exception, SystemExit:
             reply = RunStopped(f"A worker could not set up the study:\n{traceback.format_exc()}")
         sys.stdout.flush()
         pickle.dump(reply, replies)

@@ -74,7 +74,7 @@ class _Child:
             pickle.dump((run_context, order), self.process.stdin)
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+        except EOFError, OSError, ValueError, pickle.UnpicklingError:
             code = self.process.wait()
             self.kill()
             how = (

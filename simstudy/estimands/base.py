@@ -1,7 +1,7 @@
 """What the estimands of survival data share: a cause, a truth, times and covariates to adjust for."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, field_validator
 
@@ -62,9 +62,6 @@ class PosedOfCause(PosedEstimand):
         return truth
 
 
-Posed = TypeVar("Posed", bound=PosedOfCause)
-
-
 class OfCause(Estimand):
     """An estimand of one cause.
 
@@ -105,7 +102,7 @@ class OfCause(Estimand):
             for value, truth in zip(values, truths, strict=True)
         ]
 
-    def with_truth(self, posed: Posed, source: SurvivalSource) -> Posed:
+    def with_truth[Posed: PosedOfCause](self, posed: Posed, source: SurvivalSource) -> Posed:
         """Tells a posed estimand where its truth comes from."""
         if isinstance(self.truth, tuple):
             raise InputError(f"truth: found {list(self.truth)}, but this is one estimand; allowed: one value")

@@ -46,7 +46,7 @@ def simulated_risk(
             return population.true_risk(X, question.cause, [question.time], net=net).mean()
         root = (_NODES + 1) / 2  # in the root of time, a hazard that is infinite at 0 is smoother
         risks = population.true_risk(X, question.cause, question.time * root**2)
-        return risks.mean(axis=0) @ (_WEIGHTS * root) * question.time
+        return float(risks.mean(axis=0) @ (_WEIGHTS * root) * question.time)
 
     def mean(sample: Sample) -> float:
         if not len(sample):

@@ -80,7 +80,7 @@ class Subjects:
             return False
         try:
             self._expected_events(predictor)
-        except (InputError, NotEstimable):
+        except InputError, NotEstimable:
             return False
         return True
 

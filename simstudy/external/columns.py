@@ -1,7 +1,7 @@
 """Which columns of a table of estimates hold what."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -10,8 +10,8 @@ from simstudy.core.arguments import as_list, option
 from simstudy.core.errors import InputError
 from simstudy.performance.summaries import ESTIMATE_FIELDS
 
-Given: TypeAlias = str | float | Sequence[str | float] | None
-Truths: TypeAlias = Given | Mapping[str, str | float]
+type Given = str | float | Sequence[str | float] | None
+type Truths = Given | Mapping[str, str | float]
 
 NUMBERS = (*ESTIMATE_FIELDS, "variance", "df")
 _EXPORTED = ("replicate", "estimand", "method", *ESTIMATE_FIELDS, "status")

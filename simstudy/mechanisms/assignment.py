@@ -55,7 +55,7 @@ class Assignment:
 
         def joined(one: Nodes, other: Nodes) -> Nodes:
             X, weights = np.vstack([one.X, other.X]), np.append(one.weights, other.weights) / 2
-            checks = [*map(joined, one.checks, other.checks)]
+            checks = [*map(joined, one.checks, other.checks, strict=True)]
             return replace(one, X=X, predictors=effects(X), weights=weights, checks=checks)
 
         return joined(*(self.assigned(nodes, effects, column, arm) for arm in (0, 1)))

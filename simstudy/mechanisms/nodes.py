@@ -117,7 +117,7 @@ def _by_sobol(space: Space) -> Nodes:
         return Nodes(X, predictors, calibrated(weights / weights.sum(), known), space.spread, 1e-4)
 
     arrays = (whole.X, whole.predictors, whole.weights, controls(space, whole.X))
-    parts = map(part, *(np.array_split(array, _SOBOL_PARTS) for array in arrays))
+    parts = map(part, *(np.array_split(array, _SOBOL_PARTS) for array in arrays), strict=True)
     return replace(part(*arrays), checks=list(parts))
 
 

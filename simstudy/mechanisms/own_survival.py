@@ -1,6 +1,5 @@
 """The user's own generator of survival data, which keeps the built-in methods and estimands."""
 
-import inspect
 import traceback
 import warnings
 from collections.abc import Mapping
@@ -12,6 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
+from simstudy.core.arguments import signature_of
 from simstudy.core.errors import InputError, WrongReturn
 from simstudy.core.prose import in_words
 from simstudy.core.protocols import CHECKSUM, Source
@@ -100,7 +100,7 @@ class SurvivalGenerator(SurvivalSource):
             for _ in range(_MOST_FIRST_DRAWS):
                 try:
                     returned.append(self.call(rng, self.n, self.params))
-                except (Exception, SystemExit):  # in a run, a draw that fails now and then is a result
+                except Exception, SystemExit:  # in a run, a draw that fails now and then is a result
                     trace = traceback.format_exc()
                 if len(returned) == wanted:
                     break
@@ -175,7 +175,7 @@ class SurvivalGenerator(SurvivalSource):
         """What `true_risk` returns."""
         assert self.true_risk is not None
         function = self.true_risk.load()
-        taken = inspect.signature(function).parameters
+        taken = signature_of(function).parameters
         takes_all = any(argument.kind is argument.VAR_KEYWORD for argument in taken.values())
         named = {name: value for name, value in params.items() if takes_all or name in taken}
         return function(self.columns.frame(X), cause, time, **own_copy(named))

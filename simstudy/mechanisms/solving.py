@@ -1,7 +1,6 @@
 """Finds, jointly, the scales that give the stated rates."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from simstudy.mechanisms.process import make_process
 from simstudy.mechanisms.stated import StatedMechanism
 from simstudy.mechanisms.timegrid import TimeGrid
 
-T = TypeVar("T")
 LogScales = list[float | None]
 """For each cause, then censoring; None if it is off. Logs, as uncentred covariates make huge scales."""
 
@@ -155,7 +153,7 @@ class _Equations:
         return log_factors, achieved
 
 
-def _each_once(work: Callable[[Nodes], T], nodes: list[Nodes]) -> list[T]:
+def _each_once[T](work: Callable[[Nodes], T], nodes: list[Nodes]) -> list[T]:
     """Most rates hold among the same subjects."""
     found = {key: work(rule) for key, rule in {id(rule): rule for rule in nodes}.items()}
     return [found[id(rule)] for rule in nodes]

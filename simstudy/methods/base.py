@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from simstudy.survival.imputation.imputing import Plan
     from simstudy.survival.weights import CensoringCovariates
 
-T = TypeVar("T")
 Answer = Estimate | float | Predictor
 
 _FIELD_WORDS = {
@@ -56,7 +55,7 @@ class SurvivalFit:
         own_view = self.once(("view", cause), lambda: SurvivalFit(method, self.sample, self.seed, cause))
         return own_view, replace(question, cause=1) if cause == ANY_CAUSE else question
 
-    def once(self, key: Hashable, build: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Fits a model when it is first needed. A failure is kept too, and raised for every estimand."""
         if key not in self._built:
             try:

@@ -107,7 +107,7 @@ class Regression(CovariateMethod):
 
         try:
             return self.fitted(fit, cause)
-        except (NotEstimable, NotConverged):
+        except NotEstimable, NotConverged:
             whole = self.design(fit.view)
             kept = list(range(len(whole.names)))
             for cases in self.cases(whole.sample.outcome, cause):

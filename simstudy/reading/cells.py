@@ -29,7 +29,7 @@ def decoded(contents: bytes) -> str:
 def as_number(text: Any) -> float | None:
     try:
         return float(text)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -14,7 +13,7 @@ from simstudy.reading.text import read_text
 from simstudy.reading.wanted import Wanted
 from simstudy.reading.workbooks import read_workbook
 
-Data: TypeAlias = str | Path | pd.DataFrame
+type Data = str | Path | pd.DataFrame
 
 _OF_ONE_TABLE: dict[str, Callable[[Path, Wanted], pd.DataFrame]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), lambda path, _: read_text(path)),

@@ -85,7 +85,7 @@ def beside_cohort(outline: Outline) -> Table | None:
     try:
         cohort = outline.study["cohort"]
         scenario = outline.scenarios[outline.find(cohort["at"])]
-    except (KeyError, TypeError, InputError):
+    except KeyError, TypeError, InputError:
         return None
     rows = [
         [_fact_label(outline, name), plain(value, 3), plain(scenario.facts.get(name, nan), 3)]

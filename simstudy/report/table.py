@@ -85,7 +85,7 @@ class Table:
         sides = list(zip(widths, self._right(), strict=True))
         formats = [f"{'>' if right else '<'}{width}" for width, right in sides]
         rows.insert(1, ["-" * (width - 1) + (":" if right else "-") for width, right in sides])
-        lines = [" | ".join(map(format, row, formats)) for row in rows]
+        lines = [" | ".join(map(format, row, formats, strict=True)) for row in rows]
         blocks = [markdown_text(self.caption), "\n".join(f"| {line} |" for line in lines)]
         return "\n\n".join(filter(None, [*blocks, markdown_text(self.footnote)])) + "\n"
 
@@ -102,7 +102,11 @@ class Table:
         caption = f"\\caption{{{latex_text(f'{self.caption} {self.footnote}'.strip())}}}"
         widths = [max(map(len, column)) for column in zip([""] * len(self.header), *self.rows, strict=True)]
         tops = [wrapped(text, max(width, 9)) for text, width in zip(self.header, widths, strict=True)]
-        head = ["\\toprule", " & ".join(map(_stacked, tops, self._right())) + r" \\", "\\midrule"]
+        head = [
+            "\\toprule",
+            " & ".join(map(_stacked, tops, self._right(), strict=True)) + r" \\",
+            "\\midrule",
+        ]
         width = sum(max(width, *map(len, top)) + 2 for width, top in zip(widths, tops, strict=True))
         wide = width > _CHARACTERS_ON_A_LINE
         if len(self.rows) > _ROWS_ON_A_PAGE:

@@ -274,7 +274,9 @@ def layout(results: Results, rows: pd.DataFrame, across: str | None = None) -> T
     keys, row_of = np.unique([dimensions[name][1] for name in stub], axis=1, return_inverse=True)
     columns, column_of = np.unique(dimensions[across][1], return_inverse=True)
     cells = np.full((keys.shape[1], len(columns)), "", object)
-    cells[row_of.ravel(), column_of] = list(map(with_mcse, rows["value"].tolist(), rows["mcse"].tolist()))
+    cells[row_of.ravel(), column_of] = list(
+        map(with_mcse, rows["value"].tolist(), rows["mcse"].tolist(), strict=True)
+    )
     body = [
         [dimensions[name][2][code] for name, code in zip(stub, key, strict=True)] + line
         for key, line in zip(keys.T, cells.tolist(), strict=True)

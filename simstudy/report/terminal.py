@@ -44,7 +44,11 @@ def print_headline(results: Results) -> None:
         for name in main:
             for method, found in rows[rows["measure"] == name].groupby("method", sort=False):
                 cells = dict(
-                    zip(found["_scenario"], map(with_mcse, found["value"], found["mcse"]), strict=True)
+                    zip(
+                        found["_scenario"],
+                        map(with_mcse, found["value"], found["mcse"], strict=True),
+                        strict=True,
+                    )
                 )
                 columns[f"{name}\n{method}"] = [cells.get(index, "") for index in range(len(scenarios))]
         print_table(f"{estimand}: value (MCSE)", keys, columns)

@@ -35,7 +35,7 @@ class LocalCurve:
         x, y = points.position, points.excess
         self.bracket, self._rise = (x[left], x[right]), (y[right] - y[left]) / (x[right] - x[left])
         self.has_inner_points = right - left > 1
-        self.crossing = float(x[left] - y[left] / self._rise)
+        self.crossing = _monotone_crossing(Noisy._make(field[left : right + 1] for field in points))
         for _ in range(2):  # the second window is around the first curve's crossing
             self._centre = self.crossing
             self._width = _WINDOW * max(self._centre - x[left], x[right] - self._centre)
@@ -44,7 +44,8 @@ class LocalCurve:
             self._fit(axis.span(self._centre))
             grid = np.linspace(*self.bracket, _GRID)
             # Its integral is least where it crosses in the bracket's direction, even if it turns back.
-            self.crossing = float(grid[(self.at(grid)[0] * self._rise).cumsum().argmin()])
+            if 0 < (place := (self.at(grid)[0] * self._rise).cumsum().argmin()) < _GRID - 1:
+                self.crossing = float(grid[place])
 
     def at(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The excess over the target, and its SE."""
@@ -105,3 +106,10 @@ class LocalCurve:
         df = max(len(values) - 3, 1)
         misfit = np.sum((values - rows @ self._coefficients) ** 2) / df
         self._covariance = inverse @ inverse.T * (misfit if misfit > 1 + 4 * (2 / df) ** 0.5 else 1)
+
+
+def _monotone_crossing(points: Noisy) -> float:
+    """Where the best monotone curve crosses, as a start. The end points are on opposite sides."""
+    x, y = points.position, points.excess * np.sign(points.excess[-1])
+    before = (y * points.replicates).cumsum().argmin()
+    return float(np.interp(0, y[before : before + 2], x[before : before + 2]))

@@ -1,7 +1,7 @@
 """Which levels to try next, and with how many replicates. That depends on the results so far alone."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import compress, pairwise
 from math import ceil, isfinite, log, nan
 from typing import Literal, NamedTuple
 
@@ -18,10 +18,11 @@ FEWEST = 100  # replicates at a level
 _SCANNED = 5  # levels in the first bracket
 _FEWEST_USED = 20  # replicates that did not fail
 _MOST_TO_TELL = 3200  # replicates, on which side of the target a level lies
-_CLEAR = 3.3  # MCSEs from the target
+_CLEAR, _CERTAIN = 3.3, 5  # MCSEs from the target
+_NARROW = 4  # of a bracket, in margins
 _FLANK = 0.06  # replicates on each side, for the slope, as a share of those at the crossing
 _FLANK_MCSES = 5  # by which those are meant to differ from the target
-_FARTHEST = 0.4
+_FARTHEST = 0.4  # that they lie from it, in spans of the axis
 _MOST_ROUNDS = 60
 
 
@@ -148,7 +149,7 @@ class Search:
     def _widening(self) -> Iterator[float]:
         """A level past each end, unless the measure clearly moves away from the target there."""
         axis, points, levels = self.axis, self._noisy(), self.levels
-        distance, nearest = np.abs(points.excess), np.abs(points.excess).argmin()
+        distance, nearest = np.abs(points.excess), int(np.abs(points.excess).argmin())
         walls = [*self.refused, *(level for level in self.points if level not in levels)]
         first = axis.position(np.array(axis.first))
         for end, direction in ((0, -1), (-1, 1)):
@@ -162,15 +163,27 @@ class Search:
             if step > axis.margin(here) / 2 and level not in (*self.points, *self.refused):
                 yield level
 
+    def _confirming(self, curve: LocalCurve) -> Wanted:
+        """Twice the replicates for the ends of a narrow bracket, until neither can be a fluke."""
+        if np.ptp(curve.bracket) > _NARROW * self.axis.margin(curve.crossing):
+            return {}
+        points = self._noisy()
+        is_doubtful = np.isin(points.position, curve.bracket) & (
+            np.abs(points.excess) < _CERTAIN * points.mcse
+        )
+        return {level: self.points[level].replicates for level in compress(self.levels, is_doubtful)}
+
     def _is_precise(self, curve: LocalCurve) -> bool:
+        if self._confirming(curve):
+            return False
         lower, upper = curve.interval
         is_known = self.axis.is_whole and self.axis.level(upper) - self.axis.level(lower) < 1.001
         return is_known or (upper - lower) / 2 <= 1.03 * self.axis.margin(curve.crossing)
 
     def _refining(self, curve: LocalCurve) -> Wanted:
         """Most new replicates go to the crossing. Their number at most quadruples what is known of it."""
-        if self._is_precise(curve):
-            return {}
+        if (confirming := self._confirming(curve)) or self._is_precise(curve):
+            return confirming
         centre, noise, margin = curve.crossing, curve.noise, self.axis.margin(curve.crossing)
         if not curve.has_inner_points:
             return dict.fromkeys(self._narrowing(curve), FEWEST)

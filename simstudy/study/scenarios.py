@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from itertools import product
 from math import prod
-from typing import Any, TypeVar
+from typing import Any
 
 from simstudy.core.errors import InputError
 from simstudy.core.external import files_relative_to
@@ -24,7 +24,6 @@ from simstudy.study.measures import kept_measures
 from simstudy.study.tables import StudyTables
 
 MOST_VARIANTS = 1000
-T = TypeVar("T")
 
 
 def compile_study(study: StudyTables, strict: bool = True) -> Compiled:
@@ -131,7 +130,7 @@ class Compiler:
         pairs = [(name, method) for name, posed in posed_estimands.items() for method in reporting(posed)]
         return Scenario(levels, source, estimands, posed_estimands, methods, pairs)
 
-    def _by_name(self, section: str, parts: list[Mapping[Variant, T]]) -> dict[str, T]:
+    def _by_name[T](self, section: str, parts: list[Mapping[Variant, T]]) -> dict[str, T]:
         named: dict[str, T] = {}
         for variant, value in (item for part in parts for item in part.items()):
             if (name := str(variant)) in named:

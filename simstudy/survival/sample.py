@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from simstudy.survival.support import OptionalField
 if TYPE_CHECKING:
     import pandas as pd
 
-T = TypeVar("T")
 DataView = Literal["observed", "uncensored", "censoring_complete", "complete"]
 Subgroup = tuple[tuple[str, float, float], ...]  # (column, low, high) for each condition
 
@@ -162,7 +161,7 @@ class Sample:
         """Of the columns of X."""
         return self.columns.names
 
-    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+    def shared[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Builds once what several methods need. It must depend on nothing but `key` and this sample."""
         if key not in self._shared:
             self._shared[key] = build()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import t
 
 import simstudy as ss
 from simstudy.core.protocols import Replicate
@@ -45,16 +46,15 @@ def as_in_r(square, n=400):
     return mechanism({"x": NORMAL | GAPS, "z": NORMAL}, first, second, **data)
 
 
-def replicate(source, number=0):
-    population, streams = source.population(), Streams(1, "")
+def replicate(population, number=0):
+    streams = Streams(1, "")
     return Replicate(number, population.draw(streams.rng("data", number)), population, streams)
 
 
 def measures(source, method, posed, truth, count):
     """The bias, coverage and mean SE, and their Monte Carlo errors."""
-    from scipy.stats import t
-
-    answers = [method.fit_in(replicate(source, k)).answer(posed) for k in range(count)]
+    population = source.population()
+    answers = [method.fit_in(replicate(population, k)).answer(posed) for k in range(count)]
     rows = np.array(
         [
             (one.value - truth, abs(one.value - truth) < t.ppf(0.975, one.df) * one.se, one.se)
@@ -88,7 +88,7 @@ def test_a_square_biases_chained_imputation_alone():
 @pytest.mark.slow
 def test_imputation_that_is_compatible_with_fine_gray_is_unbiased():
     gaps = {"missing": {"share": 0.5, "effects": {"z": 1, "event == 1": -1}}}
-    first = {"kind": "fine_gray", "risk": 0.35, "effects": {"x": 1, "z": 0.5}}
+    first = {"kind": "fine_gray", "p": 0.5, "risk": 0.35, "effects": {"x": 1, "z": 0.5}}
     source = mechanism({"x": NORMAL | gaps, "z": binary()}, first, n=1000, censoring={"share": 0.25})
     posed = goal(source, "log_subhazard_ratio", covariate="x")
     (bias, coverage, _), (mcse, *_) = measures(
@@ -104,7 +104,7 @@ def test_answers_are_pooled_on_their_scales():
         "g": {"kind": "categorical", "levels": [*"abc"]},
     }
     source = mechanism(covariates, {"effects": {"x": 0.5, "arm": -0.5}}, n=500)
-    one, method, plain = replicate(source), ss.methods.Cox(missing="chained"), ss.methods.Cox()
+    one, method, plain = replicate(source.population()), ss.methods.Cox(missing="chained"), ss.methods.Cox()
     fit = method.fit_in(one)
     samples = [one.sample.with_values(X) for X in fit._fitted(None)[0].matrices]
 
@@ -115,10 +115,10 @@ def test_answers_are_pooled_on_their_scales():
     posed = goal(source, "log_hazard_ratio", covariate="x")
     expected, found = ss.pool(*each(plain, posed), (one.sample.event == 1).sum() - 4), fit.answer(posed)
     assert (found.value, found.se, found.df) == pytest.approx((expected.value, expected.se, expected.df))
-    test = goal(source, "test", of="hazard", covariate="x")
+    test = goal(source, "test", of="hazard", covariate="x", adjust=["arm", "g"])
     assert fit.answer(test).p_value == pytest.approx(expected.p_value)
 
-    posed = goal(source, "cumulative_incidence", subgroup={"x": [0, 9]})
+    posed = goal(source, "cumulative_incidence", subgroup={"x": {"min": 0}})
     risks, ses = each(ss.methods.AalenJohansen(), posed)
     expected = ss.pool(np.log(-np.log(1 - risks)), -ses / ((1 - risks) * np.log(1 - risks)))
     found = ss.methods.AalenJohansen(missing="chained").fit_in(one).answer(posed)
@@ -126,7 +126,7 @@ def test_answers_are_pooled_on_their_scales():
         np.log(-np.log(1 - np.array([found.value, found.upper]))), [expected.value, expected.upper]
     )
 
-    posed, new = goal(source, "prediction"), replicate(source, 1).sample
+    posed, new = goal(source, "prediction"), replicate(source.population(), 1).sample
     predictor = fit.answer(posed)
     risks = [
         plain.fit(sample, None).answer(posed).model.predict_risk(new.complete_X, [7]) for sample in samples
@@ -140,7 +140,7 @@ def test_methods_with_the_same_settings_share_their_imputations(monkeypatch):
     made, original = [], imputing.Imputations
     monkeypatch.setattr(imputing, "Imputations", lambda *given: made.append(given[1]) or original(*given))
     source = as_in_r(0)
-    one, posed = replicate(source), goal(source, "prediction")
+    one, posed = replicate(source.population()), goal(source, "prediction")
     for kind in (ss.methods.Cox, ss.methods.FineGray, ss.methods.CauseSpecificCox):
         for missing in ("chained", "compatible"):
             kind(missing=missing).fit_in(one).answer(posed)
@@ -153,7 +153,7 @@ def test_methods_with_the_same_settings_share_their_imputations(monkeypatch):
 
 def test_with_nothing_missing_imputation_changes_no_estimate():
     source = mechanism({"x": NORMAL}, {"effects": {"x": 0.5}})
-    one, posed = replicate(source), goal(source, "log_hazard_ratio", covariate="x")
+    one, posed = replicate(source.population()), goal(source, "log_hazard_ratio", covariate="x")
     plain, imputed = (
         ss.methods.Cox(missing=how).fit_in(one).answer(posed) for how in ("refuse", "compatible")
     )

@@ -113,3 +113,9 @@ def test_what_is_not_found_is_said(curve, target, options, status):
     assert [answer.status for answer in search.answers()] == [status]
     assert search.replicates <= options.get("most", 50_000) + 10
     assert max(search.points) <= options.get("between", [30_000])[-1]
+
+
+def test_a_flat_curve_is_not_crossed_far_from_its_points():
+    for seed in range(100):
+        (answer,) = searched(lambda n: 0.05 + 0.1 / n**0.5, [5.0, 100.0], 0.075, seed=seed).answers()
+        assert answer.status == "imprecise" and 8 < answer.level < 32

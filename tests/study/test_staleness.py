@@ -378,3 +378,33 @@ def test_a_report_takes_new_labels_and_says_what_else_changed(project):
     assert ss.open_results(project.out).outline.labels == {"centre": "The middle"}
     project.edit("seed = 5", "seed = 6")
     assert "has changed its seed" in project.command("report", "out").stdout
+
+
+ANNOTATED = """
+from dataclasses import dataclass
+
+type Weight = float
+
+@dataclass
+class Settings:
+    weight: Weight = 1.0
+    frame: NeverImported | None = None
+
+def fit(sample: NeverImported, rng) -> dict:
+    return {"centre": Settings().weight * sample.mean()}
+"""
+
+
+def test_annotations_may_name_what_was_never_imported(project):
+    project.add_method("fit", ANNOTATED)
+    assert project.run().failures().empty
+
+    def key(text, looked_at=False):
+        namespace = {"__name__": "__main__"}
+        exec(text, namespace)
+        if looked_at:  # which makes Python cache them
+            assert namespace["Settings"].__annotations__
+        return ingredients_of(ss.methods.Python(function=namespace["fit"]))
+
+    plain = ANNOTATED.replace("NeverImported", "list").replace("@dataclass", "")
+    assert key(plain) == key(plain, looked_at=True) != key(plain.replace("frame: list", "frame: set"))

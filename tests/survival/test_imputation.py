@@ -18,13 +18,13 @@ from simstudy.survival.imputation.pooling import pooled_chi_squared, pooled_wald
 from simstudy.survival.outcome import Outcome
 
 R = json.loads((Path(__file__).parents[1] / "reference/imputation.json").read_text())
-TABLE = pd.DataFrame(R["table"])
+TABLE = pd.DataFrame(R["table"]).pipe(lambda table: table.mask(table.isna()))
 X, Y = TABLE[["x", "z", "b", "g"]], ss.outcome(TABLE.time, TABLE.event)
 
 
 def test_pooling_is_that_of_mice():
     given = R["pooling"]
-    estimates, covariances = np.array(given["estimates"]), np.array(given["covariances"])
+    estimates, covariances = np.array(given["estimates"]), np.array([*given["covariances"].values()])
     found = ss.pool(estimates, np.sqrt(covariances.diagonal(axis1=1, axis2=2)), given["complete_df"])
     for name in ("value", "se", "df", "lower", "p_value"):
         np.testing.assert_allclose(getattr(found, name), given[name], rtol=1e-7)

@@ -47,7 +47,7 @@ def calibration(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
     for ax, (model, view, groups) in zip(axes, parts, strict=True):
         diagonal(ax, top)
         counts, edges = np.histogram(judged_on.predictions[model].risk, 40, (0, top))
-        ax.stairs(0.1 * top * counts / max(counts.max(), 1), edges, fill=True, color="0.85", zorder=0)
+        ax.stairs(0.1 * top * counts / counts.max(initial=1), edges, fill=True, color="0.85", zorder=0)
         for smoother, (_, look) in _SMOOTHERS.items():
             curve = result.rows(
                 "calibration_curves", **judged_on.keys, model=model, view=view, smoother=smoother

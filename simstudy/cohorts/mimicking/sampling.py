@@ -93,7 +93,7 @@ def cluster_table(outcome: Outcome, X: np.ndarray, horizon: float) -> tuple[dict
     copula, given a marginal Cox model of any event (Glidden 2000).
     """
     units, sizes = outcome.units, np.bincount(outcome.units)
-    size = round(sizes @ sizes / sizes.sum())
+    size = round(float(sizes @ sizes / sizes.sum()))
     if not 1 < size <= len(outcome) / 2:
         return None, 1.0
     outcome = outcome.truncated(horizon).composite()
@@ -124,5 +124,5 @@ def _cox(outcome: Outcome, X: np.ndarray) -> tuple[CoxFit, np.ndarray]:
     """And its columns, which are none if those of X cannot be fitted."""
     try:
         return CoxFit(outcome, X), X
-    except (NotEstimable, NotConverged):
+    except NotEstimable, NotConverged:
         return CoxFit(outcome, X[:, :0]), X[:, :0]

@@ -1,6 +1,5 @@
 """Calling the user's functions so that a call depends on its arguments alone, and leaves no trace."""
 
-import inspect
 import random
 import sys
 import warnings
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from simstudy import _compat
+from simstudy.core.arguments import signature_of
 from simstudy.core.errors import InputError
 from simstudy.core.usercode.code import Code
 
@@ -21,7 +21,7 @@ def check_call(function: Code, arguments: tuple[str, ...], params: Mapping[str, 
     """Loads the function, and refuses one that cannot take these arguments."""
     loaded = function.load()
     try:
-        inspect.signature(loaded, follow_wrapped=False).bind(*arguments, **params)
+        signature_of(loaded, follow_wrapped=False).bind(*arguments, **params)
     except TypeError as error:
         call = ", ".join([*arguments, *(f"{name}=..." for name in params)])
         raise InputError(f"{function.stated()} is called as {function.stated()}({call}): {error}") from None

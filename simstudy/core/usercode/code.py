@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import core_schema
 
+from simstudy.core.arguments import signature_of
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.external import External, study_path
 from simstudy.core.usercode.importing import install
@@ -93,7 +94,7 @@ class Code(External):
         if source is None:
             with suppress(TypeError, ValueError, KeyError):  # it has no signature, or no such argument
                 function = self.load() if isinstance(self._given, str) else self._given
-                return inspect.signature(function).parameters[argument].default is inspect.Parameter.empty
+                return signature_of(function).parameters[argument].default is inspect.Parameter.empty
             return False
         for node in ast.parse(source.text).body:
             if isinstance(node, ast.FunctionDef) and node.name == self._name:

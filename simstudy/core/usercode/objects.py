@@ -5,6 +5,7 @@ import hashlib
 import io
 import pickle
 import sys
+from annotationlib import Format, get_annotations
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -23,8 +24,9 @@ _INCIDENTAL = (
     *("__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__", "__slotnames__"),
     *_compat.CLASS_BOOKKEEPING,
     *("__signature__", "__class_vars__", "__private_attributes__", "__abstractmethods__"),
+    "__annotat",  # Python's own ways to defer and cache annotations
 )
-_HAS_DOCSTRING = 1 << 26  # a flag of code objects from Python 3.14
+_HAS_DOCSTRING = 1 << 26  # a flag of code objects
 
 
 def snapshot(thing: Any, imports: Imports) -> tuple[str, bytes]:
@@ -89,6 +91,7 @@ class _Describer(Shipper):
         members = {key: value for key, value in vars(thing).items() if not key.startswith(_INCIDENTAL)}
         if isinstance(thing, type):
             fields = thing.model_fields.items() if issubclass(thing, BaseModel) else ()
+            members["annotations"] = get_annotations(thing, format=Format.STRING)
             return [name, [*thing.__bases__], members, {key: repr(field.default) for key, field in fields}]
         used = {key: thing.__globals__[key] for key in _globals(thing.__code__) if key in thing.__globals__}
         named = sorted(set(global_names(thing.__code__)))

@@ -96,7 +96,7 @@ def _bound(node: ast.AST) -> list[str]:
     match node:
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name) | ast.Name(name):
             return [name]
-        case ast.AnnAssign(target) | ast.AugAssign(target):
+        case ast.AnnAssign(target) | ast.AugAssign(target) | ast.TypeAlias(target):
             return _bound(target)
         case ast.Assign(targets) | ast.Tuple(targets):
             names = list(map(_bound, targets))

@@ -95,7 +95,7 @@ def nested_loop(
         grid = borrowed(view, [Panel(one, []) for one in axes], [METHOD])
         texts = _key_texts(view, loops, grid.size[0])
     for panel, group in zip(axes, np.array_split(np.arange(len(names)), len(axes)), strict=True):
-        for place in group:
+        for place in group.tolist():
             found = view.groups(loops, view.groups([METHOD])[names[place],])
             _method(panel, view, [found[step][0] if step in found else None for step in steps], place)
         _frame(panel, view, len(steps), min(0.6, _key_height(texts) / grid.size[1]) * (panel is axes[-1]))

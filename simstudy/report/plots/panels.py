@@ -118,7 +118,7 @@ def facets(
         axes = given_axes(ax, len(groups), f"one for each level of {', '.join(dims)}; narrow it with `at`")
         for one, levels in zip(axes, groups, strict=True):
             one.set_title(view.text(down + across, levels))
-        return borrowed(view, list(map(Panel, axes, groups.values())), shown)
+        return borrowed(view, list(map(Panel, axes, groups.values(), strict=True)), shown)
 
     columns, rows = list(view.groups(across)), list(view.groups(down))
     if _crossed(view, across, down, shape) and (down or len(columns) <= 4 or col):

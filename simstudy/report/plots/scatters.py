@@ -246,7 +246,9 @@ def _points(ax: Axes, grid: Grid, cell: SelectedCell, x: np.ndarray, y: np.ndarr
     """Draws every point, and tells whether there is any."""
     both = np.isfinite(x) & np.isfinite(y)
     if both.any():
-        ax.plot(x[both], y[both], label=cell.method, **marks.cloud(grid.view.looks[cell.method], both.sum()))
+        ax.plot(
+            x[both], y[both], label=cell.method, **marks.cloud(grid.view.looks[cell.method], int(both.sum()))
+        )
         few_ticks(ax, grid.size[0])
     else:
         remark(ax, "No values")

@@ -12,6 +12,7 @@ from simstudy.survival import support
 from simstudy.survival.imputation.chained import Chained, for_new_subjects
 from simstudy.survival.imputation.compatible import Compatible, OutcomeModel
 from simstudy.survival.imputation.filling import Layout
+from simstudy.survival.proportional import require_cases
 from simstudy.survival.risk_model import Capabilities, Predictor, RiskModel
 from simstudy.survival.sample import Sample
 from simstudy.survival.terms.matrix import ModelMatrix, fixed_matrix, variables_of
@@ -72,6 +73,8 @@ class Imputations:
 
     def _outcome_model(self, sample: Sample, start: np.ndarray) -> OutcomeModel:
         plan, columns, outcome = self._plan, sample.columns, sample.outcome
+        if plan.cause is not None:
+            require_cases(int(np.count_nonzero(outcome.event == plan.cause)), plan.cause)
         if plan.strata is not None:
             if np.isnan(sample.X[:, columns.positions(plan.strata)]).any():
                 raise InputError(

@@ -68,7 +68,7 @@ def basis_block(call: Node, term: Term, values: np.ndarray | None) -> ColumnBloc
         learn = _natural_spline if call.value == "ns" else _from_formulaic
         basis, knots = learn(call, values, settings)
         labels = range(1, basis(values[:1]).shape[1] + 1)
-    except (InputError, NotEstimable):
+    except InputError, NotEstimable:
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"{call.text}: {str(error).splitlines()[0]}") from None

@@ -80,7 +80,7 @@ class Session:
                 self._requests.write(request)
                 self._requests.flush()
                 reply, warned = (decoded(self._replies, partial(ReturnedFunction, self)) for _ in range(2))
-            except (EOFError, OSError, ValueError):
+            except EOFError, OSError, ValueError:
                 code = self.close()
                 raise Crashed(
                     f"R {f'was killed by signal {-code}' if code < 0 else f'exited with {code}'}"
