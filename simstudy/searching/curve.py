@@ -44,8 +44,9 @@ class LocalCurve:
             self._fit(axis.span(self._centre))
             grid = np.linspace(*self.bracket, _GRID)
             # Its integral is least where it crosses in the bracket's direction, even if it turns back.
-            if 0 < (place := (self.at(grid)[0] * self._rise).cumsum().argmin()) < _GRID - 1:
-                self.crossing = float(grid[place])
+            place = (self.at(grid)[0] * self._rise).cumsum().argmin()
+            self.crosses = bool(0 < place < _GRID - 1)  # if not, the other points contradict an end
+            self.crossing = float(grid[place]) if self.crosses else self.crossing
 
     def at(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The excess over the target, and its SE."""
@@ -56,9 +57,9 @@ class LocalCurve:
     def interval(self) -> tuple[float, float]:
         """Fieller's: the stretch over which the curve does not differ from the target at the 5% level.
 
-        With no point inside the bracket the measure might jump anywhere there, so it is the bracket.
+        It is the whole bracket if no point lies inside, or if the curve does not cross there.
         """
-        if not self.has_inner_points:
+        if not (self.has_inner_points and self.crosses):
             return self.bracket
         grid = np.linspace(*self.bracket, _GRID)
         excess, se = self.at(grid)

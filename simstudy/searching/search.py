@@ -164,8 +164,8 @@ class Search:
                 yield level
 
     def _confirming(self, curve: LocalCurve) -> Wanted:
-        """Twice the replicates for the ends of a narrow bracket, until neither can be a fluke."""
-        if np.ptp(curve.bracket) > _NARROW * self.axis.margin(curve.crossing):
+        """Twice the replicates for the ends of a narrow or contradicted bracket, until neither is a fluke."""
+        if curve.crosses and np.ptp(curve.bracket) > _NARROW * self.axis.margin(curve.crossing):
             return {}
         points = self._noisy()
         is_doubtful = np.isin(points.position, curve.bracket) & (
@@ -185,7 +185,7 @@ class Search:
         if (confirming := self._confirming(curve)) or self._is_precise(curve):
             return confirming
         centre, noise, margin = curve.crossing, curve.noise, self.axis.margin(curve.crossing)
-        if not curve.has_inner_points:
+        if not (curve.has_inner_points and curve.crosses):
             return dict.fromkeys(self._narrowing(curve), FEWEST)
         known = (noise / curve.at(np.array([centre]))[1][0]) ** 2  # as a number of replicates there
         lacking = known * ((np.ptp(curve.interval) / 2 / margin) ** 2 - 1)

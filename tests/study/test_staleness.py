@@ -398,6 +398,10 @@ def fit(sample: NeverImported, rng) -> dict:
 def test_annotations_may_name_what_was_never_imported(project):
     project.add_method("fit", ANNOTATED)
     assert project.run().failures().empty
+    notebook = {"__name__": "__main__"}
+    exec(ANNOTATED, notebook)
+    study = ss.load_study(project.study).replace(methods={"fit": notebook["fit"]})
+    assert ss.run(study, project.out, workers=1, report=False).failures().empty
 
     def key(text, looked_at=False):
         namespace = {"__name__": "__main__"}

@@ -4,9 +4,10 @@ import functools
 import io
 import pickle
 import sys
+from annotationlib import Format, ForwardRef, get_annotations
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeAliasType
 
 import cloudpickle
 
@@ -46,6 +47,14 @@ class Shipper(cloudpickle.Pickler):
         for position, generator in enumerate(global_generators()):
             if thing is generator:
                 return global_generator, (position,)
+        if isinstance(thing, ForwardRef):  # which holds all of its module's globals
+            return str, (thing.__forward_arg__,)
+        if isinstance(thing, TypeAliasType) and (
+            thing.__module__ == "__main__" or users_module(thing.__module__)
+        ):
+            return TypeAliasType, (thing.__name__, thing.__value__)
+        if isinstance(thing, FunctionType):
+            _settle_annotations(thing)
         if isinstance(thing, FunctionType | type | ModuleType | CACHED):
             name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
             module = users_module(name)
@@ -55,6 +64,14 @@ class Shipper(cloudpickle.Pickler):
             if isinstance(thing, CACHED) and (module or name == "__main__"):
                 return _cached, (thing.__wrapped__, thing.cache_parameters())
         return super().reducer_override(thing)
+
+
+def _settle_annotations(function: FunctionType) -> None:
+    """cloudpickle evaluates them. If one names a type that was never imported, they become text."""
+    try:
+        get_annotations(function)
+    except NameError:
+        function.__annotations__ = get_annotations(function, format=Format.STRING)
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:
