@@ -11,14 +11,15 @@ from harness import Cohort, cohort, heading, np, r_peer, seconds, show
 
 import simstudy as ss
 
-SIZES = (200, 1000, 4000, 20_000)
-LARGEST_FOR_SMCFCS = 4000
+SIZES = (200, 4000, 20_000)
+COMPATIBLE_SIZES = (200, 1000, 4000)
 
 PREPARE = """
     suppressMessages(library(survival)); d$x3 <- factor(d$x3); d <- d[c("time", "event", colnames(X))]
     once <- function(work) system.time(capture.output(work()))[["elapsed"]]
     methods <- function(continuous) ifelse(colSums(is.na(d)) == 0, "", sapply(d, function(column)
-      if (is.factor(column)) "logreg" else continuous))
+      if (!is.factor(column)) continuous else if (nlevels(column) == 2) "logreg" else "polyreg"))
+    if (length(unique(d$x2)) == 4) d$x2 <- factor(d$x2)  # three levels, and NA
 """
 MICE = """
     suppressMessages(library(mice))
@@ -51,6 +52,8 @@ def ours(data: Cohort, method: Any, **options: Any) -> float:
     import pandas as pd
 
     table = pd.DataFrame(data["X"]).rename(columns=lambda j: f"x{j + 1}")
+    if table.x2.nunique() == 3:
+        table["x2"] = table.x2.astype("category")
     return seconds(lambda: ss.impute(table, ss.outcome(data["time"], data["event"]), method, **options), 1)
 
 
@@ -61,6 +64,9 @@ def main() -> None:
         peer = r_peer(PREPARE + MICE, data)
         show(f"Linear, n = {n:,}", ours(data, "chained"), {"mice": peer["norm"]})
         show(f"Mean matching, n = {n:,}", ours(data, "chained", pmm=True), {"mice": peer["pmm"]})
+        data["X"][:, 1] = np.clip(data["X"][:, 1].round(), -1, 1) + 0.0
+        peer = r_peer(PREPARE + MICE, data)
+        show(f"Linear, with one of three levels, n = {n:,}", ours(data, "chained"), {"mice": peer["norm"]})
 
     heading("Compatible with two Cox models: each imputation of 10 cycles; 3 covariates")
     cases = {
@@ -69,7 +75,7 @@ def main() -> None:
         "Each lacks 30%": ((0.3, 0.3, 0.3), "x1"),
     }
     for label, (shares, term) in cases.items():
-        for n in (size for size in SIZES if size <= LARGEST_FOR_SMCFCS):
+        for n in COMPATIBLE_SIZES:
             data = with_gaps(n, 3, shares)
             peer = r_peer(PREPARE + SMCFCS % term, data, Path(shutil.which("Rscript") or "Rscript"))
             formula = None if term == "x1" else f"x1 + {term}"

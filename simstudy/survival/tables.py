@@ -24,16 +24,13 @@ def sample_of(X: Any, outcome: Outcome, horizon: float) -> Sample:
 
 def filled(table: pd.DataFrame, sample: Sample, matrices: list[np.ndarray]) -> list[pd.DataFrame]:
     """Copies of the table behind `sample`, with its gaps filled from each completed matrix."""
-    levels, columns = categories.levels_of(table), dict(table.items())
-    copies = [columns.copy() for _ in matrices]
-    for name, column in columns.items():
+    levels, copies = categories.levels_of(table), [dict[Any, Any]() for _ in matrices]
+    for name, column in table.items():
         own = sample.columns.positions(str(name))
         absent = column.isna().to_numpy() if name in levels else np.isnan(sample.X[:, own[0]])
-        for copy, X in zip(copies, matrices, strict=True) if absent.any() else ():
-            if name in levels:
+        for copy, X in zip(copies, matrices, strict=True):
+            copy[name] = X[:, own[0]].copy() if name not in levels and absent.any() else column.array.copy()
+            if name in levels and absent.any():
                 codes = (X[absent][:, own] @ np.arange(1, len(own) + 1)).astype(np.int64)
-                copy[name] = column.copy()
                 copy[name][absent] = np.array(levels[name], object)[codes]
-            else:
-                copy[name] = X[:, own[0]]
-    return [pd.DataFrame(copy, table.index) for copy in copies]
+    return [pd.DataFrame(copy, table.index, copy=False) for copy in copies]

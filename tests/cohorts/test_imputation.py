@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import simstudy as ss
-from simstudy.cohorts import imputed
+from simstudy.cohorts import imputed, validation
 from simstudy.cohorts.tasks import Refitting, WholeCohort
 from simstudy.core.protocols import Replicate
 from simstudy.core.seeds import Streams
@@ -70,10 +70,8 @@ def test_a_prediction_does_not_know_its_patients_outcome(make, quick):
 
 def test_each_resample_is_imputed_again_and_once_for_all_models(gaps, quick, monkeypatch):
     seen, candidates = [], []
-    original = ss.cohorts.validation.judge
-    monkeypatch.setattr(
-        ss.cohorts.validation, "judge", lambda *given: candidates.append(given[0]) or original(*given)
-    )
+    original = validation.judge
+    monkeypatch.setattr(validation, "judge", lambda *given: candidates.append(given[0]) or original(*given))
     quick(gaps, impute=2)
     (analysis,), imputations = candidates, imputed.Imputations
     monkeypatch.setattr(imputed, "Imputations", lambda *given: seen.append(given[0].X) or imputations(*given))
