@@ -15,6 +15,7 @@ SIZES = (200, 4000, 20_000)
 COMPATIBLE_SIZES = (200, 1000, 4000)
 
 PREPARE = """
+    d[is.na(d)] <- NA  # or factor() would make a level of NaN
     suppressMessages(library(survival)); d$x3 <- factor(d$x3); d <- d[c("time", "event", colnames(X))]
     once <- function(work) system.time(capture.output(work()))[["elapsed"]]
     methods <- function(continuous) ifelse(colSums(is.na(d)) == 0, "", sapply(d, function(column)
