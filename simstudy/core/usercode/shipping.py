@@ -53,8 +53,6 @@ class Shipper(cloudpickle.Pickler):
             thing.__module__ == "__main__" or users_module(thing.__module__)
         ):
             return TypeAliasType, (thing.__name__, thing.__value__)
-        if isinstance(thing, FunctionType):
-            _settle_annotations(thing)
         if isinstance(thing, FunctionType | type | ModuleType | CACHED):
             name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
             module = users_module(name)
@@ -63,15 +61,13 @@ class Shipper(cloudpickle.Pickler):
                 self._by_value.append(module)
             if isinstance(thing, CACHED) and (module or name == "__main__"):
                 return _cached, (thing.__wrapped__, thing.cache_parameters())
-        return super().reducer_override(thing)
-
-
-def _settle_annotations(function: FunctionType) -> None:
-    """cloudpickle evaluates them. If one names a type that was never imported, they become text."""
-    try:
-        get_annotations(function)
-    except NameError:
-        function.__annotations__ = get_annotations(function, format=Format.STRING)
+        try:
+            return super().reducer_override(thing)
+        except NameError:  # cloudpickle evaluated an annotation whose type was never imported
+            if not isinstance(thing, FunctionType):
+                raise
+            thing.__annotations__ = get_annotations(thing, format=Format.STRING)
+            return super().reducer_override(thing)
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:
