@@ -19,7 +19,7 @@ from simstudy.mechanisms.timegrid import TOLERANCE
 _SOBOL_PARTS = 8
 
 
-@dataclass
+@dataclass(eq=False)
 class Nodes:
     """The covariates are `X` plus an independent normal part, of covariance `spread`, that has no effect."""
 

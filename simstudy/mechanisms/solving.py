@@ -1,11 +1,11 @@
 """Finds, jointly, the scales that give the stated rates."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from simstudy.core.errors import InputError
-from simstudy.mechanisms.marginals import Shares, grid_for, shares
+from simstudy.mechanisms.marginals import grid_for, shares
 from simstudy.mechanisms.nodes import Nodes
 from simstudy.mechanisms.predictors import Effects
 from simstudy.mechanisms.process import make_process
@@ -70,7 +70,8 @@ class _Equations:
     def solve(self, nodes: list[Nodes]) -> np.ndarray:
         """With nodes for each rate."""
         # A few nodes get close, and their Jacobian then serves for all.
-        few = _each_once(lambda rule: rule.thinned(500), nodes)
+        thinned = {rule: rule.thinned(500) for rule in set(nodes)}
+        few = [thinned[rule] for rule in nodes]
         rough, _ = self._newton(few, self._guess(few))
         found, achieved = self._newton(nodes, rough)
         if not np.all(np.abs(achieved / self.targets - 1) < max(rule.tolerance for rule in nodes)):
@@ -102,20 +103,15 @@ class _Equations:
         return guess
 
     def _achieved(
-        self, nodes: list[Nodes], values: np.ndarray, grids: dict[int, TimeGrid] | None = None
-    ) -> tuple[np.ndarray, dict[int, TimeGrid]]:
-        """The rates, and the grids that gave them, by the identity of their nodes."""
-        log_factors, horizon, grids = self.log_factors.copy(), self.mechanism.horizon, grids or {}
+        self, nodes: list[Nodes], values: np.ndarray, grids: dict[Nodes, TimeGrid] | None = None
+    ) -> tuple[np.ndarray, dict[Nodes, TimeGrid]]:
+        """The rates, and the grids that gave them. Most rates hold among the same nodes."""
+        log_factors, horizon = self.log_factors.copy(), self.mechanism.horizon
         log_factors[self.free] = values
         process = make_process(self.mechanism, self.effects, log_factors, self.multiplied)
-
-        def shares_among(rule: Nodes) -> Shares:
-            if id(rule) not in grids:
-                grids[id(rule)] = grid_for(process, rule, horizon, censored=True)
-            return shares(process, rule, grids[id(rule)], horizon)
-
-        found = _each_once(shares_among, nodes)
-        rates = [getattr(own, key) for own, (key, _) in zip(found, self.stated, strict=True)]
+        grids = grids or {rule: grid_for(process, rule, horizon, censored=True) for rule in set(nodes)}
+        found = {rule: shares(process, rule, grid, horizon) for rule, grid in grids.items()}
+        rates = [getattr(found[rule], key) for rule, (key, _) in zip(nodes, self.stated, strict=True)]
         return np.array(
             [rate[k] if np.ndim(rate) else rate for k, rate in zip(self.free, rates, strict=True)]
         ), grids
@@ -151,9 +147,3 @@ class _Equations:
             if not shrinkage < 0.3:
                 self.jacobian = None
         return log_factors, achieved
-
-
-def _each_once[T](work: Callable[[Nodes], T], nodes: list[Nodes]) -> list[T]:
-    """Most rates hold among the same subjects."""
-    found = {key: work(rule) for key, rule in {id(rule): rule for rule in nodes}.items()}
-    return [found[id(rule)] for rule in nodes]

@@ -177,10 +177,13 @@ class StatedMechanism(SurvivalSource):
             name for key, e in self.covariates.items() if not isinstance(e, Noise) for name in e.names(key)
         ]
 
+    @property
+    def _counts_all_follow_up(self) -> bool:
+        return self.is_trial or super()._counts_all_follow_up
+
     def observe(self, sample: Sample) -> dict[str, float]:
         seen = super().observe(sample)
         if self.is_trial:  # a sample does not tell dropout from the end of the trial
-            seen |= self._observe_all_follow_up(sample)
             del seen["follow_up_lost"]
         if self.stop_at_events:
             seen["enrolled"] = float(len(sample))

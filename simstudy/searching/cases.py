@@ -1,5 +1,6 @@
 """The searches that a question sets off, and the scenarios that they ask for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -42,6 +43,7 @@ class Cases:
         # A curve's interval needs independent points.
         study = compiled.study.model_copy(update={"common_random_numbers": False})
         self.question, self._stated = question, replace(compiled, study=study)
+        self.folder = study.folder
         self._design = design_of(*map(as_given, (study.factors, study.scenarios, study.exclude)))
         is_whole = self._check_factor()
         self._compiler = Compiler(study, self._design, [*(compiled.measures or ()), question.measure])
@@ -105,7 +107,7 @@ class Cases:
     def _whole(self, others: dict[str, Level], level: float) -> Scenario:
         factor = self.question.factor
         self._design.values[factor][level] = level
-        with files_relative_to(self._stated.study.folder):
+        with files_relative_to(self.folder):
             scenario = self._compiler.scenario(others | {factor: level})
         return (
             scenario
@@ -134,24 +136,13 @@ class Cases:
         return is_whole
 
     def _chosen(self, scenarios: list[Scenario]) -> set[Pair]:
-        question, variants = self.question, self._compiler.variants
+        question = self.question
         pairs = list(dict.fromkeys(pair for scenario in scenarios for pair in scenario.pairs))
-        for place, (what, asked) in enumerate(
-            {"estimand": question.estimands, "method": question.methods}.items()
-        ):
-            names = {pair: (pair[place], variants[pair[place]].family) for pair in pairs}
-            known = dict.fromkeys(name for both in names.values() for name in both)
-            for name in set(asked) - known.keys():
-                raise InputError(
-                    unknown(
-                        f"method of {', '.join(question.estimands)}"
-                        if place and question.estimands
-                        else what,
-                        name,
-                        known,
-                    )
-                )
-            pairs = [pair for pair in pairs if not asked or set(asked) & set(names[pair])]
+        estimands = self._named("estimand", question.estimands, [name for name, _ in pairs])
+        pairs = [pair for pair in pairs if pair[0] in estimands]
+        what = f"method of {', '.join(question.estimands)}" if question.estimands else "method"
+        methods = self._named(what, question.methods, [name for _, name in pairs])
+        pairs = [pair for pair in pairs if pair[1] in methods]
         posed = {name: one for scenario in scenarios for name, one in scenario.posed_estimands.items()}
         measures = {name: measures_of(posed[name], self._stated) for name, _ in pairs}
         for name in measures if question.estimands else ():
@@ -161,3 +152,12 @@ class Cases:
         if not (chosen := {pair for pair in pairs if question.measure in measures[pair[0]]}):
             raise InputError(unknown("measure", question.measure, dict.fromkeys(sum(measures.values(), []))))
         return chosen
+
+    def _named(self, what: str, asked: Sequence[str], names: list[str]) -> set[str]:
+        """Those that are asked for, themselves or by their family; all if none is."""
+        spellings = {name: (name, self._compiler.variants[name].family) for name in names}
+        known = dict.fromkeys(spelling for both in spellings.values() for spelling in both)
+        for name in asked:
+            if name not in known:
+                raise InputError(unknown(what, name, known))
+        return {name for name, both in spellings.items() if not asked or set(asked) & set(both)}

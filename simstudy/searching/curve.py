@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.searching.axis import Axis
+from simstudy.survival.normal import critical_value
 
-Z = 1.959963984540054
+Z = critical_value(0.95)
 _WINDOW = 2.5  # times the distance to the farther end of the bracket
 # A parabola may miss a point by a share of its distance from the target, which grows far from the crossing.
 _TRUST, _CUBE = 0.05, 0.5

@@ -1,6 +1,6 @@
 """The figures of a solution."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -53,13 +53,13 @@ def frontier(cases: Cases, outline: Outline) -> Figure:
     def draw(ax: Axes, own: list[Case], looks: dict[str, Look]) -> None:
         for method, look in looks.items():
             found = sorted(
-                (place[case.others[across]], *answer[1:], answer.status)
+                (place[case.others[across]], answer.level, answer.lower, answer.upper)
                 for case in own
                 if case.pair[1] == method
                 for answer in case.search.answers()
             )
             if found:
-                x, level, lower, upper = np.array([row[:4] for row in found], float).T
+                x, level, lower, upper = np.array(found, float).T
                 is_line = numeric and len(set(x)) == len(x)
                 ax.errorbar(
                     x, level, [level - lower, upper - level], **(look.both() if is_line else look.points())
@@ -88,7 +88,7 @@ def _figure(
 ) -> Figure:
     """A panel for each estimand and each combination of the factors `by`."""
     labels, groups = _labels(outline), dict[str, list[Case]]()
-    estimands, methods = (_distinct(case.pair[place] for case in cases.all) for place in (0, 1))
+    estimands, methods = (dict.fromkeys(case.pair[place] for case in cases.all) for place in (0, 1))
     for case in cases.all:
         parts = [labels.name(case.pair[0])] * (len(estimands) > 1) + [
             labels.levels({name: case.others[name] for name in by})
@@ -97,7 +97,7 @@ def _figure(
     figure, axes = panels(
         min(len(groups), _MOST_PANELS), 2.3 if len(groups) < 5 else 1.7, sharey=len(estimands) == 1
     )
-    looks = method_looks(_distinct([*outline.methods, *methods]), outline.study["methods"])
+    looks = method_looks(outline.methods, outline.study["methods"])
     for ax, (text, own) in zip(axes, groups.items(), strict=False):
         draw(ax, own, {name: looks[name] for name in methods})
         title(ax, text)
@@ -121,7 +121,3 @@ def _curve(ax: Axes, search: Search, look: Look) -> None:
         ax.axvspan(answer.lower, answer.upper, color=look.color, alpha=0.2, linewidth=0)
         ax.axvline(answer.level, color=look.color, linewidth=0.5)
     ax.plot(levels, joined, color=look.color, linewidth=0.5, linestyle=":")
-
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(names))

@@ -43,10 +43,11 @@ class Rounds:
 
     def run(self, store: Store, display: Progress, retry: bool) -> None:
         self._store, self._display, self._retry = store, display, retry
-        self._inputs = inputs = FileVersions(store, self._cases.compiled([]).study.folder)
+        self._inputs = inputs = FileVersions(store, self._cases.folder)
         plan = self._plan(self._orders)
         with Pool(self._where, plan.run_context(), display.waiting) as pool:
             plan = trusted_plan(plan, pool, store, inputs, display)
+            plan.set_replicates([order.replicates for order in self._orders])  # it may be a new plan
             self._compute(plan, pool, is_first=True)
             self.cautions = plan.outline.cautions
             while self._next(pool):
@@ -82,7 +83,6 @@ class Rounds:
         return bool(wanted)
 
     def _compute(self, plan: Plan, pool: Pool, is_first: bool) -> None:
-        plan.set_replicates([order.replicates for order in self._orders])
         sweep = Sweep(self._store, self._inputs, lambda series: False, self._retry)
         for series in plan.series.values():
             sweep.add(series)
@@ -105,14 +105,13 @@ class Rounds:
         if fits is None or fits.summary == "metrics" and name not in measure_names(fits, outline):
             return Point(nan, nan, 0, count)
         found = measured(name, fits, outline.performance.mcse == "jackknife", outline)
-        if (
-            name == "instability" and found.n_used > 1
-        ):  # distances from a mean of few replicates are too short
+        # Distances from a mean of few replicates are too short.
+        if name == "instability" and found.n_used > 1:
             found = found._replace(value=found.value / (1 - 1 / found.n_used) ** 0.5)
         notes = Notes(outline, {place: Usage.of(fits)})
-        is_size = name == "rejection" and notes.rate_at(place) == "size"
-        said = [notes.on_pair(place), "the null hypothesis holds, so this is a size" * is_size]
-        said += ["the interval leaves out the error of the fixed test sample"] * (
-            "predictions" in fits.values
-        )
+        said = [notes.on_pair(place)]
+        if name == "rejection" and notes.rate_at(place) == "size":
+            said.append("the null hypothesis holds, so this is a size")
+        if "predictions" in fits.values:
+            said.append("the interval leaves out the error of the fixed test sample")
         return Point(*found, count, "; ".join(filter(None, said)))

@@ -1,7 +1,6 @@
 """What `solve` returns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,7 +38,8 @@ class Solution:
             case.keys
             | {"level": answer.level, "lower": answer.lower, "upper": answer.upper, "status": answer.status}
             | {"replicates": case.search.replicates, "value_note": self._note(case, answer)}
-            for case, answer in self._answers
+            for case in self.cases.all
+            for answer in case.search.answers()
         )
         is_whole = self.cases.all[0].search.axis.is_whole
         return table.astype(dict.fromkeys(["level", "lower", "upper"], "Int64")) if is_whole else table
@@ -71,10 +71,6 @@ class Solution:
         from simstudy.searching.figures import frontier
 
         return frontier(self.cases, self.outline)
-
-    @cached_property
-    def _answers(self) -> list[tuple[Case, Answer]]:
-        return [(case, answer) for case in self.cases.all for answer in case.search.answers()]
 
     def _note(self, case: Case, answer: Answer) -> str:
         return "; ".join(prose.remarks(self.cases.question, case, answer, self.outline))

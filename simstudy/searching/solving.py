@@ -113,15 +113,16 @@ def solve(
         outline.cautions, outline.versions = rounds.cautions, {"simstudy": simstudy.__version__}
         solution = Solution(folder, cases, outline)
         display.stage("Writing the results")
-        write_files(store, _files(solution, report), digest(solution.protocol()), "solve")
+        protocol = solution.protocol()
+        write_files(store, _files(solution, protocol, report), digest(protocol), "solve")
     return solution
 
 
-def _files(solution: Solution, report: bool) -> Iterator[tuple[str, Writer]]:
+def _files(solution: Solution, protocol: str, report: bool) -> Iterator[tuple[str, Writer]]:
     writers = (
         partial(write_table, solution.table()),
         partial(write_table, solution.points()),
-        writer_of(solution.protocol().encode()),
+        writer_of(protocol.encode()),
     )
     yield from zip(_TEXTS, writers, strict=True)
     if report:

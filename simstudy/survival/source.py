@@ -149,7 +149,11 @@ class SurvivalSource(Source):
         seen |= {"censoring_share": float(lost) / len(sample), "at_risk": float(at_risk)}
         if sample.outcome.entry is not None:
             seen["at_risk"] -= np.count_nonzero(sample.outcome.entry >= self.horizon)
-        return seen | self._observe_all_follow_up(sample) if self.end > self.horizon else seen
+        return seen | self._observe_all_follow_up(sample) if self._counts_all_follow_up else seen
+
+    @property
+    def _counts_all_follow_up(self) -> bool:
+        return self.end > self.horizon
 
     def _observe_all_follow_up(self, sample: Sample) -> dict[str, float]:
         censored, *events = np.bincount(sample.event, minlength=len(self.cause_names) + 1).tolist()
