@@ -64,6 +64,7 @@ __getattr__, __dir__ = lazy_names(
         "BinomialRegression": "models.binomial:BinomialRegression",
         "IPCW": "models.ipcw:IPCW",
         "PseudoValue": "models.pseudo_value:PseudoValue",
+        "Boosting": "models.boosting:Boosting",
         "Forest": "models.forest:Forest",
         "Tree": "models.forest:Tree",
         "keeping_patients": "survival.withheld:keeping_patients",

@@ -26,6 +26,7 @@ from simstudy.metrics.scoring import compare as compare
 from simstudy.metrics.scoring import score as score
 from simstudy.models import workflow as workflow
 from simstudy.models.binomial import BinomialRegression as BinomialRegression
+from simstudy.models.boosting import Boosting as Boosting
 from simstudy.models.forest import Forest as Forest
 from simstudy.models.forest import Tree as Tree
 from simstudy.models.ipcw import IPCW as IPCW
@@ -72,4 +73,4 @@ from simstudy.survival.source import SurvivalSource as SurvivalSource
 from simstudy.survival.withheld import keeping_patients as keeping_patients
 
 __version__: str
-__all__ = ['BinomialRegression', 'Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'Solution', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'impute', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pool', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'solve', 'summarize', 'tables', 'treatment_effect', 'validate', 'workflow', 'write_report']
+__all__ = ['BinomialRegression', 'Boosting', 'Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'Solution', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'impute', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pool', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'solve', 'summarize', 'tables', 'treatment_effect', 'validate', 'workflow', 'write_report']

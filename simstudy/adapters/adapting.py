@@ -7,6 +7,7 @@ from sklearn import clone
 from sklearn.pipeline import Pipeline
 
 from simstudy.adapters.estimators import grid_of, is_maker, library_of, parameters, parts, predicts
+from simstudy.adapters.hazardous import Hazardous
 from simstudy.adapters.lifelines import adapter_for
 from simstudy.adapters.scikit_survival import ScikitSurvival
 from simstudy.core.errors import InputError
@@ -19,12 +20,12 @@ def adapt(model: Any, cause: int | None = None, **fit_params: Any) -> Any:
     Parameters
     ----------
     model
-        One of ours, a lifelines fitter, a scikit-survival estimator, a Pipeline or search that ends in one,
-        or a class or function that makes one without arguments. Its parameters keep their names.
+        One of ours, a lifelines fitter, a scikit-survival or hazardous estimator, a Pipeline or search that
+        ends in one, or a class or function that makes one without arguments. Its parameters keep their names.
     cause
         The event code of interest; by default the model's own, else 1.
     **fit_params
-        For the `fit` of a lifelines or scikit-survival model.
+        For the `fit` of another library's model.
 
     Returns
     -------
@@ -46,13 +47,15 @@ def adapt(model: Any, cause: int | None = None, **fit_params: Any) -> Any:
         return adapter_for(model)(
             deepcopy(model), check_cause(1 if cause is None else cause), fit_params or None
         )
-    if "sksurv" in library_of(model):
-        return ScikitSurvival(clone(model), check_cause(1 if cause is None else cause), fit_params or None)
+    for library, adapter in (("sksurv", ScikitSurvival), ("hazardous", Hazardous)):
+        if library in library_of(model):
+            return adapter(clone(model), check_cause(1 if cause is None else cause), fit_params or None)
     name = type(model).__name__
     if not predicts(type(model)):
         raise InputError(
             f"found a {name}; allowed: a model with predict_risk(X, times) or predict_ranking(X), "
-            "or one from lifelines or scikit-survival. A classifier goes in IPCW, a regressor in PseudoValue."
+            "or one from lifelines, scikit-survival or hazardous. "
+            "A classifier goes in IPCW, a regressor in PseudoValue."
         )
     if fit_params:
         raise InputError(f"{name} takes no fit_params; found {', '.join(fit_params)}")

@@ -46,7 +46,8 @@ class Adapter(BaseEstimator):
 
     def adopt(self, model: Any, outcome: Outcome) -> Self:
         """Takes the library's model that is, or is about to be, fitted to this outcome."""
-        self.model_, self.follow_up_ = model, outcome.sets.follow_up(self.cause)
+        only = self.cause if self.capabilities.net else None
+        self.model_, self.follow_up_ = model, outcome.sets.follow_up(only)
         return self
 
     def _checked(self, y: Any) -> Outcome:

@@ -76,7 +76,7 @@ def as_predictor(fitted: Any, sample: Sample, cause: int) -> Predictor:
     """From whatever the user has fitted to `sample`. It gets a DataFrame if it was fitted to one."""
     if isinstance(fitted, Predictor):
         return fitted
-    libraries = set() if predicts(fitted) else library_of(fitted) & {"lifelines", "sksurv"}
+    libraries = set() if predicts(fitted) else library_of(fitted) & {"lifelines", "sksurv", "hazardous"}
     names = getattr(fitted, "feature_names_in_", None)
     inputs = _as_array if names is None and "lifelines" not in libraries else _as_table(names)
     if libraries:

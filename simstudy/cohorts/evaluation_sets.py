@@ -13,8 +13,8 @@ from simstudy.cohorts.settings import Settings
 from simstudy.core.errors import InputError
 from simstudy.core.seeds import Streams
 from simstudy.evaluation.predictions import Predictions
-from simstudy.evaluation.splits import Split, k_folds, random_split
 from simstudy.evaluation.subjects import Subjects
+from simstudy.survival.splits import Split, k_folds, random_split
 
 APPARENT, AVERAGED, CROSS_VALIDATED = "apparent", "bootstrap-averaged", "cross-validated"
 SPLIT, EXTERNAL, LEFT_OUT = "split", "external", "left-out"

@@ -23,12 +23,12 @@ from simstudy.core.protocols import (
     Source,
 )
 from simstudy.evaluation.predictions import Predictions
-from simstudy.evaluation.splits import bootstrap_rows
 from simstudy.evaluation.steps import HeldOut, Refitter, Resample, Rescored, pooled
 from simstudy.evaluation.subjects import Subjects
 from simstudy.metrics.catalog import Metric, MetricChoice, find_metric, resolved
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.sample import Sample
+from simstudy.survival.splits import bootstrap_rows
 
 
 @dataclass

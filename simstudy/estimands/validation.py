@@ -13,7 +13,6 @@ from simstudy.core.outline import Fraction
 from simstudy.core.protocols import Fit, Record, Replicate, ScenarioContext, Truth, estimate_record
 from simstudy.estimands.base import AtTimes
 from simstudy.estimands.held_out import HeldOut, PosedHeldOut, TestSize
-from simstudy.evaluation.splits import Procedure, Scheme
 from simstudy.metrics.catalog import (
     POISSON_METRICS,
     TRUE_METRICS,
@@ -24,6 +23,7 @@ from simstudy.metrics.catalog import (
     resolved,
 )
 from simstudy.survival.risk_model import Predictor
+from simstudy.survival.splits import Procedure, Scheme
 
 if TYPE_CHECKING:
     from simstudy.estimands.new_subjects import NewSubjects

@@ -11,7 +11,6 @@ from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import Method, Replicate
 from simstudy.evaluation.predictions import Predictions
-from simstudy.evaluation.splits import Procedure, Split, bootstrap_rows, k_folds, random_split
 from simstudy.evaluation.steps import (
     LEAST_FOR_INTERVALS,
     HeldOut,
@@ -26,6 +25,7 @@ from simstudy.evaluation.steps import (
 from simstudy.evaluation.subjects import Subjects
 from simstudy.metrics.catalog import Metric
 from simstudy.survival.risk_model import Predictor
+from simstudy.survival.splits import Procedure, Split, bootstrap_rows, k_folds, random_split
 
 
 class _Refit(NamedTuple):

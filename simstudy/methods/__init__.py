@@ -25,8 +25,9 @@ METHODS = Kinds(
         # Learners
         "ipcw": "methods.learners:IPCW",
         "pseudo_value": "methods.learners:PseudoValue",
-        "forest": "methods.learners:Forest",
-        "tree": "methods.learners:Tree",
+        "boosting": "methods.trees:Boosting",
+        "forest": "methods.trees:Forest",
+        "tree": "methods.trees:Tree",
         "model": "methods.learners:Model",
         # The user's own
         "python": "methods.python:Python",

@@ -1,8 +1,8 @@
-"""Machine-learning methods: trees, classifiers with censoring weights, pseudo-values, and any estimator."""
+"""Machine-learning methods: classifiers with censoring weights, pseudo-values, and any estimator."""
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -28,7 +28,6 @@ from simstudy.survival.risk_model import Capabilities, RiskModel
 from simstudy.survival.source import SurvivalSource
 from simstudy.survival.terms.compiling import parse_term
 from simstudy.survival.terms.matrix import fixed_coefficients
-from simstudy.survival.trees.settings import ForestSettings, TreeSettings
 
 _WEIGHTINGS = {
     "sample_weight": "inverse probability of censoring weights",
@@ -36,63 +35,6 @@ _WEIGHTINGS = {
     "drop": "the censored subjects dropped",
     "ignore": "the censored subjects taken as event-free",
 }
-
-
-class Tree(Learner, TreeSettings):
-    """A survival tree for competing risks."""
-
-    kind = "tree"
-    supports = support.TREES.fields
-    settings: ClassVar[type[TreeSettings]] = TreeSettings
-
-    @property
-    def is_native(self) -> bool:
-        return self.workflow is None
-
-    def native(self, inputs: DesignMatrix, cause: int, time: float, seed: int) -> RiskModel:
-        from simstudy.survival.trees.forest import GrownForest
-
-        return GrownForest(inputs.sample.outcome, inputs.X, cause, self, seed)
-
-    def native_traits(self) -> Traits:
-        return Traits(Capabilities(net=self.competing == "censor"))
-
-    def estimator(self, context: Context) -> Any:
-        from simstudy.models import forest
-
-        options = {name: getattr(self, name) for name in self.settings.model_fields}
-        return (forest.Forest if isinstance(self, Forest) else forest.Tree)(context("cause"), **options)
-
-    def check_data(self, source: SurvivalSource) -> None:
-        super().check_data(source)
-        if self.formula is None:
-            self.features_tried(len(source.columns.positions(*self.variables(source.columns))))
-
-    def describe(self) -> str:
-        what = (
-            f"a random survival forest of {self.n_estimators} trees"
-            if isinstance(self, Forest)
-            else "a survival tree"
-        )
-        splits = f"log-rank splits on the {self.criterion.replace('_', '-')} hazard and Aalen-Johansen"
-        if self.competing == "censor":
-            splits = "competing events censored, log-rank splits and Kaplan-Meier"
-        shown = self.settings.model_fields.keys() - {
-            "n_estimators",
-            "min_samples_leaf",
-            "criterion",
-            "competing",
-        }
-        others = phrase({name: value for name, value in self.stated().items() if name in shown})
-        leaves = f"leaves of at least {self.min_samples_leaf} subjects" + (f" ({others})" if others else "")
-        return f"{what} with {splits} {leaves}{self.conditions()}"
-
-
-class Forest(ForestSettings, Tree):
-    """A random survival forest for competing risks."""
-
-    kind = "forest"
-    settings = ForestSettings
 
 
 class IPCW(Learner, IPCWSettings):

@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 
 from simstudy.adapters.estimators import has_pipeline, takes_missing
 from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError
+from simstudy.core.spec import Spec
 from simstudy.models.settings import CensoringSettings, columns_named
 from simstudy.survival.checks import (
     as_matrix,
@@ -23,6 +24,11 @@ from simstudy.survival.checks import (
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.risk_model import Capabilities
 from simstudy.survival.weights import CensoringCovariates
+
+
+def seed_from(random_state: Any) -> int:
+    """From any of scikit-learn's forms."""
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 class SurvivalModel(BaseEstimator):
@@ -119,6 +125,10 @@ class SurvivalModel(BaseEstimator):
         found = CensoringCovariates(matrix[:, kept], [self.names_[j] for j in kept])
         require_finite(*found)
         return found
+
+    def _options[Settings: Spec](self, settings: type[Settings]) -> Settings:
+        """Its parameters of these names, checked as a study's are."""
+        return settings(**{name: getattr(self, name) for name in settings.model_fields})
 
     def _terms(self) -> dict[Any, range]:
         """For each column of X, its coded columns."""

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.utils import check_random_state
 
-from simstudy.models.base import SurvivalModel
+from simstudy.models.base import SurvivalModel, seed_from
 from simstudy.survival.checks import check_horizon
 from simstudy.survival.risk_model import Capabilities
 from simstudy.survival.trees.forest import GrownForest
@@ -30,13 +29,13 @@ class _Trees(SurvivalModel):
 
     def check_options(self) -> TreeSettings:
         """Raises `InputError` for what is wrong whatever the data."""
-        return self._settings(**{name: getattr(self, name) for name in self._settings.model_fields})
+        return self._options(self._settings)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself."""
         settings = self.check_options()
         X, outcome = self._fit_inputs(X, y, sample_weight)
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        seed = seed_from(self.random_state)
         self.fit_ = GrownForest(outcome, X, self.cause, settings, seed, effective_n_jobs(self.n_jobs))
         return self
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.core.errors import InputError
 from simstudy.models.base import SurvivalModel
+from simstudy.models.penalised import Alpha, Penalisable
 from simstudy.survival.cause_specific import CauseSpecificFit
 from simstudy.survival.checks import censoring_codes, require_same_index
 from simstudy.survival.cox import CoxFit, Ties
@@ -81,7 +82,7 @@ class _Proportional(_Regression):
         return self._fitted.linear_predictor(self._inputs(X))
 
 
-class _Semiparametric(_Proportional):
+class _Semiparametric(_Proportional, Penalisable):
     def schoenfeld(self, scaled: bool = False) -> "pd.DataFrame":
         """Residuals by event time. Scaled, they scatter around the coefficient at that time."""
         import pandas as pd
@@ -117,6 +118,17 @@ class Cox(_Semiparametric):
         The event code of interest.
     ties
         "efron" or "breslow": how tied event times enter the partial likelihood.
+    alpha
+        The strength of an elastic-net penalty, which is glmnet's lambda; 0 for none. "cv", "cv_1se" and "bic"
+        choose it from the data. A penalised fit has no standard errors.
+    l1_ratio
+        The lasso's share of the penalty, which is glmnet's alpha; 0 gives ridge regression.
+    unpenalised
+        Covariates that the penalty spares.
+    folds
+        Of the cross-validation.
+    random_state
+        A seed, as in scikit-learn, for the folds.
 
     Attributes
     ----------
@@ -134,9 +146,24 @@ class Cox(_Semiparametric):
 
     _is_net = True
 
-    def __init__(self, cause: int = 1, ties: Ties = "efron") -> None:
+    def __init__(
+        self,
+        cause: int = 1,
+        ties: Ties = "efron",
+        *,
+        alpha: Alpha = 0.0,
+        l1_ratio: float = 1.0,
+        unpenalised: Sequence[str] = (),
+        folds: int = 10,
+        random_state: Any = 0,
+    ) -> None:
         self.cause = cause
         self.ties = ties
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.unpenalised = unpenalised
+        self.folds = folds
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself.
@@ -144,7 +171,7 @@ class Cox(_Semiparametric):
         `sample_weight` stands for the outcome's `weights`.
         """
         X, outcome = self._fit_inputs(X, y, sample_weight)
-        self.fit_ = CoxFit(outcome, X, self.cause, self.ties, self.names_)
+        self.fit_ = CoxFit(outcome, X, self.cause, self.ties, self.names_, self._penalty())
         return self
 
 
@@ -162,6 +189,17 @@ class FineGray(_Semiparametric):
         The model of censoring: "km", or "cox" on covariates.
     censoring_covariates
         The columns of that Cox model; by default all.
+    alpha
+        The strength of an elastic-net penalty, which is glmnet's lambda; 0 for none. "cv", "cv_1se" and "bic"
+        choose it from the data. A penalised fit has no standard errors.
+    l1_ratio
+        The lasso's share of the penalty, which is glmnet's alpha; 0 gives ridge regression.
+    unpenalised
+        Covariates that the penalty spares.
+    folds
+        Of the cross-validation.
+    random_state
+        A seed, as in scikit-learn, for the folds.
 
     Attributes
     ----------
@@ -177,11 +215,25 @@ class FineGray(_Semiparametric):
     """
 
     def __init__(
-        self, cause: int = 1, *, censoring: str = "km", censoring_covariates: Sequence[str] | None = None
+        self,
+        cause: int = 1,
+        *,
+        censoring: str = "km",
+        censoring_covariates: Sequence[str] | None = None,
+        alpha: Alpha = 0.0,
+        l1_ratio: float = 1.0,
+        unpenalised: Sequence[str] = (),
+        folds: int = 10,
+        random_state: Any = 0,
     ) -> None:
         self.cause = cause
         self.censoring = censoring
         self.censoring_covariates = censoring_covariates
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.unpenalised = unpenalised
+        self.folds = folds
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, censoring_groups: Any = None, sample_weight: Any = None) -> Self:
         """`censoring_groups` holds a label for each row; censoring is then estimated within each group."""
@@ -190,15 +242,17 @@ class FineGray(_Semiparametric):
         groups = censoring_codes(censoring_groups, len(X))
         covariates = self._censoring_covariates(X, self.censoring, self.censoring_covariates)
         if covariates is None:
-            self.fit_ = FineGrayFit(outcome, X, self.cause, groups, self.names_)
+            self.fit_ = FineGrayFit(outcome, X, self.cause, groups, self.names_, self._penalty())
         elif groups is None:
-            self.fit_ = CoxWeightedFineGrayFit(outcome, X, covariates, self.cause, self.names_)
+            self.fit_ = CoxWeightedFineGrayFit(
+                outcome, X, covariates, self.cause, self.names_, self._penalty()
+            )
         else:
             raise InputError('give censoring_groups or censoring="cox", not both')
         return self
 
 
-class CauseSpecificCox(_Regression):
+class CauseSpecificCox(_Regression, Penalisable):
     """A Cox model for each cause, combined into the cumulative incidence of one. It is used as `Cox` is.
 
     Parameters
@@ -207,6 +261,17 @@ class CauseSpecificCox(_Regression):
         The event code of interest.
     ties
         "efron" or "breslow": how tied event times enter the partial likelihood.
+    alpha
+        The strength of an elastic-net penalty, which is glmnet's lambda; 0 for none. "cv", "cv_1se" and "bic"
+        choose it from the data. A penalised fit has no standard errors.
+    l1_ratio
+        The lasso's share of the penalty, which is glmnet's alpha; 0 gives ridge regression.
+    unpenalised
+        Covariates that the penalty spares.
+    folds
+        Of the cross-validation.
+    random_state
+        A seed, as in scikit-learn, for the folds.
 
     Attributes
     ----------
@@ -214,9 +279,24 @@ class CauseSpecificCox(_Regression):
         Those of `cause`. `summary()` has every cause's.
     """
 
-    def __init__(self, cause: int = 1, ties: Ties = "breslow") -> None:
+    def __init__(
+        self,
+        cause: int = 1,
+        ties: Ties = "breslow",
+        *,
+        alpha: Alpha = 0.0,
+        l1_ratio: float = 1.0,
+        unpenalised: Sequence[str] = (),
+        folds: int = 10,
+        random_state: Any = 0,
+    ) -> None:
         self.cause = cause
         self.ties = ties
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.unpenalised = unpenalised
+        self.folds = folds
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself.
@@ -224,7 +304,7 @@ class CauseSpecificCox(_Regression):
         `sample_weight` stands for the outcome's `weights`.
         """
         X, outcome = self._fit_inputs(X, y, sample_weight)
-        self.fit_ = CauseSpecificFit(outcome, X, self.cause, self.ties, self.names_)
+        self.fit_ = CauseSpecificFit(outcome, X, self.cause, self.ties, self.names_, self._penalty())
         return self
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":

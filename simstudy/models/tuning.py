@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, GridSearchCV
 
 from simstudy.core.errors import NotEstimable
-from simstudy.evaluation.splits import k_folds
 from simstudy.survival.outcome import Outcome
+from simstudy.survival.splits import k_folds
 
 
 class CaseFolds(BaseCrossValidator):

@@ -23,6 +23,7 @@ from simstudy.survival.jit import kernel
 from simstudy.survival.normal import critical_value
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.paths import follow
+from simstudy.survival.penalised import Penalty
 from simstudy.survival.proportional import ColumnNames
 from simstudy.survival.risk_model import Capabilities, RiskModel
 from simstudy.survival.risk_sets import ratio
@@ -37,14 +38,20 @@ class CauseSpecificFit(RiskModel):
     capabilities = Capabilities(net=False)
 
     def __init__(
-        self, outcome: Outcome, X: Any, cause: int = 1, ties: Ties = "breslow", names: ColumnNames = None
+        self,
+        outcome: Outcome,
+        X: Any,
+        cause: int = 1,
+        ties: Ties = "breslow",
+        names: ColumnNames = None,
+        penalty: Penalty | None = None,
     ) -> None:
         support.CAUSE_SPECIFIC_COX.check(outcome.fields)
-        self.cause, self.fits = cause, {cause: CoxFit(outcome, X, cause, ties, names)}
+        self.cause, self.fits = cause, {cause: CoxFit(outcome, X, cause, ties, names, penalty)}
         sets, self.strata = outcome.sets, self.fits[cause].strata
         for other in sets.causes:
             try:
-                self.fits[other] = self.fits.get(other) or CoxFit(outcome, X, other, ties, names)
+                self.fits[other] = self.fits.get(other) or CoxFit(outcome, X, other, ties, names, penalty)
             except (NotEstimable, NotConverged) as error:
                 raise type(error)(f"in the model of competing cause {other}: {error}") from None
         self._follow_up = [sets.follow_up(None, stratum) for stratum in range(len(self.strata))]
@@ -78,6 +85,8 @@ class CauseSpecificFit(RiskModel):
     def risk_at(self, x: Any, time: float, level: float = 0.95, stratum: Any = None) -> Estimate:
         """One subject's risk. Its SE is the infinitesimal jackknife, as Aalen-Johansen's is."""
         risk, x = self.predict_risk([x], time, stratum)[0, 0], np.asarray(x, np.float64)
+        if self.fits[self.cause].is_penalised:
+            return Estimate(risk)
         code, relative = self.strata.code(stratum), self.relative_hazards([x])
         own, slopes = slice(*self._starts[code : code + 2]), np.zeros(self._jumps.shape)
         paths = follow(

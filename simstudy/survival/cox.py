@@ -10,6 +10,7 @@ from simstudy.survival.comparisons import Arrangement, arrange
 from simstudy.survival.likelihood import Comparisons, tie_means
 from simstudy.survival.likelihood_fit import LikelihoodFit
 from simstudy.survival.outcome import Outcome
+from simstudy.survival.penalised import PenalisedSolution, Penalty
 from simstudy.survival.proportional import ColumnNames, Solution, design, require_cases
 from simstudy.survival.risk_model import Capabilities
 from simstudy.survival.risk_sets import FollowUp
@@ -28,12 +29,18 @@ class CoxFit(LikelihoodFit):
     capabilities = Capabilities(net=True, hazards=True)
 
     def __init__(
-        self, outcome: Outcome, X: Any, cause: int = 1, ties: Ties = "efron", names: ColumnNames = None
+        self,
+        outcome: Outcome,
+        X: Any,
+        cause: int = 1,
+        ties: Ties = "efron",
+        names: ColumnNames = None,
+        penalty: Penalty | None = None,
     ) -> None:
         support.COX.check(outcome.fields)
         if ties not in ("efron", "breslow"):
             raise InputError(unknown("ties", ties, ("efron", "breslow")))
-        self._solve(X, self._arrange(outcome, cause, ties).comparisons, names)
+        self._solve(X, self._arrange(outcome, cause, ties).comparisons, names, penalty)
 
     def __getstate__(self) -> dict[str, Any]:
         follow_up = {code: self.follow_up(code) for code in range(len(self.strata))}
@@ -84,13 +91,17 @@ class CoxFit(LikelihoodFit):
         self._follow_up: dict[int, FollowUp] = {}
         return arranged
 
-    def _solve(self, X: Any, comparisons: Comparisons, names: ColumnNames) -> None:
+    def _solve(self, X: Any, comparisons: Comparisons, names: ColumnNames, penalty: Penalty | None) -> None:
         outcome, offset = self.outcome, None
         X, self.names = design(X, len(comparisons.rows), names)
         if outcome.weights is not None:
             with np.errstate(divide="ignore"):
                 offset = np.log(outcome.relative_weights)[comparisons.rows.view(np.int64)]
-        self.solution = fit = Solution(X, comparisons, self.names, offset)
+        if penalty is None:
+            self.solution = fit = Solution(X, comparisons, self.names, offset)
+        else:
+            self.solution = fit = PenalisedSolution(X, comparisons, self.names, outcome, penalty)
+            self.is_penalised = True
         if outcome.entry is not None:
             fit.require_digits()
         self.coef, self.centre = fit.beta / fit.scale, fit.centre

@@ -9,6 +9,7 @@ from simstudy.survival.cox import CoxFit
 from simstudy.survival.jit import kernel
 from simstudy.survival.likelihood import Carried, Comparisons
 from simstudy.survival.outcome import Outcome
+from simstudy.survival.penalised import Penalty
 from simstudy.survival.proportional import ColumnNames
 from simstudy.survival.risk_model import Capabilities
 from simstudy.survival.risk_sets import RiskSets
@@ -46,6 +47,7 @@ class FineGrayFit(SubdistributionFit):
         cause: int = 1,
         groups: np.ndarray | None = None,
         names: ColumnNames = None,
+        penalty: Penalty | None = None,
     ) -> None:
         support.FINE_GRAY.check(outcome.fields)
         comparisons, self._places, _ = self._arrange(outcome, cause, "breslow")
@@ -53,7 +55,7 @@ class FineGrayFit(SubdistributionFit):
         each = [sets] if groups is None else [sets.among(groups == code) for code in np.unique(groups)]
         self._groups = [(own, self._competing(own, bounds)) for own in each]
         carried = Carried.joined([comparisons.carried, *[kept for _, kept in self._groups]])
-        self._solve(X, Comparisons._make([*comparisons[:-1], carried]), names)
+        self._solve(X, Comparisons._make([*comparisons[:-1], carried]), names, penalty)
 
     def _competing(self, sets: RiskSets, bounds: np.ndarray) -> Carried:
         chance = sets.observed_share() if sets.has_entry else sets.product_limit(sets.censored, sets.at_risk)

@@ -15,6 +15,7 @@ from simstudy.survival.cox import CoxFit
 from simstudy.survival.fine_gray import SubdistributionFit
 from simstudy.survival.likelihood import Carried
 from simstudy.survival.outcome import Outcome
+from simstudy.survival.penalised import Penalty
 from simstudy.survival.proportional import ColumnNames
 from simstudy.survival.weights import CensoringCovariates, CoxCensoring
 from simstudy.survival.withheld import Withheld
@@ -50,6 +51,7 @@ class CoxWeightedFineGrayFit(SubdistributionFit):
         censoring: CensoringCovariates,
         cause: int = 1,
         names: ColumnNames = None,
+        penalty: Penalty | None = None,
     ) -> None:
         support.COX_CENSORING.check(outcome.fields)
         comparisons = self._arrange(outcome, cause, "breslow").comparisons
@@ -66,7 +68,9 @@ class CoxWeightedFineGrayFit(SubdistributionFit):
             self._band(carried[np.floor(log_relative) == low], rows, low)
             for low in np.unique(np.floor(log_relative))
         ]
-        self._solve(X, comparisons._replace(carried=Carried.joined([*map(_carried, self._bands)])), names)
+        self._solve(
+            X, comparisons._replace(carried=Carried.joined([*map(_carried, self._bands)])), names, penalty
+        )
 
     def _band(self, positions: np.ndarray, rows: np.ndarray, low: float) -> _Band:
         model, rows = self._censoring, rows[positions]

@@ -13,6 +13,10 @@ from numba import njit
 # These let sums vectorise. The other fast-math flags assume that there is no NaN or infinity.
 _FLAGS = {"reassoc", "contract", "arcp"}
 
+# They also let processors round differently. So a later candidate wins only if it is this many times the
+# best so far, and near-ties fall alike on every machine.
+CLEARLY_MORE = 1 + 1e-9
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles on first use and caches on disk. Division by zero gives infinity or NaN, as in numpy."""

@@ -342,6 +342,22 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shapes: np.ndar
 
 
 @kernel
+def evaluate(index: np.ndarray, observed: np.ndarray, sets: Comparisons) -> tuple:
+    """The log-likelihood at these linear predictors, and by position its derivative; then `risk` and `jumps`.
+
+    `observed` is each position's weight as a case. A case of mass 0 may have an empty risk set.
+    """
+    risk, loglik = _exp(index), 0.0
+    at_risk = risk_sums(risk.reshape(1, -1), np.ones(len(risk)), sets)[0]
+    for k in range(len(at_risk)):
+        at_risk[k] = at_risk[k] if sets.mass[k] else 1.0
+    jumps = sets.mass / at_risk
+    for i in sets.cases:
+        loglik += observed[i] * index[i] if observed[i] else 0.0
+    return loglik - _sum_of_logs(at_risk, sets.mass), observed - exposure(jumps, risk, sets), risk, jumps
+
+
+@kernel
 def tie_means(means: np.ndarray, first: np.ndarray) -> np.ndarray:
     """Efron gives tied cases different risk sets in an arbitrary order, so each gets their average."""
     result, start = means.copy(), 0

@@ -23,7 +23,7 @@ class LikelihoodFit(ProportionalFit, HoldsPatients):
 
     def __getstate__(self) -> dict[str, Any]:
         """The sandwich needs the patients, whom a pickle leaves out."""
-        return super().__getstate__() | {"_sandwich": self._covariance}
+        return super().__getstate__() | ({} if self.is_penalised else {"_sandwich": self._covariance})
 
     def influence(self) -> np.ndarray:
         """dfbeta, shape (rows, columns): to first order, the coefficients less those fitted without a row."""

@@ -20,14 +20,19 @@ class LinearFit(RiskModel):
     names: Sequence[str]
     coef: np.ndarray
     centre: np.ndarray
+    is_penalised = False  # if so, its variances are NaN: none would allow for the shrinkage
 
     @property
     def covariance(self) -> np.ndarray:
         p = len(self.coef)
+        if self.is_penalised:
+            return np.full((p, p), np.nan)
         return (self._covariance / np.outer(self._scale, self._scale))[:p, :p]
 
     @property
     def se(self) -> np.ndarray:
+        if self.is_penalised:
+            return np.full(len(self.coef), np.nan)
         return (np.sqrt(self._covariance.diagonal()) / self._scale)[: len(self.coef)]
 
     def coefficient(self, column: int) -> Estimate:
@@ -44,7 +49,7 @@ class LinearFit(RiskModel):
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
         """By term: `coef`, `se`, the `ratio` with its `lower` and `upper` limits, and `p_value`."""
         coef, margin = self.coef, critical_value(level) * self.se
-        p_values = [self.coefficient(j).p_value for j in range(len(coef))]
+        p_values = [*map(wald_p_value, coef.tolist(), self.se.tolist(), strict=True)]
         fields: Any = coef, self.se, coef - margin, coef + margin, p_values
         return ratio_table(self.names, Estimate(*fields))
 

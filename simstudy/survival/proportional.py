@@ -135,6 +135,8 @@ class ProportionalFit(LinearFit):
     def risk_at(self, x: Any, time: float, level: float = 0.95, stratum: Any = None) -> Estimate:
         """One subject's risk, with a delta-method SE and an interval on the scale log(-log(1 - F))."""
         hazard, variance = self.cumulative_hazard([x], time, stratum)[0, 0], 0.0
+        if self.is_penalised:
+            return Estimate(-np.expm1(-hazard))
         if hazard:
             of_log = self._log_hazard_variance(np.asarray(x, np.float64), time, self.strata.code(stratum))
             variance = (hazard * np.exp(-hazard)) ** 2 * of_log

@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import simstudy as ss
-from simstudy.evaluation.splits import k_folds, random_split
 from simstudy.evaluation.steps import optimism
 from simstudy.metrics.catalog import TRUE_METRICS
 from simstudy.metrics.loess import loess
 from simstudy.metrics.observed import Observed
 from simstudy.metrics.scores import Scores
 from simstudy.metrics.truth import TrueRisks, TrueScores
+from simstudy.survival.splits import k_folds, random_split
 
 TIMES = np.array([1.0, 3.0, 5.0])
 

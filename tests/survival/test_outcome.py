@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import train_test_split
 
 import simstudy as ss
-from simstudy.evaluation.splits import bootstrap_rows, k_folds, random_split
 from simstudy.lazy import locate
 from simstudy.methods import METHODS
+from simstudy.survival.splits import bootstrap_rows, k_folds, random_split
 
 N = 60
 RNG = np.random.default_rng(0)

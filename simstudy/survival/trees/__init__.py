@@ -1,1 +1,1 @@
-"""Survival trees and forests: log-rank splits and Aalen-Johansen leaves."""
+"""Survival trees, forests and boosting."""

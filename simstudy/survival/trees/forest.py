@@ -13,7 +13,9 @@ from simstudy.survival.checks import check_times, require_finite
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.risk_model import Capabilities, RiskModel
 from simstudy.survival.risk_sets import kernel_array
+from simstudy.survival.splits import canonical_order
 from simstudy.survival.trees import kernels
+from simstudy.survival.trees.binning import bin_columns
 from simstudy.survival.trees.settings import ForestSettings, TreeSettings
 from simstudy.survival.weights import ipcw_weights
 from simstudy.survival.withheld import HoldsPatients, Withheld
@@ -48,12 +50,13 @@ class GrownForest(RiskModel, HoldsPatients):
         support.TREES.check(outcome.fields)
         competing = (outcome.event > 0) & (settings.competing == "account")
         status = np.where(outcome.event == cause, 1, 2 * competing)
-        self.order = _canonical_order(outcome.time, status, X)
-        self.outcome = replace(outcome, event=status).take(self.order)  # 1 is the cause, and 2 any other
+        outcome = replace(outcome, event=status)  # 1 is the cause, and 2 any other
+        self.order = canonical_order(outcome, X)
+        self.outcome = outcome.take(self.order)
         self.sets = self.outcome.sets
         self.X, self.settings, self.seed = kernel_array(X.take(self.order, axis=0)), settings, seed
         self._packed = (4 * self.sets.slot + self.outcome.event).astype(np.uint32)
-        bins, edges = _bin(self.X, settings.max_bins)
+        bins, edges = bin_columns(self.X, settings.max_bins)
         count = settings.n_estimators if isinstance(settings, ForestSettings) else 1
         self.trees = _map(lambda number: self._grow(number, bins, edges), range(count), threads)
 
@@ -147,33 +150,6 @@ class GrownForest(RiskModel, HoldsPatients):
         forks["left"], forks["feature"] = nodes[:, kernels.LEFT], nodes[:, kernels.FEATURE]
         forks["threshold"] = edges[nodes[:, kernels.FEATURE], nodes[:, kernels.CUT]]
         return GrownTree(forks, nodes.take([kernels.START, kernels.STOP], axis=1), steps[:count].copy())
-
-
-def _canonical_order(time: np.ndarray, status: np.ndarray, X: np.ndarray) -> np.ndarray:
-    """By time, with ties broken by the rest of the row."""
-    order = np.argsort(time)
-    same = time[order[1:]] == time[order[:-1]]
-    tied = np.append(same, False) | np.append(False, same)
-    rows = order[tied]
-    order[tied] = rows[np.lexsort((*X[rows].T, status[rows], time[rows]))]
-    return order
-
-
-def _bin(X: np.ndarray, max_bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's bin, and each bin's upper edge: one bin a value if they are few, else by quantiles."""
-    bins, edges = np.empty(X.T.shape, np.uint8), np.full((max(X.shape[1], 1), 256), np.inf)
-    for column, values in enumerate(map(kernel_array, X.T)):
-        distinct, counts = np.unique(values, return_counts=True)
-        group = np.arange(len(distinct))
-        if len(distinct) > max_bins:
-            middle_rank = np.cumsum(counts) - counts / 2
-            group = (middle_rank * max_bins / len(values)).astype(np.int64)
-        last = np.flatnonzero(np.diff(group))
-        below, above = distinct[last], distinct[last + 1]
-        middle = below / 2 + above / 2
-        edges[column, : len(last)] = np.where(middle < above, middle, below)  # neighbouring floats round up
-        kernels.find_bins(values, edges[column], bins[column])
-    return bins, edges
 
 
 def _map(work: Callable[[int], Any], items: range, threads: int) -> list[Any]:

@@ -20,16 +20,6 @@ _LANES = 512  # subjects who descend a tree together
 
 
 @kernel
-def find_bins(values: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
-    """Counts the 256 rising `edges` that are below each value. The last is infinite."""
-    for i in range(len(values)):
-        below = 0
-        for step in (128, 64, 32, 16, 8, 4, 2, 1):
-            below += step * (edges[np.uint64(below + step - 1)] < values[i])
-        bins[i] = below
-
-
-@kernel
 def _gather(values: np.ndarray, rows: np.ndarray, into: np.ndarray) -> np.ndarray:
     for i in range(len(rows)):
         into[i] = values[rows[i]]

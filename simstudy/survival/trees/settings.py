@@ -3,14 +3,16 @@
 from math import log2, sqrt
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt, StrictInt
+from pydantic import Field, PositiveFloat, PositiveInt, StrictInt
 
 from simstudy.core.errors import InputError
 from simstudy.core.spec import Spec
 
 AtLeastTwo = Annotated[int, Field(ge=2)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Bins = Annotated[int, Field(ge=2, le=256)]
 # As in scikit-learn, 1 is a count and 1.0 is everything.
-CountOrShare = Annotated[StrictInt, Field(ge=1)] | Annotated[float, Field(gt=0, le=1)]
+CountOrShare = Annotated[StrictInt, Field(ge=1)] | Share
 Features = Literal["sqrt", "log2", "all"] | CountOrShare | None
 
 SUBSAMPLE = 0.632  # the share of distinct rows in a bootstrap sample
@@ -49,7 +51,7 @@ class TreeSettings(Spec):
     min_samples_split: AtLeastTwo = 2
     min_samples_leaf: PositiveInt = 15
     max_features: Features = None
-    max_bins: Annotated[int, Field(ge=2, le=256)] = 256
+    max_bins: Bins = 256
     max_cuts: PositiveInt | None = None
 
     def features_tried(self, columns: int) -> int:
@@ -89,6 +91,42 @@ class ForestSettings(TreeSettings):
         """For each tree, out of so many rows."""
         default = 1.0 if self.bootstrap else SUBSAMPLE
         return _count("max_samples", self.max_samples or default, rows, "rows")
+
+
+class BoostingSettings(Spec):
+    """The options of boosting.
+
+    Parameters
+    ----------
+    competing
+        "account" gives the cumulative incidence. "censor" gives the net risk.
+    n_estimators
+        The most trees for each cause.
+    early_stopping
+        Choose each cause's number of trees by cross-validation. If false, each has `n_estimators`.
+    folds
+        Of that cross-validation.
+    learning_rate
+        The share of a Newton step that each tree takes.
+    max_depth
+        The most splits from root to leaf, and so the most covariates that interact in a tree.
+    min_events_leaf
+        The fewest events that the model expects in a leaf.
+    subsample
+        The share of the rows that each tree sees.
+    max_bins
+        The most quantile bins of a column.
+    """
+
+    competing: Literal["account", "censor"] = "account"
+    n_estimators: Annotated[int, Field(ge=0, le=100_000)] = 1000
+    early_stopping: bool = True
+    folds: Annotated[int, Field(ge=2, le=20)] = 3
+    learning_rate: Share = 0.1
+    max_depth: Annotated[int, Field(ge=1, le=8)] = 2
+    min_events_leaf: PositiveFloat = 5.0
+    subsample: Share = 1.0
+    max_bins: Bins = 32
 
 
 def _count(key: str, wanted: float, total: int, what: str) -> int:

@@ -1,4 +1,4 @@
-"""The schemes of internal validation: which rows train a model, and which test it."""
+"""Resampling for validation and tuning: which rows train a model, and which test it."""
 
 from typing import Literal, NamedTuple
 
@@ -51,6 +51,21 @@ def k_folds(
     rank = rng.permutation(n)
     fold = (rank if evenly is None else np.lexsort((rank, np.bincount(units, evenly))).argsort()) % folds
     return [Split.holding_out(fold[units] == k) for k in range(folds)]
+
+
+def canonical_order(outcome: Outcome, X: np.ndarray) -> np.ndarray:
+    """By time, with ties broken by the rest of the row, so that draws fall alike in any input order."""
+    order = np.argsort(time := outcome.time)
+    same = time[order[1:]] == time[order[:-1]]
+    tied = np.append(same, False) | np.append(False, same)
+    rows = order[tied]
+    order[tied] = rows[np.lexsort((*X[rows].T, *reversed(outcome.take(rows).arrays().values())))]
+    return order
+
+
+def first_best(logliks: np.ndarray) -> int:
+    """The position of the highest log-likelihood; of those that differ by rounding alone, the first."""
+    return int(np.argmax(logliks >= logliks.max() - 1e-6))
 
 
 def bootstrap_rows(outcome: Outcome, rng: np.random.Generator) -> np.ndarray:
