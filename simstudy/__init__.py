@@ -40,6 +40,7 @@ __getattr__, __dir__ = lazy_names(
         "CoefficientQuestion": "survival.questions:CoefficientQuestion",
         "TestQuestion": "survival.questions:TestQuestion",
         "PredictionQuestion": "survival.questions:PredictionQuestion",
+        "SelectionQuestion": "survival.questions:SelectionQuestion",
         "Predictor": "survival.risk_model:Predictor",
         "RiskModel": "survival.risk_model:RiskModel",
         "Capabilities": "survival.risk_model:Capabilities",

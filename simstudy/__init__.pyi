@@ -61,6 +61,7 @@ from simstudy.survival.pseudo import pseudo_values as pseudo_values
 from simstudy.survival.questions import CoefficientQuestion as CoefficientQuestion
 from simstudy.survival.questions import PredictionQuestion as PredictionQuestion
 from simstudy.survival.questions import RiskQuestion as RiskQuestion
+from simstudy.survival.questions import SelectionQuestion as SelectionQuestion
 from simstudy.survival.questions import TestQuestion as TestQuestion
 from simstudy.survival.risk_curves import aalen_johansen as aalen_johansen
 from simstudy.survival.risk_curves import kaplan_meier as kaplan_meier
@@ -73,4 +74,4 @@ from simstudy.survival.source import SurvivalSource as SurvivalSource
 from simstudy.survival.withheld import keeping_patients as keeping_patients
 
 __version__: str
-__all__ = ['BinomialRegression', 'Boosting', 'Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'Solution', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'impute', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pool', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'solve', 'summarize', 'tables', 'treatment_effect', 'validate', 'workflow', 'write_report']
+__all__ = ['BinomialRegression', 'Boosting', 'Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'SelectionQuestion', 'Solution', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'impute', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pool', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'solve', 'summarize', 'tables', 'treatment_effect', 'validate', 'workflow', 'write_report']

@@ -15,6 +15,7 @@ ESTIMANDS = Kinds(
         "log_hazard_ratio": "estimands.coefficients:LogHazardRatio",
         "log_subhazard_ratio": "estimands.coefficients:LogSubhazardRatio",
         "test": "estimands.hypotheses:Test",
+        "selection": "estimands.selection:Selection",
         # Predictions
         "prediction": "estimands.prediction:Prediction",
         "validation": "estimands.validation:Validation",

@@ -11,7 +11,8 @@ from simstudy.estimands.risks import NetRisk as NetRisk
 from simstudy.estimands.risks import RiskDifference as RiskDifference
 from simstudy.estimands.risks import RiskRatio as RiskRatio
 from simstudy.estimands.risks import TimeLost as TimeLost
+from simstudy.estimands.selection import Selection as Selection
 from simstudy.estimands.validation import Validation as Validation
 
 ESTIMANDS: Kinds
-__all__ = ['CumulativeIncidence', 'Known', 'LogHazardRatio', 'LogSubhazardRatio', 'NetRisk', 'Prediction', 'RiskDifference', 'RiskRatio', 'Statistic', 'Test', 'TimeLost', 'Validation']
+__all__ = ['CumulativeIncidence', 'Known', 'LogHazardRatio', 'LogSubhazardRatio', 'NetRisk', 'Prediction', 'RiskDifference', 'RiskRatio', 'Selection', 'Statistic', 'Test', 'TimeLost', 'Validation']

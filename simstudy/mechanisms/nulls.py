@@ -73,3 +73,15 @@ def null_holds(
         for shared in map(sorted, inputs.values()):
             links[np.ix_(shared, shared)] = True
     return connected(links, tested).isdisjoint(outcome)
+
+
+def acting_covariates(structure: Structure, of: ModelledQuantity, cause: int) -> frozenset[str]:
+    """Those whose null fails given all the others, which leaves them no path but an effect of their own."""
+    effects, mechanism, causes = structure.effects, structure.mechanism, structure.causes_of(cause)
+    stands_alone = not (mechanism.frailty_variance or structure.is_mixture)
+    if of == "incidence":
+        stands_alone = cause != ANY_CAUSE and isinstance(mechanism.causes[cause - 1], FineGray)
+    acts = np.isin(effects.hazard_of, causes if stands_alone else structure.live)
+    read = effects.columns(np.flatnonzero(acts & (effects.start < mechanism.end)).tolist())
+    columns = structure.joint.columns
+    return frozenset(name for name in columns.covariates if not read.isdisjoint(columns.positions(name)))

@@ -12,9 +12,15 @@ from simstudy.core.estimate import Estimate
 from simstudy.core.names import Variant, meaning_of
 from simstudy.core.protocols import PosedEstimand
 from simstudy.survival.checks import is_pandas
-from simstudy.survival.questions import CoefficientQuestion, PredictionQuestion, RiskQuestion
+from simstudy.survival.questions import (
+    CoefficientQuestion,
+    PredictionQuestion,
+    RiskQuestion,
+    SelectionQuestion,
+)
 
 _FIELDS = [field.name for field in fields(Estimate)]
+_TAKEN_WHOLE = (PredictionQuestion, SelectionQuestion)
 
 
 @dataclass
@@ -38,7 +44,7 @@ class Answers:
         """A number, an `Estimate` or a model. An exception in its place is raised."""
         if (answer := self.given.get(posed.name)) is None:
             answer = self._under_another_name(posed)
-        elif type(answer) is not float and not isinstance(posed.question, PredictionQuestion):
+        elif type(answer) is not float and not isinstance(posed.question, _TAKEN_WHOLE):
             answer = self._part(answer, posed, is_shared=False)
         if isinstance(answer, Exception):
             raise answer
@@ -52,7 +58,7 @@ class Answers:
         name = same[0] if same else Variant.parse(posed.name).family
         if name not in given:
             raise NotReported(f"the method returned {list(self.given)}, without {posed.name!r}")
-        if isinstance(posed.question, PredictionQuestion):  # a model serves every time or scheme
+        if isinstance(posed.question, _TAKEN_WHOLE):  # a model serves every time or scheme
             return given[name]
         return self._part(given[name], posed, is_shared=not same)
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from simstudy.survival.imputation.imputing import Plan
     from simstudy.survival.weights import CensoringCovariates
 
-Answer = Estimate | float | Predictor
+Answer = Estimate | float | Predictor | Sequence[str]
 
 _FIELD_WORDS = {
     "entry": "delayed entry",

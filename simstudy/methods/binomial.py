@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.core.protocols import PosedEstimand
 from simstudy.methods.base import Answer, CovariateMethod, SurvivalFit, censoring_covariates, practice_sample
 from simstudy.methods.design import DesignMatrix
-from simstudy.methods.regression import wald_answer
+from simstudy.methods.regression_base import wald_answer
 from simstudy.models.settings import CensoringSettings
 from simstudy.survival import support
 from simstudy.survival.questions import (

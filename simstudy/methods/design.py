@@ -36,6 +36,12 @@ class DesignMatrix:
         forms = self.forms or [parse_term(name, columns).form for name in self.names]
         return forms.index(parse_term(term, columns).form)
 
+    def covariates_of(self, columns: list[int]) -> list[str]:
+        """Those that these columns involve; without a formula, by the columns' own names."""
+        if not self.forms:
+            return [self.names[j] for j in columns]
+        return [name for name in self.sample.columns.covariates if set(self.positions(name)) & set(columns)]
+
     def only(self, kept: list[int]) -> Self:
         """With these columns alone."""
 

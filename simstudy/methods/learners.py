@@ -13,7 +13,8 @@ from simstudy.methods.base import Answer, SurvivalFit, censoring_covariates, pra
 from simstudy.methods.design import DesignMatrix
 from simstudy.methods.learner_base import Context, Learner, Traits
 from simstudy.methods.recipe import Params, Recipe, make, phrase, resolve
-from simstudy.methods.regression import Cox, wald_answer
+from simstudy.methods.regression import Cox
+from simstudy.methods.regression_base import wald_answer
 from simstudy.models.settings import CensoringSettings, IPCWSettings
 from simstudy.survival import support
 from simstudy.survival.questions import (
@@ -23,6 +24,7 @@ from simstudy.survival.questions import (
     PredictionQuestion,
     Question,
     RiskQuestion,
+    TestQuestion,
 )
 from simstudy.survival.risk_model import Capabilities, RiskModel
 from simstudy.survival.source import SurvivalSource
@@ -157,6 +159,7 @@ class PseudoValue(Learner, CensoringSettings):
             inputs, model = self.fitted(fit, question.cause, question.time)
             x = inputs.encode(np.array([question.at], float))[0]
             return model.risk_at(x, question.time, question.level)
+        assert isinstance(question, CoefficientQuestion | TestQuestion)
         return wald_answer(*self.fitted(fit, question.cause, fit.view.horizon, question.terms), question)
 
     def aim(self, posed: PosedEstimand) -> Aim | None:

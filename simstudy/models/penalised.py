@@ -45,7 +45,7 @@ class Penalisable(SurvivalModel):
 
     @property
     def tuning_(self) -> "pd.DataFrame":
-        """By each `alpha` tried: the cross-validated `deviance` per event with its `se`, or `bic`."""
+        """By each `alpha` tried: the cross-validated `deviance` per subject with its `se`, or `bic`."""
         import pandas as pd
 
         if not (self._main.is_penalised and self._main.solution.tried):

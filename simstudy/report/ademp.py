@@ -121,7 +121,7 @@ class Ademp:
             "intervals: the method's own, or else Wald intervals.",
             "test": f"Tests were judged by their rate of rejection at the {alpha} level: the size where the "
             "null hypothesis held, and the power where it did not.",
-            "metrics": "Predictions were judged by the mean of each metric over the replicates.",
+            "metrics": "Each metric was averaged over the replicates.",
         }
         return " ".join(text for sort, text in by_sort.items() if sort in self.outline.estimands.values())
 

@@ -13,12 +13,12 @@ from simstudy.survival.likelihood import Comparisons, standardise
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.penalty import PenaltySettings
 from simstudy.survival.proportional import Solution
-from simstudy.survival.risk_sets import kernel_array
+from simstudy.survival.risk_sets import kernel_array, ratio
 from simstudy.survival.splits import canonical_order, first_best, k_folds
 
 _CANDIDATES = 50
 _PATIENCE = 10  # candidates in a row that are worse than the best, after which no smaller one is tried
-_ON_A_PATH, _FINAL = 1e-5, 1e-9  # tolerances, of a standardised coefficient
+_ON_A_PATH, _FINAL = 1e-4, 1e-9  # tolerances of a last step, which leaves about a tenth of that as error
 
 
 class Penalty(NamedTuple):
@@ -59,18 +59,14 @@ class PenalisedSolution(Solution):
         if penalty.path is not None:
             alphas = alphas if isinstance(penalty.path, int) else penalty.path
             self.tried = {"alpha": alphas, "beta": np.array([_solved(net, alpha) for alpha in alphas])}
-            self.alpha = float(alphas[-1])
-        else:
-            if settings.alpha == "bic":
-                self.alpha = self._by_bic(net, alphas)
-            elif isinstance(settings.alpha, str):
-                rng, is_case = np.random.default_rng(penalty.seed), np.zeros(len(rows), bool)
-                is_case[rows[sets.cases]] = True
-                masks = _training_masks(outcome, settings.folds, rng, is_case, X)
-                folds = [ElasticNet(Z, whole.among(mask[rows]), settings.l1_ratio, spared) for mask in masks]
-                self.alpha = self._by_cross_validation(whole, folds, alphas, settings.alpha == "cv_1se")
-            else:
-                self.alpha = settings.alpha
+        elif settings.alpha == "bic":
+            self.tried = _bics(net, alphas)
+        elif settings.cross_validates:
+            masks = _training_masks(outcome, X, rows[sets.cases], settings.folds, penalty.seed)
+            folds = [ElasticNet(Z, whole.among(mask[rows]), settings.l1_ratio, spared) for mask in masks]
+            self.tried = cross_validated(whole, folds, alphas)
+        self.alpha = net.alpha if penalty.path is not None else self._chosen(settings)
+        if penalty.path is None:
             _solved(net, self.alpha, _FINAL)
         self.beta, (_, _, self.risk, self.jumps) = net.beta, net.point
 
@@ -94,52 +90,62 @@ class PenalisedSolution(Solution):
             )
         return Z
 
-    def _by_bic(self, net: ElasticNet, alphas: np.ndarray) -> float:
-        bic: list[float] = []
-        for alpha in alphas:
-            kept = np.count_nonzero(_solved(net, alpha))
-            bic.append(-2 * net.point.loglik + log(len(net.index)) * kept)
-            if len(bic) - first_best(-np.array(bic)) > _PATIENCE:
-                break
-        self.tried = {"alpha": alphas[: len(bic)], "bic": np.array(bic)}
-        return float(alphas[first_best(-self.tried["bic"])])
+    def _chosen(self, settings: PenaltySettings) -> float:
+        if not isinstance(settings.alpha, str):
+            return settings.alpha
+        if settings.alpha == "bic":
+            return float(self.tried["alpha"][first_best(-self.tried["bic"])])
+        deviance = self.tried["deviance"]
+        best = first_best(-deviance * len(self.sets.rows))
+        if settings.alpha == "cv_1se":
+            best = int(np.argmax(deviance <= deviance[best] + self.tried["se"][best]))
+        return float(self.tried["alpha"][best])
 
-    def _by_cross_validation(
-        self, whole: Likelihood, folds: list[ElasticNet], alphas: np.ndarray, one_se: bool
-    ) -> float:
-        """Verweij and van Houwelingen's: what a fold adds to the log-likelihood, at the others' optimum."""
-        events = np.array([whole.sets.own.sum() - fold.likelihood.sets.own.sum() for fold in folds])
-        added: list[list[float]] = []
-        for alpha in alphas:
-            try:
-                for fold in folds:
-                    _solved(fold, alpha)
-            except NotConverged:
-                if not added:
-                    raise
-                break
-            added.append([whole.at(one.index).loglik - one.point.loglik for one in folds])
-            if len(added) - first_best(np.sum(added, axis=1)) > _PATIENCE:
-                break
-        # Per event, and with folds weighted by their events, as in glmnet.
-        informative = events > 1e-9
-        deviance = -2 * np.sum(added, axis=1) / events.sum()
-        by_fold = -2 * np.array(added)[:, informative] / events[informative]
-        spread = np.average((by_fold - deviance[:, None]) ** 2, 1, events[informative])
-        se = np.sqrt(spread / (informative.sum() - 1))
-        self.tried = {"alpha": alphas[: len(added)], "deviance": deviance, "se": se}
-        best = first_best(np.sum(added, axis=1))
-        return float(alphas[np.argmax(deviance <= deviance[best] + se[best]) if one_se else best])
+
+def _bics(net: ElasticNet, alphas: np.ndarray) -> dict[str, np.ndarray]:
+    """By `alpha` tried, the `bic`: -2 loglik + log(n) for each coefficient that is kept."""
+    bic: list[float] = []
+    for alpha in alphas:
+        kept = np.count_nonzero(_solved(net, alpha))
+        bic.append(-2 * net.point.loglik + log(len(net.index)) * kept)
+        if len(bic) - first_best(-np.array(bic)) > _PATIENCE:
+            break
+    return {"alpha": alphas[: len(bic)], "bic": np.array(bic)}
+
+
+def cross_validated(whole: Likelihood, folds: list[ElasticNet], alphas: np.ndarray) -> dict[str, np.ndarray]:
+    """Verweij and van Houwelingen's criterion: what a fold adds to the deviance at the others' optimum.
+
+    By `alpha` tried, it gives the `deviance` per subject and its `se` over the folds, as cv.glmnet does.
+    """
+    added: list[list[float]] = []
+    for alpha in alphas:
+        try:
+            for fold in folds:
+                _solved(fold, alpha)
+        except NotConverged:
+            if not added:
+                raise
+            break
+        added.append(
+            [whole.deviance(whole.at(one.index)) - one.likelihood.deviance(one.point) for one in folds]
+        )
+        if len(added) - first_best(-np.sum(added, axis=1)) > _PATIENCE:
+            break
+    sizes = whole.count - np.array([fold.likelihood.count for fold in folds])
+    deviance = np.sum(added, axis=1) / whole.count
+    spread = (ratio(np.array(added), sizes) - deviance[:, None]) ** 2 @ sizes / whole.count
+    return {"alpha": alphas[: len(added)], "deviance": deviance, "se": np.sqrt(spread / (len(folds) - 1))}
 
 
 def _training_masks(
-    outcome: Outcome, folds: int, rng: np.random.Generator, is_case: np.ndarray, X: np.ndarray
+    outcome: Outcome, X: np.ndarray, cases: np.ndarray, folds: int, seed: int
 ) -> list[np.ndarray]:
-    """By row. They share out the cases evenly, and do not depend on the order of the rows."""
-    if len(np.unique(outcome.units[is_case])) < 2:
+    """By row. They share out the rows `cases` evenly, and do not depend on the order of the rows."""
+    if len(np.unique(outcome.units[cases])) < 2:
         raise NotEstimable("cross-validation needs events in at least two subjects or clusters")
     order, masks = canonical_order(outcome, X), []
-    for split in k_folds(outcome.take(order), folds, rng, is_case[order]):
+    for split in k_folds(outcome.take(order), folds, np.random.default_rng(seed), np.isin(order, cases)):
         masks.append(mask := np.zeros(len(order), bool))
         mask[order[split.train]] = True
     return masks

@@ -172,4 +172,20 @@ class PredictionQuestion:
     lenient: bool = False
 
 
-Question = RiskQuestion | CoefficientQuestion | TestQuestion | PredictionQuestion
+@dataclass(frozen=True)
+class SelectionQuestion:
+    """Which covariates act on a cause. The answer is a collection of their names, or of their columns'.
+
+    Parameters
+    ----------
+    cause
+        The event code of interest.
+    columns
+        Those of the samples.
+    """
+
+    cause: int
+    columns: Columns
+
+
+Question = RiskQuestion | CoefficientQuestion | TestQuestion | PredictionQuestion | SelectionQuestion

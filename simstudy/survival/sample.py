@@ -47,11 +47,19 @@ class Columns:
         """Of the columns of X."""
         return tuple(name for covariate in self.covariates for name in self.of(covariate))
 
+    @cached_property
+    def _numeric(self) -> frozenset[str]:
+        return frozenset(self.covariates).difference(self.levels)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
     def of(self, covariate: str) -> tuple[str, ...]:
         """The columns of a covariate. The name of a single indicator stands for itself."""
         if covariate in self.levels:
             return tuple(f"{covariate}[{level}]" for level in self.levels[covariate][1:])
-        if covariate not in self.covariates and covariate not in self.names:
+        if covariate not in self._numeric and covariate not in self._places:
             raise InputError(unknown("covariate", covariate, self.spellings))
         return (covariate,)
 
@@ -69,7 +77,7 @@ class Columns:
 
     def positions(self, *covariates: str) -> list[int]:
         """Of these covariates' columns in X."""
-        return [self.names.index(name) for covariate in covariates for name in self.of(covariate)]
+        return [self._places[name] for covariate in covariates for name in self.of(covariate)]
 
     def frame(self, X: np.ndarray) -> "pd.DataFrame":
         """One column a covariate, with categories by their labels."""

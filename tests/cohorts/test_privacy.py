@@ -65,6 +65,8 @@ def holds(pickled, X, scaled):
         ss.CauseSpecificCox(),
         ss.Weibull(),
         ss.Forest(n_estimators=3),
+        ss.Boosting(),
+        ss.FineGray(alpha="cv"),
         ss.PseudoValue(horizon=900),
         ss.IPCW(LogisticRegression(), horizon=900),
         ss.adapt(CoxPHFitter(), formula="ns(x, df=2) + z"),

@@ -87,7 +87,8 @@ def test_mistakes_are_named(cohort):
 
 
 @pytest.mark.parametrize(
-    ("estimator", "method"), [(ss.Tree, ss.methods.Tree), (ss.Forest, ss.methods.Forest)]
+    ("estimator", "method"),
+    [(ss.Tree, ss.methods.Tree), (ss.Forest, ss.methods.Forest), (ss.Boosting, ss.methods.Boosting)],
 )
 def test_an_estimator_and_its_method_have_the_same_options_and_defaults(estimator, method):
     """scikit-learn reads the options from a signature, so they must be written there too."""

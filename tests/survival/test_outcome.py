@@ -83,7 +83,7 @@ def test_everything_public_that_takes_an_outcome_is_tried_here():
     }
     assert functions == {*FUNCTIONS, *CURVES}
     models = {one for one in public if inspect.isclass(one) and hasattr(one, "get_params")}
-    assert len(models) > 8 and models <= set(map(type, [*LEARNERS, *dict(REGRESSIONS)]))
+    assert len(models) > 8 and models <= set(map(type, [*LEARNERS, *dict(REGRESSIONS), ss.Boosting()]))
 
 
 def assert_used_or_refused(call, field, used):
@@ -118,6 +118,11 @@ def test_regressions_use_or_refuse_by_name(model, used, field):
 def test_learners_refuse_by_name(model, field):
     with refused(field):
         model.fit(X, with_field(field))
+
+
+def test_boosting_uses_or_refuses_by_name():
+    for field in ("entry", "weights", "strata"):
+        assert_used_or_refused(lambda y: ss.Boosting().fit(X, y).predict_risk(X, [3]), field, WEIGHTED)
 
 
 @pytest.mark.parametrize("model", dict(REGRESSIONS), ids=repr)

@@ -32,7 +32,10 @@ _MOST_FIGURES, _MOST_ESTIMANDS, _MOST_PANELS = 6, 4, 9
 _MEASURES = {
     "estimate": (("bias", "mean"), ("coverage", "empirical_se", "rmse")),
     "test": (("rejection",), ()),
-    "metrics": (("rmse", "brier", "mae"), ("auc", "harrell_c", "uno_c", "calibration_slope")),
+    "metrics": (
+        ("rmse", "brier", "mae", "true_selections"),
+        ("auc", "harrell_c", "uno_c", "calibration_slope", "false_selections"),
+    ),
 }
 _INTERVALS = "95% Monte Carlo intervals"
 

@@ -26,6 +26,7 @@ MEASURES = {
     "rejection_above": "Rejection rate, above the null",
     "rejection_below": "Rejection rate, below the null",
     "model_variance": "Mean model variance",
+    "exact_selection": "Share with exactly the right covariates",
 } | {name: metric.label for name, metric in (METRICS | TRUE_METRICS).items()}
 
 
