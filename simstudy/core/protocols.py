@@ -63,6 +63,10 @@ class Sampler(Protocol):
 class Source(Part):
     """The D of ADEMP. Validation catches what it cheaply can; `prepare` raises `InputError` for the rest."""
 
+    # Whether a draw leaves earlier samples as they were, so that several can be drawn before any is fitted.
+    # The user's code may fill one buffer again and again.
+    has_separate_samples: ClassVar[bool] = False
+
     def check(self) -> None:
         """Raises `InputError` for what only the user's code can show. It runs once for each table."""
 
@@ -128,6 +132,10 @@ class Replicate:
 
     def rng(self, purpose: str) -> np.random.Generator:
         return self.streams.rng(purpose, self.number)
+
+    def rng_of(self, method: "Method") -> np.random.Generator:
+        """The method's own random numbers."""
+        return self.rng(self.streams.name_of(method, method.stream))
 
     def shared[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Builds once what several estimands need. It must depend on nothing but `key` and the replicate."""
@@ -287,7 +295,7 @@ class Method(Part):
 
     def fit_in(self, replicate: Replicate) -> Fit:
         """Its fit to a replicate's sample, with its own random numbers."""
-        return self.fit(replicate.sample, replicate.rng(self.stream()) if self.random else None)
+        return self.fit(replicate.sample, replicate.rng_of(self) if self.random else None)
 
     def refit(self, sample: Any, rng: np.random.Generator | None) -> Fit:
         """As `fit_in`, for a sample of no replicate, such as a resample."""

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -30,6 +31,14 @@ class Streams:
 
     seed: int
     scenario: str
+    _names: dict[int, tuple[object, str]] = field(default_factory=dict, compare=False, repr=False)
+
+    def name_of(self, owner: object, work_out: Callable[[], str]) -> str:
+        """The purpose of an object's stream, which takes longer to work out than a small fit."""
+        found = self._names.get(id(owner))
+        if found is None or found[0] is not owner:  # as after pickling
+            found = self._names[id(owner)] = owner, work_out()
+        return found[1]
 
     def rng(self, purpose: str, replicate: int | None = None) -> np.random.Generator:
         """The stream of one replicate or, without one, the stream that all replicates share."""

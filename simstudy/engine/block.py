@@ -15,6 +15,7 @@ from simstudy.core.protocols import Method, PosedEstimand, Record, Replicate, Sa
 from simstudy.engine.job import NONE, OBSERVED, Block, Cell, Job, Step, WorkOrder
 
 _LONGEST_MESSAGE = 500
+_BATCH_SECONDS = 0.01  # which also bounds the memory that the samples of a batch can have filled
 
 
 class _Failure:
@@ -105,58 +106,79 @@ class BlockRunner:
 
     def run(self) -> Block:
         order = self._order
-        stop, deadline = order.start, perf_counter() + order.budget
+        stop, size, deadline = order.start, 1, perf_counter() + order.budget
         with warnings.catch_warnings():
             warnings.simplefilter("always")
             warnings.showwarning = self._note_warning
             while stop < order.stop and (
                 stop == order.start or stop < order.least_stop or perf_counter() < deadline
             ):
-                self._replicate(stop)
-                stop += 1
+                numbers, clock = range(stop, min(stop + size, order.stop)), perf_counter()
+                self._batch(numbers)
+                if self._job.source.has_separate_samples:
+                    affordable = _BATCH_SECONDS * len(numbers) / max(perf_counter() - clock, 1e-6)
+                    size = min(max(int(affordable), 1), 2 * size)
+                stop = numbers.stop
         fits: dict[Cell, Fits] = {cell: column.fits() for cell, column in self._columns.items()}
         return Block(order.start, stop, fits, dict(self._seconds), self._tracebacks, self._undrawn)
 
-    def _replicate(self, number: int) -> None:
+    def _batch(self, numbers: range) -> None:
+        """Stage by stage, since code that has just run is still in the processor's caches."""
         clock = perf_counter()
+        rngs = [self._job.streams.rng("data", number) for number in numbers]
+        drawn = [*map(self._draw, numbers, rngs, strict=True)]
+        clock = self._charge("", clock)
+        for answering in self._methods:
+            for replicate, targets in drawn:
+                self._answer(answering, replicate, targets)
+            clock = self._charge(answering.key, clock)
+
+    def _draw(self, number: int, rng: np.random.Generator) -> tuple[Replicate | _Failure, dict[str, Any]]:
+        """A replicate, and by key the target of each estimand."""
         self._warned.clear()
-        sample = self._attempt(Step(number), self._population.draw, self._job.streams.rng("data", number))
+        sample = self._attempt(Step(number), self._population.draw, rng)
         no_data = sample.during("drawing the data") if isinstance(sample, _Failure) else None
-        if no_data:
-            self._undrawn.add(number)
         if OBSERVED in self._columns:
             self._keep(self._columns[OBSERVED], no_data or self._job.source.observe(sample))
-        replicate = Replicate(number, sample, self._population, self._job.streams)
-        targets = {}
+        if no_data:
+            self._undrawn.add(number)
+            return no_data, {}
+        replicate, targets = Replicate(number, sample, self._population, self._job.streams), {}
         for asked in self._estimands:
-            target = no_data or self._attempt(
-                Step(number, NONE, asked.position), asked.posed.target, replicate
+            target = self._attempt(Step(number, NONE, asked.position), asked.posed.target, replicate)
+            targets[asked.key] = (
+                target.during("building the target") if isinstance(target, _Failure) else target
             )
-            failed_here = isinstance(target, _Failure) and not no_data
-            targets[asked.key] = target.during("building the target") if failed_here else target
-        clock = self._charge("", clock)
+        return replicate, targets
 
-        for position, key, method, estimands in self._methods:
-            self._warned.clear()
-            fit = no_data or self._attempt(Step(number, position), replicate.fit, method)
-            if not isinstance(fit, _Failure):
-                method.check_answers(fit, self._job.estimands)
-            from_fit = len(self._warned)
+    def _answer(
+        self, answering: _Answering, replicate: Replicate | _Failure, targets: dict[str, Any]
+    ) -> None:
+        position, key, method, estimands = answering
+        self._warned.clear()
+        if isinstance(replicate, _Failure):
             for asked in estimands:
-                del self._warned[from_fit:]
-                target = targets[asked.key]
-                if isinstance(fit, _Failure):
-                    outcome = fit
-                elif isinstance(target, _Failure):
-                    outcome = target
-                else:
-                    outcome = self._attempt(
-                        Step(number, position, asked.position), asked.posed.record, fit, target
-                    )
-                self._keep(self._columns[asked.key, key], outcome)
-                if isinstance(outcome, _Failure) and outcome.trace:
-                    self._tracebacks.setdefault(key, outcome.trace)
-            clock = self._charge(key, clock)
+                self._keep(self._columns[asked.key, key], replicate)
+            if replicate.trace:
+                self._tracebacks.setdefault(key, replicate.trace)
+            return
+        fit = self._attempt(Step(replicate.number, position), method.fit_in, replicate)
+        if not isinstance(fit, _Failure):
+            method.check_answers(fit, self._job.estimands)
+        from_fit = len(self._warned)
+        for asked in estimands:
+            del self._warned[from_fit:]
+            target = targets[asked.key]
+            if isinstance(fit, _Failure):
+                outcome = fit
+            elif isinstance(target, _Failure):
+                outcome = target
+            else:
+                step = Step(replicate.number, position, asked.position)
+                outcome = self._attempt(step, asked.posed.record, fit, target)
+            self._keep(self._columns[asked.key, key], outcome)
+            if isinstance(outcome, _Failure) and outcome.trace:
+                self._tracebacks.setdefault(key, outcome.trace)
 
     def _attempt(self, step: Step, work: Callable[..., Any], *arguments: Any) -> Any:
         if step in self._order.lost:

@@ -101,7 +101,7 @@ class Hazard(Spec):
 
     def inverse(self, cumulative: np.ndarray) -> np.ndarray:
         """The times at which `cumulative` reaches these values."""
-        return cumulative ** (1 / self.power)
+        return cumulative if self.power == 1 else cumulative ** (1 / self.power)
 
     def describe(self) -> str:
         """Its form, for a methods section."""

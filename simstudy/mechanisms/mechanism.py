@@ -24,6 +24,8 @@ class Mechanism(ConsistentMechanism):
     def check_changes(self, changes: Mapping[str, Any]) -> None:
         apply_changes(self, changes)
 
+    has_separate_samples = True
+
     def prepare(self) -> dict[str, Any]:
         from simstudy.mechanisms.population import solved_log_scales
 

@@ -98,7 +98,7 @@ class Population:
             ceilings = np.ceil(np.log([column.max() + 1e-300 for column in rates.T]))
             baselines, weights = self._risk_rule(tuple(times), tuple(ceilings))
             for rows in chunks(len(X), len(weights)):
-                risk[rows] = process.curves(rates[rows], baselines, [cause - 1])[1][0] @ weights
+                risk[rows] = process.risks(rates[rows], baselines, cause - 1, weights)
         return np.clip(risk, 0, 1, out=risk)
 
     def _make_risk_rule(

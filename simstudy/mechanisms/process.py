@@ -80,6 +80,22 @@ class Process:
         exposed = np.exp((1 + self.frailty) * log_survival) if self.frailty else survival
         return survival, [exposed * (rates @ hazard[k]) for k in causes]
 
+    def risks(
+        self, rates: np.ndarray, baselines: tuple[np.ndarray, np.ndarray], cause: int, weights: np.ndarray
+    ) -> np.ndarray:
+        """The density of `curves` times `weights`, which integrate it. Every prediction's truth needs it."""
+        from simstudy.survival.likelihood import exponentials
+
+        cumulative, hazard = baselines
+        log_exposed = self._log_survival(rates @ -cumulative)
+        log_exposed = (1 + self.frailty) * log_exposed if self.frailty else log_exposed
+        exposed = exponentials(log_exposed.ravel()).reshape(log_exposed.shape)
+        parts = (
+            rates[:, j, None] * (exposed @ (hazard[cause, j, :, None] * weights))
+            for j in self._periods[cause]
+        )
+        return sum(parts, np.zeros((len(rates), weights.shape[1])))
+
     def net_risk(self, rates: np.ndarray, cause: int, times: np.ndarray) -> np.ndarray:
         periods = self._periods[cause]
         with np.errstate(divide="ignore", invalid="ignore"):  # the hazard at time 0, which is not used
@@ -208,6 +224,11 @@ class MixtureProcess(Process):
         waiting = never * np.exp(rates[:, others] @ -cumulative[others])
         densities = [(not_yet if k == self._k else waiting) * (rates @ hazard[k]) for k in causes]
         return np.maximum(not_yet - never, 0) + waiting, densities
+
+    def risks(
+        self, rates: np.ndarray, baselines: tuple[np.ndarray, np.ndarray], cause: int, weights: np.ndarray
+    ) -> np.ndarray:
+        return self.curves(rates, baselines, [cause])[1][0] @ weights
 
     def net_risk(self, rates: np.ndarray, cause: int, times: np.ndarray) -> np.ndarray:
         """Undefined: the mixture has no hazard that acts alone."""

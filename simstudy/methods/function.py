@@ -128,7 +128,7 @@ class FunctionMethod(ImputingMethod):
     def fit_as_given(self, replicate: Replicate) -> Fit:
         if self.returns is None:
             return super().fit_as_given(replicate)
-        seen, stream = self._seen(replicate.sample), self.stream()
+        seen, stream = self._seen(replicate.sample), replicate.streams.name_of(self, self.stream)
         key = stream, self.times, *self.function.fingerprint().values()
         call = replicate.shared(key, lambda: _Call.of(lambda: self.call(seen, replicate.rng(stream))))
         return self._own_part(seen, call.again())

@@ -19,11 +19,28 @@ def auc(scores: Scores) -> MetricValue:
     value = cases @ outranked / (all_cases * all_controls)
 
     def influence() -> np.ndarray:
-        as_case = cases * (outranked - value * all_controls)
-        as_control = controls * ((1 - value) * all_cases - ranks.below(cases))
-        return observed.influence((as_case + as_control) * (len(cases) / (all_cases * all_controls)))
+        terms = ranks.below(cases)
+        _auc_terms(cases, controls, outranked, terms, value, all_cases, all_controls)
+        return observed.influence(terms)
 
     return MetricValue(min(value, 1.0), influence)
+
+
+@kernel
+def _auc_terms(
+    cases: np.ndarray,
+    controls: np.ndarray,
+    controls_below: np.ndarray,
+    cases_below: np.ndarray,
+    auc: float,
+    all_cases: float,
+    all_controls: float,
+) -> None:
+    """Replaces `cases_below` by each subject's term in the AUC less its value, as a case or as a control."""
+    for i in range(len(cases)):
+        as_case = cases[i] * (controls_below[i] - auc * all_controls)
+        as_control = controls[i] * ((1 - auc) * all_cases - cases_below[i])
+        cases_below[i] = (as_case + as_control) * (len(cases) / (all_cases * all_controls))
 
 
 def class_totals(observed: Observed) -> tuple[float, float]:

@@ -44,7 +44,7 @@ def pair(
         if len(times) == 0 or (np.diff(times) <= 0).any():
             raise InputError(f"times must increase; found {times}")
     elif ranking and risk.shape == (rows,):
-        risk = np.broadcast_to(risk[:, None], (rows, count))
+        risk = risk[:, None].repeat(count, axis=1)
     else:
         risk = _table(risk, "risk", rows, count, "horizon (or give the columns' times)")
     hazards = None if expected is None else _hazards(expected, outcomes)

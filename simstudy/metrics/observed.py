@@ -15,7 +15,13 @@ from simstudy.survival.incidence import Incidence, risk_interval
 from simstudy.survival.normal import critical_value
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.pseudo import jackknife
-from simstudy.survival.weights import influence_through_weights, ipcw_weights, sums_by_weighting_time
+from simstudy.survival.risk_sets import kernel_array
+from simstudy.survival.weights import (
+    add_censoring_martingales,
+    influence_through_weights,
+    ipcw_weights,
+    sums_by_weighting_time,
+)
 
 Competing = Literal["account", "censor"]
 
@@ -170,6 +176,8 @@ class Observed:
         """The rows by time, with cases before the others of their time; and numbers for those stages."""
         sets = self.outcome.sets
         stage = 2 * sets.slot + ~self.cases[sets.order]
+        if len(sets.times) == len(stage):  # without ties they are in order
+            return sets.order, stage
         by_stage = stage.argsort(kind="stable")
         return sets.order[by_stage], stage[by_stage]
 
@@ -180,15 +188,16 @@ class Observed:
         """
         if self.outcome.fields:
             return self._derivative(terms, by_time)
-        influence = terms - terms.mean()
+        n = len(terms)
+        influence = terms - terms.sum() / n
         for k, (rows, part) in enumerate(self.parts):
             sets = part.sets
             sums = by_time[k] if by_time else sums_by_weighting_time(sets, terms[rows], self.horizon)
-            later = sums[:0:-1].cumsum()[::-1] / sets.at_risk
-            expected = np.cumsum(later * sets.censored / sets.at_risk)
-            influence[rows] += sets.unsorted(later[sets.slot] * (sets.event == 0) - expected[sets.slot])
-        n = len(self)
-        return influence / np.sqrt(n * (n - 1)) if n > 1 else influence * np.nan
+            own, event = influence[rows], kernel_array(part.event, np.int64)
+            add_censoring_martingales(own, sums, sets.own_slots, event, sets.at_risk, sets.censored)
+            influence[rows] = own
+        influence *= (n * (n - 1)) ** -0.5 if n > 1 else np.nan
+        return influence
 
     def _derivative(self, terms: np.ndarray, by_time: list[np.ndarray] | None) -> np.ndarray:
         """`influence` exactly, and with no factor for a small sample."""

@@ -17,7 +17,7 @@ from simstudy.survival.weights import sums_by_weighting_time
 
 def brier(scores: Scores) -> MetricValue:
     errors = _squared_errors(scores.observed, scores.risk)
-    return MetricValue(errors.mean(), lambda: scores.observed.influence(errors))
+    return MetricValue(errors.sum() / len(errors), lambda: scores.observed.influence(errors))
 
 
 def integrated_brier(scores: Scores) -> MetricValue:

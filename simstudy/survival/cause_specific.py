@@ -29,7 +29,7 @@ from simstudy.survival.risk_model import Capabilities, RiskModel
 from simstudy.survival.risk_sets import ratio
 
 _ERROR = 1e-12  # at most, of a step
-_BLOCK = 128  # subjects whose monomials stay in cache
+_BLOCK = 2**15  # values of monomials or polynomials that stay in cache
 
 
 class CauseSpecificFit(RiskModel):
@@ -116,11 +116,14 @@ def product_limit(relative: np.ndarray, jumps: np.ndarray, ends: np.ndarray) -> 
     hazards, shares = relative * totals, ratio(jumps, totals)
     bounds = 4 ** np.ceil(np.log2(np.maximum(hazards.max(axis=0), 1)) / 2)
     result = np.empty((len(bounds), len(ends)))
+    lower, factor, most = _monomials(len(jumps))
     for bound in np.unique(bounds):
-        rows = np.flatnonzero(bounds == bound)
-        result[rows] = _steps(
-            hazards.take(rows, axis=1) / bound, shares * bound, ends, *_monomials(len(jumps))
-        )
+        stay, gain, runs = _runs(shares * bound, ends, lower, most)
+        members, size = np.flatnonzero(bounds == bound), max(_BLOCK // max(len(stay), len(factor)), 16)
+        for start in range(0, len(members), size):
+            rows = members[start : start + size]
+            powers = _powers(hazards.take(rows, axis=1) / bound, lower, factor)
+            result[rows] = _steps(stay @ powers, gain @ powers, runs).T
     return result
 
 
@@ -139,46 +142,46 @@ def _monomials(causes: int) -> tuple[np.ndarray, np.ndarray, float]:
 
 
 @kernel
-def _steps(
-    relative: np.ndarray,
-    jumps: np.ndarray,
-    ends: np.ndarray,
-    lower: np.ndarray,
-    factor: np.ndarray,
-    most: float,
-) -> np.ndarray:
-    """No relative hazard is above 1."""
-    n, terms = relative.shape[1], len(factor)
-    result, alive, risk = np.empty((n, len(ends))), np.ones(n), np.zeros(n)
-    powers, stays, gains = np.ones((terms, _BLOCK)), np.empty(_BLOCK), np.empty(_BLOCK)
-    u, remaining = 0, 1.0
-    for column, end in enumerate(ends):
-        while u < end and remaining > 1e-17:
-            stay, gain, u = _run(jumps, u, end, lower, most)
-            remaining = 0.0
-            for start in range(0, n, _BLOCK):
-                size = min(_BLOCK, n - start)
-                for i in range(size):
-                    stays[i], gains[i] = 1.0, 0.0
-                for t in range(1, terms):
-                    power, below, variable = (
-                        powers[t],
-                        powers[lower[factor[t], t]],
-                        relative[factor[t]][start:],
-                    )
-                    a, b = stay[t], gain[t]
-                    for i in range(size):
-                        power[i] = value = below[i] * variable[i]
-                        stays[i] += a * value
-                        gains[i] += b * value
-                left, gained = alive[start:], risk[start:]
-                for i in range(size):
-                    gained[i] += left[i] * gains[i] / max(1 - stays[i], 1.0)
-                    left[i] *= max(stays[i], 0.0)
-                    remaining += left[i]
-        for i in range(n):
-            result[i, column] = min(risk[i], 1.0)
+def _powers(relative: np.ndarray, lower: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """The monomials of relative hazards, none of which is above 1: shape (terms, subjects)."""
+    powers = np.ones((len(factor), relative.shape[1]))
+    for t in range(1, len(factor)):
+        power, below, variable = powers[t], powers[lower[factor[t], t]], relative[factor[t]]
+        for i in range(len(power)):
+            power[i] = below[i] * variable[i]
+    return powers
+
+
+@kernel
+def _steps(stays: np.ndarray, gains: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """From the polynomials' values by (run, subject), the incidence after each number of `runs`."""
+    n, done = stays.shape[1], 0
+    result, alive, risk = np.empty((len(runs), n)), np.ones(n), np.zeros(n)
+    for column, count in enumerate(runs):
+        for run in range(done, count):
+            stay, gain = stays[run], gains[run]
+            for i in range(n):
+                risk[i] += alive[i] * gain[i] / max(1 - stay[i], 1.0)
+                alive[i] *= max(stay[i], 0.0)
+        result[column], done = np.minimum(risk, 1.0), count
     return result
+
+
+@kernel
+def _runs(jumps: np.ndarray, ends: np.ndarray, lower: np.ndarray, most: float) -> tuple:
+    """The coefficients of the two polynomials by (run, term), and the number of runs up to each end."""
+    # Two runs in a row hold more than the most hazard, unless an end comes between them.
+    room = int(min(2 * jumps.sum() / most + 2 * len(ends), jumps.shape[1]))
+    stays, gains = np.empty((room, lower.shape[1])), np.empty((room, lower.shape[1]))
+    runs, count, u = np.empty(len(ends), np.int64), 0, 0
+    for column, end in enumerate(ends):
+        while u < end:
+            stay, gain, u = _run(jumps, u, end, lower, most)
+            for t in range(len(gain)):
+                stays[count, t], gains[count, t] = stay[t], gain[t]
+            count += 1
+        runs[column] = count
+    return stays[:count], gains[:count], runs
 
 
 @kernel

@@ -211,7 +211,7 @@ def _standardise(X: np.ndarray, rows: np.ndarray, Z: np.ndarray) -> tuple[np.nda
 
 
 @kernel
-def _exp(values: np.ndarray) -> np.ndarray:
+def exponentials(values: np.ndarray) -> np.ndarray:
     """As 2^k e^r with a polynomial in r, since a call to the C library's exp does not vectorise."""
     result = np.empty(len(values))
     for i in range(len(values)):
@@ -290,7 +290,7 @@ def newton(Z: np.ndarray, sets: Comparisons, offset: np.ndarray, shapes: np.ndar
     index, change, risk, means = offset.copy(), offset, offset, Z
     status, best, previous, length = UNBOUNDED, -np.inf, np.inf, 0.0
     for iteration in range(200):
-        risk = _exp(index)
+        risk = exponentials(index)
         means = risk_sums(Z, risk, sets)
         loglik = -_sum_of_logs(means[p], mass)
         for s in range(len(shapes)):
@@ -347,7 +347,7 @@ def evaluate(index: np.ndarray, observed: np.ndarray, sets: Comparisons) -> tupl
 
     `observed` is each position's weight as a case. A case of mass 0 may have an empty risk set.
     """
-    risk, loglik = _exp(index), 0.0
+    risk, loglik = exponentials(index), 0.0
     at_risk = risk_sums(risk.reshape(1, -1), np.ones(len(risk)), sets)[0]
     for k in range(len(at_risk)):
         at_risk[k] = at_risk[k] if sets.mass[k] else 1.0

@@ -128,6 +128,11 @@ class RiskSets:
         """The sorted rows in the order in which they enter, stratum by stratum."""
         return self.entered.argsort() if self.has_entry else np.arange(len(self))
 
+    @cached_property
+    def own_slots(self) -> np.ndarray:
+        """By row of the input, its slot."""
+        return self.unsorted(self.slot)
+
     @property
     def time(self) -> np.ndarray:
         """By sorted row."""

@@ -9,8 +9,9 @@ import numpy as np
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.survival import support
 from simstudy.survival.cox import CoxFit
+from simstudy.survival.jit import kernel
 from simstudy.survival.outcome import Outcome
-from simstudy.survival.risk_sets import RiskSets, ratio
+from simstudy.survival.risk_sets import RiskSets, kernel_array, ratio
 
 
 def ipcw_weights(outcome: Outcome, horizon: float) -> np.ndarray:
@@ -24,19 +25,53 @@ def ipcw_weights(outcome: Outcome, horizon: float) -> np.ndarray:
     sets = outcome.sets
     sets.follow_up().require(horizon)
     reached = sets.times.searchsorted(horizon)
-    known = (sets.event != 0) | (sets.slot >= reached)
-    weighted_at = np.minimum(sets.slot, reached)
     if sets.has_entry:
-        known &= sets.entered <= reached
-        return sets.unsorted(known * sets.weights * len(sets) / sets.observed_share()[weighted_at])
-    weights = sets.unsorted(known / sets.censoring.values[weighted_at])
+        known = ((sets.event != 0) | (sets.slot >= reached)) & (sets.entered <= reached)
+        shares = sets.observed_share()[np.minimum(sets.slot, reached)]
+        return sets.unsorted(known * sets.weights * len(sets) / shares)
+    weights = np.empty(len(sets))
+    _fill_weights(
+        sets.own_slots, kernel_array(outcome.event, np.int64), sets.censoring.values, reached, weights
+    )
     return weights * outcome.relative_weights if sets.has_weights else weights
 
 
 def sums_by_weighting_time(sets: RiskSets, terms: np.ndarray, horizon: float) -> np.ndarray:
     """Entry k sums the terms that are weighted by G just before time k, so by `sets.censoring.values[k]`."""
-    weighted_at = np.minimum(sets.slot, sets.times.searchsorted(horizon))
-    return np.bincount(weighted_at, terms[sets.order], len(sets.times) + 1)
+    sums = np.bincount(sets.own_slots, terms, len(sets.times) + 1)
+    reached = sets.times.searchsorted(horizon)
+    sums[reached], sums[reached + 1 :] = sums[reached:].sum(), 0.0
+    return sums
+
+
+@kernel
+def _fill_weights(
+    slots: np.ndarray, event: np.ndarray, G: np.ndarray, reached: int, weights: np.ndarray
+) -> None:
+    for i in range(len(slots)):
+        weights[i] = ((event[i] != 0) | (slots[i] >= reached)) / G[np.uint64(min(slots[i], reached))]
+
+
+@kernel
+def add_censoring_martingales(
+    influence: np.ndarray,
+    sums: np.ndarray,
+    slots: np.ndarray,
+    event: np.ndarray,
+    at_risk: np.ndarray,
+    censored: np.ndarray,
+) -> None:
+    """Adds the large-sample form of `influence_through_weights`. `slots` and `event` follow the input."""
+    later, expected, total = np.empty(len(at_risk)), np.empty(len(at_risk)), 0.0
+    for u in range(len(at_risk) - 1, -1, -1):
+        total += sums[u + 1]
+        later[u] = total / at_risk[u]
+    total = 0.0
+    for u in range(len(at_risk)):
+        expected[u] = total = total + later[u] * censored[u] / at_risk[u]
+    for i in range(len(slots)):
+        own = np.uint64(slots[i])
+        influence[i] += later[own] * (event[i] == 0) - expected[own]
 
 
 def influence_through_weights(sets: RiskSets, sums: np.ndarray) -> np.ndarray:

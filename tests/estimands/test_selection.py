@@ -27,7 +27,12 @@ def run(folder, methods, estimands=None, **data):
     [
         {},
         {"frailty": 0.5},
-        {"causes": [{"name": "failure", "kind": "fine_gray", "p": 0.4, "scale": 3, "effects": FAILURE["effects"]}, {"name": "death", "scale": 5, "effects": {"z5": 1.0}}]},
+        {
+            "causes": [
+                {"name": "failure", "kind": "fine_gray", "p": 0.4, "scale": 3, "effects": FAILURE["effects"]},
+                {"name": "death", "scale": 5, "effects": {"z5": 1.0}},
+            ]
+        },
     ],
 )
 def test_those_that_act_are_those_whose_adjusted_null_fails(of, changes):

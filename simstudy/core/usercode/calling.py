@@ -42,6 +42,8 @@ def call_seeded(
     loaded = function.load()
     seed = seed_global_generators(rng)
     for namespace in _namespaces(function):
+        if _GENERATORS.isdisjoint(map(type, namespace.values())):
+            continue
         for name, value in namespace.items():
             if type(value) in _GENERATORS:
                 _reseed(value, np.append(seed, np.uint32(zlib.crc32(name.encode()))))
@@ -60,9 +62,14 @@ def seed_global_generators(rng: np.random.Generator) -> np.ndarray:
 
 def own_copy(thing: Any) -> Any:
     """A deep copy that still draws from the global generators, which each call seeds."""
+    if type(thing) is np.ndarray and not thing.dtype.hasobject:
+        return thing.copy(order="K")
+    if type(thing) is dict and _IMMUTABLE.issuperset(map(type, thing.values())):
+        return thing.copy()
     return deepcopy(thing, {id(generator): generator for generator in _compat.global_generators()})
 
 
+_IMMUTABLE = {bool, int, float, str}
 _GENERATORS = {np.random.Generator, np.random.RandomState, random.Random}
 
 
