@@ -34,13 +34,14 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
 	touch $@ .venv/installed
 
-# The peers need other versions of Python and numba than ours, and most are GPL.
+# The peers need other versions of Python and numba than ours, and most are GPL. hazardous is at its
+# fastest on that scikit-learn.
 peers: | $(PEERS)/r $(PEERS)/python
 
 $(PEERS)/r:
 	micromamba create -y -p $(CURDIR)/$@ -c conda-forge r-base=4.5 r-survival r-cmprsk r-riskregression \
-		r-pec r-geepack r-mets r-simdesign r-jsonlite r-matchit r-mice
+		r-pec r-geepack r-mets r-simdesign r-jsonlite r-matchit r-mice r-glmnet
 
 $(PEERS)/python:
 	micromamba create -y -p $(CURDIR)/$@ -c conda-forge python=3.13 pip
-	$@/bin/python -m pip install pycmprsk survival comprisk
+	$@/bin/python -m pip install pycmprsk survival comprisk hazardous scikit-learn==1.7.2

@@ -2,7 +2,6 @@
 
 import tempfile
 import tomllib
-from statistics import median
 from time import perf_counter
 from typing import Any
 
@@ -96,10 +95,9 @@ def per_replicate(tables: dict[str, Any]) -> float:
             ss.run(study, folder, workers=1, report=False, progress=False).table()
             return perf_counter() - start
 
-    run(2)
-    start_up, count = median(run(2) for _ in range(3)), 20
-    while (spent := run(count + 2) - start_up) < 5:
-        count = int(count * min(8 / max(spent, 0.01), 20))
+    start_up, count = min(run(2), run(2)), 100
+    while (spent := run(count + 2) - start_up) < 3:
+        count = int(count * min(4.5 / max(spent, 0.01), 30))
     return spent / count
 
 
@@ -111,8 +109,9 @@ def bare_t_test(n: int) -> float:
 
 
 if __name__ == "__main__":
-    for n in (200, 1000):
-        heading(f"A replicate at n = {n:,}")
-        for path in PATHS:
-            show(path, per_replicate(survival_study(path, n)))
-        show("A user's t-test", per_replicate(t_test_study(n)), {"a bare seeded loop": bare_t_test(n)})
+    print("| A replicate on one worker | n = 200 | n = 1,000 |\n|---|--:|--:|")
+    for path in PATHS:
+        times = (per_replicate(survival_study(path, n)) for n in (200, 1000))
+        print(f"| {path} | {' | '.join(f'{1000 * time:.3g} ms' for time in times)} |", flush=True)
+    heading("Your own code")
+    show("A t-test of 1,000", per_replicate(t_test_study(1000)), {"a bare seeded loop": bare_t_test(1000)})

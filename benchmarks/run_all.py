@@ -6,6 +6,7 @@ from pathlib import Path
 
 TOPICS = (
     "studies",
+    "replicates",
     "scale",
     "solve",
     "estimators",
@@ -13,6 +14,8 @@ TOPICS = (
     "imputation",
     "metrics",
     "learners",
+    "boosting",
+    "penalties",
     "mechanisms",
     "own_code",
     "reports",
