@@ -47,7 +47,7 @@ __getattr__, __dir__ = lazy_names(
         "Metric": "metrics.catalog:Metric",
         "Measure": "performance.measure:Measure",
         # Estimators
-        "outcome": "survival.outcome:outcome",
+        "outcome": "models.outcome:outcome",
         "kaplan_meier": "survival.risk_curves:kaplan_meier",
         "aalen_johansen": "survival.risk_curves:aalen_johansen",
         "gray_test": "survival.group_tests:gray_test",

@@ -30,6 +30,7 @@ from simstudy.models.boosting import Boosting as Boosting
 from simstudy.models.forest import Forest as Forest
 from simstudy.models.forest import Tree as Tree
 from simstudy.models.ipcw import IPCW as IPCW
+from simstudy.models.outcome import outcome as outcome
 from simstudy.models.pseudo_value import PseudoValue as PseudoValue
 from simstudy.models.regression import CauseSpecificCox as CauseSpecificCox
 from simstudy.models.regression import Cox as Cox
@@ -56,7 +57,6 @@ from simstudy.survival.group_tests import gray_test as gray_test
 from simstudy.survival.group_tests import logrank_test as logrank_test
 from simstudy.survival.imputation.pooling import pool as pool
 from simstudy.survival.outcome import Outcome as Outcome
-from simstudy.survival.outcome import outcome as outcome
 from simstudy.survival.pseudo import pseudo_values as pseudo_values
 from simstudy.survival.questions import CoefficientQuestion as CoefficientQuestion
 from simstudy.survival.questions import PredictionQuestion as PredictionQuestion

@@ -1,5 +1,6 @@
 """Tables as CSV, Parquet or Stata files."""
 
+import warnings
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -25,8 +26,7 @@ def write_table(parts: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> Non
     suffix = path.suffix.lower()
     if suffix == ".dta":
         table = pd.concat(frames, ignore_index=True).replace([float("inf"), -float("inf")], float("nan"))
-        # The fixed time stamp keeps a second export identical to the first.
-        table.to_stata(path, write_index=False, version=118, time_stamp=pd.Timestamp(2000, 1, 1))
+        _write_stata(table, path)
         return
     if suffix == ".csv":
         from pyarrow.csv import CSVWriter as Writer
@@ -39,6 +39,20 @@ def write_table(parts: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> Non
     with Writer(path, first.schema) as writer:
         for part in chain([first], tables):
             writer.write_table(part)
+
+
+def _write_stata(table: pd.DataFrame, path: Path) -> None:
+    """Stata refuses names such as `long` and `a b`. Every variable's label holds its name as it was."""
+    labels = {name: str(name)[:80] for name in table.columns}
+    with warnings.catch_warnings(action="ignore", category=pd.errors.InvalidColumnName):
+        # The fixed time stamp keeps a second export identical to the first.
+        stamp = pd.Timestamp(2000, 1, 1)
+        table.to_stata(path, write_index=False, version=118, time_stamp=stamp, variable_labels=labels)
+    with pd.read_stata(path, iterator=True) as written:
+        names = written.variable_labels()
+    for new, old in zip(names, labels, strict=True):
+        if new != old:
+            warnings.warn(f"Stata does not allow the name {old!r}, so that column is {new!r}.", stacklevel=2)
 
 
 def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,9 @@
 
 import io
 import sys
+import warnings
 from collections import Counter
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -57,12 +59,20 @@ def _options(
     """ADEMP simulation studies of competing risks."""
 
 
+def _as_a_note(message: Any, category: type[Warning], filename: str, lineno: int, line: Any = None) -> str:
+    """Our own warnings speak to the user, to whom a line of our code says nothing."""
+    if category is UserWarning and Path(filename).is_relative_to(Path(simstudy.__file__).parent):
+        return f"Note: {message}\n"
+    return f"{filename}:{lineno}: {category.__name__}: {message}\n"
+
+
 def main() -> None:
     """Exits with 2 for a mistake in the input, and with 1 if the work could not go on."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
             errors="backslashreplace"
         )  # a label that the terminal lacks is no reason to stop
+    warnings.formatwarning = _as_a_note
     try:
         app()
     except (InputError, NotEstimable, NotConverged) as error:

@@ -55,6 +55,6 @@ DropMissing = Annotated[bool, _flag("--drop-missing", "Leave out rows that lack 
 
 def outcome_options(context: typer.Context) -> dict[str, Any]:
     """Those of `read_outcome` that the command was given."""
-    from simstudy.cohorts.outcome_layout import OutcomeLayout
+    from simstudy.reading.outcome_layout import OutcomeLayout
 
     return {field.name: given for field in fields(OutcomeLayout) if (given := context.params[field.name])}

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from simstudy.core.prose import counted
 from simstudy.performance.notes import Notes
 from simstudy.report.numbers import plain
 from simstudy.report.terminal import MOST_ROWS, print_failures, print_notes, print_table
@@ -13,7 +14,7 @@ def print_check(checked: Checked, workers: int) -> None:
     outline, table = checked.outline, checked.scenarios().drop(columns="value_note")
     table = table.dropna(axis="columns", how="all")
     estimands, methods = ", ".join(outline.estimands), ", ".join(outline.methods)
-    print(f"{len(table):,} scenarios; estimands {estimands}; methods {methods}")
+    print(f"{counted(len(table), 'scenario')}; estimands {estimands}; methods {methods}")
     shown = {name: _texts(table[name]) for name in table if name not in outline.factors}
     constant = [name for name, cells in shown.items() if len(set(cells)) == 1]
     print_table(

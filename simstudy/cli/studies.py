@@ -124,11 +124,16 @@ def report(folder: Folder) -> None:
 def export(
     folder: Folder,
     file: Annotated[Path, typer.Argument(help="A .csv, .parquet or .dta file.")],
+    estimand: Annotated[str | None, typer.Option(help="Only this one, as rsimsum may need.")] = None,
     force: Force = False,
 ) -> None:
     """Write one row a fit, for rsimsum, siman or your own analysis."""
-    simstudy.open_results(folder).export(file, force)
+    results = simstudy.open_results(folder)
+    results.export(file, force, estimand)
     typer.echo(f"Wrote {file}")
+    methods = results.summaries.counts.groupby("estimand")["method"].agg(frozenset)
+    if estimand is None and methods.nunique() > 1:
+        typer.echo("Not every method has every estimand. For rsimsum, export each by itself with --estimand.")
 
 
 def replay(

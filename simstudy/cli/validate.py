@@ -11,7 +11,7 @@ from simstudy.cli.interrupting import resumable
 from simstudy.core.errors import InputError
 
 if TYPE_CHECKING:
-    from simstudy.cohorts.results import Validation
+    from simstudy.cohorts.displayed import Validation
 
 _GROUP = "COLUMN|CONDITION"
 
@@ -20,11 +20,18 @@ def validate(
     context: typer.Context,
     cohort: shared.CohortFile,
     event: shared.Event,
-    formula: shared.Formula,
     horizon: Annotated[
         list[float],
         option("Columns", "The time by which risks are predicted. Each gets a subfolder.", "TIME"),
     ],
+    formula: Annotated[
+        str | None,
+        option(
+            "Columns",
+            "The terms, as in 'age + sex'. Without it, only --risk and --score are judged.",
+            "TERMS",
+        ),
+    ] = None,
     time: shared.Time = None,
     start: shared.Start = None,
     end: shared.End = None,
@@ -50,7 +57,9 @@ def validate(
     score: Annotated[
         Several, option("Models", "An existing score, higher for higher risk.", "COLUMN")
     ] = None,
-    risk: Annotated[Several, option("Models", "An existing predicted risk by the horizon.", "COLUMN")] = None,
+    risk: Annotated[
+        Several, option("Models", "An existing predicted risk: one column for each horizon.", "COLUMN")
+    ] = None,
     group: Annotated[
         Several, option("Validation", "Groups for Gray's test. Default: covariates with few values.", _GROUP)
     ] = None,
@@ -79,6 +88,11 @@ def validate(
         float | None, option("Validation", "For net benefit. Default: the overall risk.", "RISK")
     ] = None,
     seed: Annotated[int, option("Validation", "Of resamples, folds and random models.")] = 1,
+    title: Annotated[str | None, option("Report", "Its title.", "TEXT")] = None,
+    label: Annotated[
+        Several, option("Report", "Display text for a cause, covariate, model or cohort.", "NAME=TEXT")
+    ] = None,
+    time_unit: Annotated[str | None, option("Report", "Such as years. It converts nothing.", "UNIT")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: outputs/<the file's name>-validation.")
     ] = None,
@@ -90,74 +104,66 @@ def validate(
     """Do competing risks matter? Cox against Fine-Gray on a real cohort. Repeat an option to give several."""
     from simstudy.cohorts import validation
 
-    folders = _folders(horizon, out, tied=bool(risk or external_horizon or split_horizon))
-    for one, folder in folders.items():
-        with resumable():
-            result = validation.validate(
-                cohort,
-                formula=formula,
-                horizon=one,
-                sheet=sheet,
-                drop_missing=drop_missing,
-                impute=impute,
-                models=_models(model or []),
-                scores=score or (),
-                risks=risk or (),
-                groups=group or (),
-                subgroups=subgroup or (),
-                external=external or (),
-                external_horizon=external_horizon or (),
-                external_sheet=external_sheet or (),
-                bootstrap=bootstrap,
-                folds=folds,
-                split=_share_or_condition(split),
-                split_horizon=split_horizon,
-                leave_out=leave_out,
-                metrics=metric or None,
-                threshold=threshold,
-                seed=seed,
-                out=folder,
-                workers=workers,
-                report=report,
-                **shared.outcome_options(context),
-            )
-        _print(result, report)
-
-
-def _folders(horizons: list[float], out: Path | None, tied: bool) -> dict[float, Path | None]:
-    if len(set(horizons)) == 1:
-        return {horizons[0]: out}
-    if tied:
-        raise InputError(
-            "--risk, --external-horizon and --split-horizon belong to one --horizon; found several"
+    several = len(horizon := list(dict.fromkeys(horizon))) > 1
+    with resumable():
+        found = validation.validate(
+            cohort,
+            formula=formula,
+            horizon=horizon if several else horizon[0],
+            sheet=sheet,
+            drop_missing=drop_missing,
+            impute=impute,
+            models=_pairs("--model", model, "NAME=CODE with different names, as in forest=simstudy.Forest"),
+            scores=score or (),
+            risks=risk or (),
+            groups=group or (),
+            subgroups=subgroup or (),
+            external=external or (),
+            external_horizon=external_horizon or (),
+            external_sheet=external_sheet or (),
+            bootstrap=bootstrap,
+            folds=folds,
+            split=_share_or_condition(split),
+            split_horizon=split_horizon,
+            leave_out=leave_out,
+            metrics=metric or None,
+            threshold=threshold,
+            seed=seed,
+            title=title,
+            labels=_pairs("--label", label, "NAME=TEXT with different names, as in 1=Relapse"),
+            time_unit=time_unit,
+            out=out,
+            workers=workers,
+            report=report,
+            **shared.outcome_options(context),
         )
-    if out is None:
-        raise InputError("several horizons need --out, in which each gets a subfolder")
-    return {horizon: out / f"horizon-{horizon:.10g}" for horizon in horizons}
+    for result in found.values() if several else [found]:
+        _print(result, report)
+    if several:
+        page = Path(out or "", "horizons.html" if report else "horizons.csv")
+        typer.echo(f"The horizons stand side by side in {page}")
 
 
 def _print(result: "Validation", report: bool) -> None:
     from simstudy.cohorts import tables
     from simstudy.cohorts.privacy import PRIVATE
 
-    typer.echo("\n".join(tables.findings(result)))
-    typer.echo(f"\n{tables.headline(result)}\n")
+    typer.echo("\n".join([*result.verdict(), *(f"Warning: {text}" for text in result.warnings())]))
+    if table := tables.headline(result):
+        typer.echo(f"\n{table.to_markdown()}")
     for note in result.notes:
         typer.echo(f"Note: {note}")
-    written = "report.html, figures/ and CSV tables" if report else "CSV tables"
+    written = "report.html, figures/, tables/ and CSV tables" if report else "CSV tables"
     typer.echo(f"Results are in {result.folder}: {written}")
     typer.echo(f"What shows single patients is in {result.folder / PRIVATE}")
 
 
-def _models(given: list[str]) -> dict[str, str]:
-    models = {
-        name.strip(): code for name, _, code in (text.partition("=") for text in given) if name and code
-    }
-    if len(models) < len(given):
-        raise InputError(
-            f"--model: found {given}; allowed: NAME=CODE with different names, as in forest=simstudy.Forest"
-        )
-    return models
+def _pairs(flag: str, given: list[str] | None, allowed: str) -> dict[str, str]:
+    parts = (text.partition("=") for text in given or ())
+    pairs = {name.strip(): value for name, _, value in parts if name and value}
+    if len(pairs) < len(given or ()):
+        raise InputError(f"{flag}: found {given}; allowed: {allowed}")
+    return pairs
 
 
 def _share_or_condition(text: str | None) -> float | str | None:

@@ -6,7 +6,7 @@ __getattr__, __dir__ = lazy_names(
     __name__,
     {
         "validate": "cohorts.validation:validate",
-        "Validation": "cohorts.results:Validation",
+        "Validation": "cohorts.displayed:Validation",
         "Nomogram": "cohorts.nomogram:Nomogram",
         "Mimicry": "cohorts.mimic:Mimicry",
     },

@@ -18,6 +18,7 @@ from simstudy.cohorts.evaluation_sets import (
 )
 from simstudy.cohorts.nomogram import Nomogram
 from simstudy.cohorts.settings import Settings
+from simstudy.cohorts.specification import specification
 from simstudy.core.errors import InputError, NotEstimable
 
 
@@ -42,7 +43,9 @@ class Analysis:
 def whole_cohorts(
     development: Development, externals: Sequence[AtHorizon], models: FittedModels, curves: bool
 ) -> list[EvaluationSet]:
-    apparent = whole_cohort(development.cohort, APPARENT, development.subjects, models, curves)
+    """To a published model that is judged alone, the first cohort is external too."""
+    sample = APPARENT if models.by_name else EXTERNAL
+    apparent = whole_cohort(development.cohort, sample, development.subjects, models, curves)
     return [
         apparent,
         *(
@@ -64,6 +67,16 @@ def describe(analysis: Analysis, groups: Sequence[str]) -> Described:
     development, cohorts = analysis.development, analysis.cohorts
     cohort, horizon = cohorts[0]
     notes = [note for found, at in cohorts[1:] for note in analysis.models.notes_on_horizon(at, found.name)]
+    groupings = description.groupings(cohort, groups)
+    tables = {
+        "description": description.description(cohorts),
+        "follow_up": description.follow_up(cohorts, len(development.design.names)),
+        "incidence": description.incidence(cohorts),
+        "group_risks": description.group_risks(cohort, horizon, groupings),
+        "group_tests": description.group_tests(cohort, groupings),
+    }
+    if not analysis.models.by_name:
+        return Described(tables, groupings, {}, notes)
     fits = {name: analysis.models.by_name[name].models[0] for name in ("cox", "fine_gray")}
     nomograms = {}
     for name, fit in fits.items() if cohort.outcome.strata is None and not development.imputations else ():
@@ -73,12 +86,7 @@ def describe(analysis: Analysis, groups: Sequence[str]) -> Described:
             notes.append(f"There is no nomogram: {error}.")
     by_cause, unfitted = effects.regressions(development)
     proportionality, untested = effects.proportionality_tests(by_cause, development.design)
-    groupings = description.groupings(cohort, groups)
-    tables = {
-        "description": description.description(cohorts),
-        "incidence": description.incidence(cohorts),
-        "group_risks": description.group_risks(cohort, horizon, groupings),
-        "group_tests": description.group_tests(cohort, groupings),
+    tables |= specification(development, analysis.models) | {
         "ratios": effects.ratios(by_cause),
         "proportionality": proportionality,
         "schoenfeld": effects.schoenfeld(fits),

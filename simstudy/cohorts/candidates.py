@@ -116,6 +116,8 @@ class FittedModels:
 def fit_models(development: Development, given: Mapping[str, Any], seed: int) -> FittedModels:
     """The three regressions and the user's models, so that mistakes show before anything is written."""
     cohort = development.cohort
+    if not development.design.names:
+        return FittedModels({}, [])
     try:
         models = {"cox": _fit(Cox(), development, seed), "fine_gray": _fit(FineGray(), development, seed)}
     except (NotEstimable, NotConverged) as error:

@@ -10,17 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from simstudy.cohorts.events import event_key
-from simstudy.cohorts.outcome_layout import OutcomeLayout
+from simstudy.cohorts.wording import Wording
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, NotEstimable
 from simstudy.reading import folded
+from simstudy.reading.events import event_key
+from simstudy.reading.outcome_layout import DAYS_IN, OutcomeLayout
 from simstudy.survival.checks import check_horizon
 from simstudy.survival.formula import Design
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.terms.categories import CATEGORY_FUNCTIONS
 from simstudy.survival.terms.expanding import products_of
 from simstudy.survival.terms.syntax import Node
+
+NO_FORMULA = "1"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Layout:
     groups: Sequence[str] = ()  # columns, or conditions such as "age > 65"
     centres: str | None = None  # a column, each of whose values is left out in turn
     imputations: int | None = None  # of missing covariates; 0 for none, and None where that is no option
+    wording: Wording = field(default_factory=Wording)
 
 
 @dataclass(eq=False)
@@ -78,14 +82,22 @@ class Cohort:
         return self.outcome.without("strata").to_array()
 
     @property
+    def time_unit(self) -> str:
+        """As stated, or as the name of the column of times shows; else empty."""
+        name = folded(self.layout.outcome.time_name)
+        return self.layout.wording.time_unit or (name if name in DAYS_IN else "")
+
+    @property
     def time_label(self) -> str:
-        name = self.layout.outcome.time_name
+        name = self.time_unit or self.layout.outcome.time_name
         return "Time" if folded(name) == "time" else f"Time ({name})"
 
     def cause_name(self, cause: str) -> str:
-        """A word as it is, and a code with its column."""
+        """Its label; or else a word as it is, and a code as `cause 1`."""
+        if cause in self.layout.wording.labels:
+            return self.layout.wording.name(cause)
         is_word = any(isinstance(event_key(part), str) for part in cause.split(" or "))
-        return cause if is_word else f"{self.layout.outcome.event[0]} = {cause}"
+        return cause if is_word else f"cause {cause}"
 
     @property
     def event_name(self) -> str:

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy.cohorts.description import round_step
 from simstudy.cohorts.evaluation_sets import APPARENT, EXTERNAL, EvaluationSet, Views
 from simstudy.cohorts.nomogram import Nomogram
 from simstudy.core.errors import NotConverged, NotEstimable
+from simstudy.core.round_numbers import round_step
 from simstudy.evaluation.predictions import Predictions
 from simstudy.metrics import curves
+from simstudy.metrics.formulas import cloglog
 from simstudy.metrics.observed import Competing
 from simstudy.metrics.scores import Smoother
+from simstudy.metrics.secondary import spline_band
 from simstudy.report.numbers import evenly_spaced
 from simstudy.survival import support
 
@@ -74,7 +76,12 @@ def _curves(
         for smoother in _SMOOTHERS if support.LOESS.takes(outcome.fields) else _SMOOTHERS[:1]:
             with suppress(NotEstimable, NotConverged):
                 smooth = curves.calibration_curve(risk, *against, smoother=smoother, **options)
-                yield "calibration_curves", _thinned(smooth).assign(smoother=smoother)
+                smooth = _thinned(smooth).assign(smoother=smoother, lower=np.nan, upper=np.nan)
+                if smoother == "spline":
+                    index, *limits = spline_band(subjects.observed(view == "net"), cloglog(risk)).T
+                    at = cloglog(smooth.predicted.to_numpy())
+                    smooth[["lower", "upper"]] = np.transpose([np.interp(at, index, one) for one in limits])
+                yield "calibration_curves", smooth
     yield "roc", _thinned(curves.roc_curve(risk, *against, **options))
 
 

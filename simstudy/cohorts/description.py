@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from math import floor, log10
 from typing import Any
 
 import numpy as np
@@ -11,33 +10,18 @@ import pandas as pd
 from simstudy.cohorts.cohort import AtHorizon, Cohort, is_coded
 from simstudy.core.errors import NotConverged, NotEstimable
 from simstudy.core.prose import level_text
+from simstudy.core.round_numbers import round_times
 from simstudy.survival import support
 from simstudy.survival.fine_gray import FineGrayFit
 from simstudy.survival.group_tests import gray, logrank
 from simstudy.survival.incidence import Incidence, RiskCurve
 from simstudy.survival.normal import ChiSquared
 from simstudy.survival.outcome import Outcome
-from simstudy.survival.risk_curves import aalen_johansen, kaplan_meier
+from simstudy.survival.risk_curves import aalen_johansen, kaplan_meier, numbers_at_risk
 
 FEW_VALUES = 6  # a number column with no more is described, and compared, by its values
 TEST_NAMES = {"gray": "Gray's test", "fine_gray": "Fine-Gray Wald test", "logrank": "Log-rank test"}
 _ESTIMATE = ("value", "se", "lower", "upper")
-
-
-def round_step(span: float, most: int) -> float:
-    """The least of 1, 2 or 5 times a power of ten that covers `span` in `most` steps."""
-    power = 10.0 ** floor(log10(span / most))
-    return next(size * power for size in (1, 2, 5, 10) if size * power * most >= span * (1 - 1e-9))
-
-
-def round_times(horizon: float) -> np.ndarray:
-    """A few times from 0, which end at the horizon."""
-    for parts in (5, 4, 6, 7, 3):
-        step = horizon / parts
-        if step.is_integer() and (step == float(f"{step:.1g}") or step <= 60 and step % 6 == 0):  # months
-            return np.linspace(0, horizon, parts + 1)
-    step = round_step(horizon, 7)
-    return np.append(np.arange(0, horizon - step / 2, step).round(12), horizon)
 
 
 def description(cohorts: Sequence[AtHorizon]) -> pd.DataFrame:
@@ -110,7 +94,7 @@ def incidence(cohorts: Sequence[AtHorizon]) -> pd.DataFrame:
         times = round_times(horizon)
         net, real = kaplan_meier(cohort.y, cohort.cause), aalen_johansen(cohort.y, cohort.cause)
         table = pd.DataFrame(
-            {"cohort": cohort.name, "time": times, "at_risk": patients_at_risk(cohort, times)}
+            {"cohort": cohort.name, "time": times, "at_risk": numbers_at_risk(cohort.outcome, times)}
         )
         for name, curve in {"km": net, "aj": real}.items():
             found = asdict(curve.at(times))
@@ -122,9 +106,16 @@ def incidence(cohorts: Sequence[AtHorizon]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def patients_at_risk(cohort: Cohort, times: np.ndarray) -> np.ndarray:
-    """Their number, whatever their weights."""
-    return Incidence(cohort.outcome.without("weights", "strata"), cohort.cause).at_risk(times)
+def follow_up(cohorts: Sequence[AtHorizon], parameters: int) -> pd.DataFrame:
+    """The median follow-up by reverse Kaplan-Meier, NaN if that never reaches a half; and the events."""
+    rows = []
+    for cohort, _ in cohorts:
+        curve, events = censoring_curve(cohort, np.inf), np.count_nonzero(cohort.event == cohort.cause)
+        times = curve.steps()
+        reached = times[curve.at(times).value >= 0.5 - 1e-12]
+        fitted = parameters if cohort is cohorts[0].cohort and parameters else np.nan
+        rows.append((cohort.name, reached[0] if len(reached) else np.nan, events, fitted, events / fitted))
+    return pd.DataFrame(rows, columns=["cohort", "median", "events", "parameters", "events_per_parameter"])
 
 
 def censoring_curve(cohort: Cohort, horizon: float) -> Incidence:

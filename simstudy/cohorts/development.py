@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from simstudy.cohorts.cohort import AtHorizon, Cohort
+from simstudy.cohorts.cohort import NO_FORMULA, AtHorizon, Cohort
 from simstudy.cohorts.imputed import Completed
 from simstudy.core.errors import InputError, NotConverged, NotEstimable
 from simstudy.evaluation.subjects import Subjects
@@ -35,7 +35,7 @@ class Development:
         sample, design, matrices = (
             _imputed(cohort, horizon, count, seed) if count else _complete(cohort, horizon)
         )
-        if not design.names:
+        if not design.names and not (cohort.layout.formula == NO_FORMULA and len(cohort.scores.columns)):
             raise InputError(
                 f"the formula {design.formula!r} gives no covariate that varies, as 'age + sex' would"
             )

@@ -12,8 +12,8 @@ from simstudy.survival.diagnostics import proportionality
 from simstudy.survival.fine_gray import FineGrayFit
 from simstudy.survival.formula import Design
 from simstudy.survival.imputation.pooling import pool, pooled_chi_squared
-from simstudy.survival.linear_fit import ratio_table
 from simstudy.survival.normal import ChiSquared
+from simstudy.survival.summary import ratio_table
 
 _MOST_INFLUENTIAL = 10
 
@@ -30,7 +30,7 @@ def regressions(development: Development) -> tuple[ByCause, list[str]]:
                     kind(cohort.outcome, X, code, names=names) for X in development.matrices
                 ]
             except (NotEstimable, NotConverged) as error:
-                notes.append(f"No ratios are given for {cause}: {error}.")
+                notes.append(f"No ratios are given for {cohort.cause_name(cause)}: {error}.")
     return fits, notes
 
 

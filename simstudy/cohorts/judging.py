@@ -16,6 +16,7 @@ from simstudy.cohorts.evaluation_sets import (
     EvaluationSet,
     comparators,
 )
+from simstudy.cohorts.gaps import gaps
 from simstudy.cohorts.nomogram import Nomogram
 from simstudy.cohorts.resampling import Engine, Work, failure_notes, fates
 from simstudy.cohorts.shipping import Shipped
@@ -71,9 +72,12 @@ def judge(
     )
     counts = [row for scheme, by_model in records.items() for row in fates(scheme, by_model)]
     tables = {
+        "verdict": gaps(analysis, refits),
         "agreement": performance.agreement(sets),
         "performance": scored,
-        "differences": performance.differences(sets, "fine_gray", settings.metrics),
+        "differences": performance.differences(
+            sets, "fine_gray" if "fine_gray" in views else next(iter(views)), settings.metrics
+        ),
         "optimism": corrections,
         "predictions": by_row,
         "stability": performance.stability(by_row),
@@ -104,7 +108,7 @@ def _refit(
         return Work(WholeCohort.of(name, subjects.at(horizon)), task, models, count)
 
     subjects, works = analysis.development.subjects, {}
-    if analysis.settings.bootstrap:
+    if analysis.settings.bootstrap and analysis.models.by_name:
         works["bootstrap"] = work("patients", refitting, subjects.horizon, analysis.settings.bootstrap)
     for scheme, partition in analysis.partitions.items():
         works[scheme] = work(scheme, holding[scheme], partition.horizon, partition.count)

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from simstudy import reading
-from simstudy.cohorts.cohort import Cohort, Layout, is_coded, is_computed_on
-from simstudy.cohorts.outcome_layout import OutcomeLayout
+from simstudy.cohorts.cohort import NO_FORMULA, Cohort, Layout, is_coded, is_computed_on
 from simstudy.cohorts.outcomes import Absent, absent_lines, bounded, outcomes_of
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.prose import level_text
 from simstudy.reading import Data, folded, rows_text
 from simstudy.reading.cells import as_number
+from simstudy.reading.outcome_layout import OutcomeLayout
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.terms.matrix import names_in
 
@@ -75,7 +75,7 @@ def read_outcome(data: Data, *, sheet: str | None = None, **outcome: Any) -> pd.
         then 2, 3, ...) and `cause`, its name. `ss.outcome(found.time, found.event)` is every estimator's `y`.
         Any `entry`, `weights`, `strata` and `cluster` follow.
     """
-    cohort = read_cohort(data, Layout(OutcomeLayout.of(outcome), "1"), sheet=sheet)
+    cohort = read_cohort(data, Layout(OutcomeLayout.of(outcome), NO_FORMULA), sheet=sheet)
     for note in cohort.notes:
         warnings.warn(note, stacklevel=2)
     event = pd.Index([0, *cohort.causes]).get_indexer(cohort.event)

@@ -23,12 +23,12 @@ from simstudy.cohorts.mimicking.hazards import Hazards, HazardTable
 from simstudy.cohorts.mimicking.matching import Candidate, Matcher
 from simstudy.cohorts.mimicking.pooling import pooled
 from simstudy.cohorts.mimicking.study_text import study_text
-from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.core.external import files_relative_to
 from simstudy.core.files import write_file
 from simstudy.reading import Data, folded
+from simstudy.reading.outcome_layout import OutcomeLayout
 from simstudy.report.plots.saving import render
 from simstudy.study.spec import Study
 from simstudy.survival.terms.expanding import product_text, products_of

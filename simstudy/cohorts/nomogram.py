@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from simstudy.cohorts.cohort import is_coded
-from simstudy.cohorts.description import few_levels, round_step
+from simstudy.cohorts.description import few_levels
 from simstudy.core.errors import NotEstimable
 from simstudy.core.prose import level_text
+from simstudy.core.round_numbers import round_step
 from simstudy.survival.cox import CoxFit
 from simstudy.survival.formula import Design
 

@@ -71,7 +71,10 @@ def notes(development: Development) -> Iterator[str]:
             f"Patients are at risk from their entry ({columns.entry}), which is taken as independent of "
             f"events. Risks are those of someone event-free at time {outcome.entry.min():g}."
         )
-        if entry_index(outcome.without("strata"), development.design.matrix) is not None:
+        if (
+            development.design.names
+            and entry_index(outcome.without("strata"), development.design.matrix) is not None
+        ):
             groups = development.subjects.entry_groups
             yield (
                 "Entry depends on the covariates. The Cox models allow for that, but the overall curves and "

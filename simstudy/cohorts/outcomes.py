@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from simstudy import reading
-from simstudy.cohorts.events import CENSORED, MISSING, Events, events_of, indicated_causes, indicator
-from simstudy.cohorts.outcome_layout import DAYS_IN, OutcomeLayout
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
+from simstudy.core.prose import counted
 from simstudy.reading import rows_text
+from simstudy.reading.events import CENSORED, MISSING, Events, events_of, indicated_causes, indicator
+from simstudy.reading.outcome_layout import DAYS_IN, OutcomeLayout
 
 Absent = dict[Hashable, np.ndarray]  # by column, the rows that lack a value
 
@@ -142,12 +143,12 @@ def _first_event(
     names = list(map(str, layout.event))
     if (tied := first.sum(axis=0) > 1).any():
         notes.append(
-            f"{tied.sum():,} rows have two events at once, and count "
+            f"{counted(tied.sum(), 'row')} had two events at once, and counted "
             f"for the first in this order: {', '.join(names[k] for k in order)}."
         )
     if (unseen := had.any(axis=0) & (places == CENSORED) & ~np.isnan(time)).any():
         notes.append(
-            f"{unseen.sum():,} rows have an event after the follow-up of another had ended, "
+            f"{counted(unseen.sum(), 'row')} had an event after the follow-up of another had ended, "
             "and are censored at that end."
         )
     return time, Events(option("event"), names, places, list(of_interest)), absent

@@ -7,8 +7,17 @@ from simstudy.report.page import writer_of
 
 PRIVATE = "patient-level"
 
-# Curves and nomograms have a point at single patients' predictions or covariates.
-_TABLES = ("predictions", "schoenfeld", "influential", "nomogram_points", "roc", "calibration_curves")
+# Curves and nomograms have a point at single patients' predictions or covariates. So do outer knots.
+_TABLES = (
+    "predictions",
+    "schoenfeld",
+    "influential",
+    "nomogram_points",
+    "roc",
+    "calibration_curves",
+    "baseline_steps",
+    "knots",
+)
 _FIGURES = ("schoenfeld-", "agreement-", "instability", "nomogram-")
 _NOTICE = """\
 The files in this folder hold values of single patients: their predictions, residuals, row numbers and
@@ -22,8 +31,12 @@ def is_private_figure(stem: str) -> bool:
     return stem.startswith(_FIGURES)
 
 
+def is_private_table(stem: str) -> bool:
+    return stem in _TABLES
+
+
 def table_file(name: str) -> str:
-    return f"{PRIVATE}/{name}.csv" if name in _TABLES else f"{name}.csv"
+    return f"{PRIVATE}/{name}.csv" if is_private_table(name) else f"{name}.csv"
 
 
 def is_private(file: str) -> bool:

@@ -1,4 +1,4 @@
-"""What `validate` returns."""
+"""What a validation found, as its tables, figures and verdict read it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,29 +9,25 @@ import pandas as pd
 
 from simstudy.cohorts.candidates import LABELS
 from simstudy.cohorts.cohort import AtHorizon, Cohort
-from simstudy.cohorts.evaluation_sets import APPARENT, AVERAGED, EXTERNAL, EvaluationSet, Partition, Views
+from simstudy.cohorts.evaluation_sets import (
+    APPARENT,
+    AVERAGED,
+    CROSS_VALIDATED,
+    EXTERNAL,
+    LEFT_OUT,
+    SPLIT,
+    EvaluationSet,
+    Partition,
+    Views,
+)
 from simstudy.cohorts.nomogram import Nomogram
 from simstudy.cohorts.settings import Settings
+from simstudy.core.prose import in_words, with_unit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Validation:
-    """What `validate` found.
-
-    Attributes
-    ----------
-    folder
-        Where it is written.
-    tables
-        Each CSV file's DataFrame, by name. `rows(table, **keys)` picks from one.
-    notes
-        What the reader must know.
-    fitted
-        The models fitted to the whole cohort, by name. Under `impute` each is a list, with one for each
-        imputation.
-    nomograms
-        Those of `cox` and `fine_gray`.
-    """
+class Findings:
+    """See `Validation`, which adds the ways to show it."""
 
     folder: Path
     cohorts: list[AtHorizon]  # the first is the development cohort
@@ -46,9 +42,6 @@ class Validation:
     evaluation_sets: list[EvaluationSet]  # without the subgroups
     groupings: dict[str, pd.Categorical]
     refits: dict[str, np.ndarray]  # risks, by resample and patient
-
-    def __repr__(self) -> str:
-        return f"<Validation in {self.folder}, with the tables {', '.join(self.tables)}>"
 
     @property
     def cohort(self) -> Cohort:
@@ -72,14 +65,38 @@ class Validation:
 
     def label(self, model: str) -> str:
         """A model's name as the report shows it."""
-        return LABELS.get(model, model)
+        return self.cohort.layout.wording.labels.get(model) or LABELS.get(model, model)
+
+    def term(self, text: str) -> str:
+        """A covariate, a term or a group as the report shows it."""
+        layout = self.cohort.layout
+        return layout.wording.term(text, [*self.cohort.covariates, *layout.groups])
+
+    def worded(self, text: str) -> str:
+        """With the unit of time, where that is known."""
+        return with_unit(text, self.cohort.time_unit)
+
+    @property
+    def heading(self) -> str:
+        """The title of its report."""
+        name = self.cohort.layout.wording.name(self.cohort.name)
+        usual = f"Do competing risks matter in {name}?"
+        return self.cohort.layout.wording.title or (
+            usual if self.fitted else f"Validation of {in_words(map(self.label, self.models))} in {name}"
+        )
+
+    @property
+    def by_weight(self) -> list[EvaluationSet]:
+        """The evaluation sets, from the strongest evidence to the weakest."""
+        order = [EXTERNAL, LEFT_OUT, SPLIT, CROSS_VALIDATED, APPARENT, AVERAGED]
+        return sorted(self.evaluation_sets, key=lambda found: order.index(found.sample))
 
     def title(self, judged_on: EvaluationSet) -> str:
         """Of a set of patients on which the models are judged."""
         return {
             APPARENT: "Development cohort, apparent",
             AVERAGED: "Development cohort, bootstrap-averaged predictions",
-            EXTERNAL: f"External cohort {judged_on.cohort}",
+            EXTERNAL: f"External cohort {self.cohort.layout.wording.name(judged_on.cohort)}",
         }.get(judged_on.sample) or self.partitions[judged_on.sample].title
 
     def rows(self, table: str, **keys: Any) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A validation's findings as rounded text, for the report and the terminal."""
 
+import re
 from collections.abc import Iterable
-from math import floor, isfinite, log10
 from typing import Any
 
 import numpy as np
@@ -16,63 +16,21 @@ from simstudy.cohorts.evaluation_sets import (
     SPLIT,
     EvaluationSet,
 )
-from simstudy.cohorts.events import POOLED
-from simstudy.cohorts.results import Validation
-from simstudy.core.prose import in_words
-from simstudy.report.numbers import MISSING, plain
+from simstudy.cohorts.results import Findings
+from simstudy.cohorts.texts import crossed, metric_text, number, p_text, percent, ratio_text
+from simstudy.report.numbers import plain
 from simstudy.report.table import Table
+from simstudy.survival.terms.bases import BASES
 
-_FINE = ("brier", "integrated_brier", "ici", "e50", "e90", "emax", "root_squared_bias", "net_benefit")
 _BY_SUBGROUP = ("auc", "harrell_c", "brier", "oe_ratio", "calibration_slope")
 _HEADLINE = {"auc": "AUC", "brier": "Brier", "oe_ratio": "O/E", "calibration_slope": "Slope"}
 
 
-def p_text(p: float) -> str:
-    return MISSING if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
-
-
-def _number(value: float, places: int) -> str:
-    return f"{value:z.{places}f}" if abs(value) < 1e5 else plain(value, 3)
-
-
-def _interval(value: float, lower: float, upper: float, places: int) -> str:
-    limits = f" ({_number(lower, places)}\xa0to\xa0{_number(upper, places)})"  # a cell breaks only before it
-    return _number(value, places) + limits * (not np.isnan(lower))
-
-
-def _percent(value: float, lower: float, upper: float) -> str:
-    return _interval(100 * value, 100 * lower, 100 * upper, 1)
-
-
-def _metric(row: Any, more: int = 0) -> str:
-    mark = "\xa0†" if getattr(row, "variant", "") == "Poisson" else ""
-    return _interval(row.value, row.lower, row.upper, 3 + max(more, row.metric in _FINE)) + mark
-
-
-def _ratio(row: Any) -> str:
-    """With enough places to show the interval of a covariate in days or grams."""
-    width = row.upper - row.lower
-    places = min(max(2, 1 - floor(log10(width))), 8) if isfinite(width) and width > 0 else 2
-    return _interval(row.ratio, row.lower, row.upper, places)
-
-
-def _crossed(
-    caption: str, keys: list[str], cells: Iterable[tuple[tuple[str, ...], str, str]], note: str = ""
-) -> Table | None:
-    """From cells of (row keys, column, text), in the order in which rows and columns first come."""
-    rows: dict[tuple[str, ...], dict[str, str]] = {}
-    columns: dict[str, None] = {}
-    for row, column, text in cells:
-        rows.setdefault(row, {})[column], columns[column] = text, None
-    body = [[*row, *(found.get(column, MISSING) for column in columns)] for row, found in rows.items()]
-    return Table(caption, [*keys, *columns], body, len(keys), note) if body else None
-
-
-def _metric_label(result: Validation, metric: str) -> str:
+def _metric_label(result: Findings, metric: str) -> str:
     return result.settings.label(metric) + (f" at {result.threshold:g}" if metric == "net_benefit" else "")
 
 
-def _column(result: Validation, row: Any) -> str:
+def _column(result: Findings, row: Any) -> str:
     return result.label(row.model) + (" (net risk)" if row.view == "net" else "")
 
 
@@ -90,26 +48,7 @@ def _view_note(rows: pd.DataFrame) -> str:
     return f"{note} Calibration intercepts and slopes are from {source}{poisson}."
 
 
-def findings(result: Validation) -> list[str]:
-    """The answer in a few sentences."""
-    last, name = result.rows("incidence", cohort=result.cohort.name).iloc[-1], result.event_name
-    others = [result.cohort.cause_name(cause) for cause in list(result.cohort.causes.values())[1:]]
-    named = f" ({in_words(others, 6)})" if others not in ([], [POOLED]) else ""
-    lines = [
-        f"By time {result.horizon:g}, the risk of {name} is {last.aj:.1%} (Aalen-Johansen), and that of "
-        f"a competing event{named} {last.competing:.1%}. 1 − KM gives {last.km:.1%}, a relative excess of "
-        f"{last.relative_difference:z.1%}."
-    ]
-    for pair in result.rows("agreement", cohort=result.cohort.name, model="fine_gray").itertuples():
-        lines.append(
-            f"Fine-Gray's prediction is within 20% of Cox's for {pair.p20:.1%} of the "
-            f"{len(result.cohort):,} patients. On average it is {100 * abs(pair.mean_difference):.1f} "
-            f"percentage points {'lower' if pair.mean_difference < 0 else 'higher'}."
-        )
-    return lines
-
-
-def description(result: Validation) -> Table | None:
+def description(result: Findings) -> Table | None:
     def text(row: Any) -> str:
         if np.isnan(row.count):
             mean, sd, q1, median, q3 = (
@@ -118,25 +57,36 @@ def description(result: Validation) -> Table | None:
             return f"{mean} ({sd}); {median} [{q1} to {q3}]"
         return f"{row.count:,.0f}" + (f" ({row.share:.1%})" if not np.isnan(row.share) else "")
 
-    cells = (
-        ((row.variable, row.level), row.cohort, text(row))
+    def level(row: Any) -> str:
+        is_cause = row.variable.startswith("Outcome") and row.level in result.cohort.causes.values()
+        return result.cohort.cause_name(row.level) if is_cause else row.level
+
+    name = result.cohort.layout.wording.name
+    cells = [
+        ((result.term(row.variable), level(row)), name(row.cohort), text(row))
         for row in result.tables["description"].itertuples()
-    )
-    return _crossed(
-        "The patients: number (share), or mean (SD); median [quartiles].", ["Variable", "Level"], cells
-    )
+    ]
+    for row in result.tables["follow_up"].itertuples():
+        median = "not reached" if np.isnan(row.median) else plain(row.median, 3)
+        cells.append((("Median follow-up (reverse Kaplan-Meier)", ""), name(row.cohort), median))
+        if row.parameters > 0:
+            ratio = f"{row.events_per_parameter:.1f} ({row.events:,}/{row.parameters:.0f})"
+            cells.append((("Events per parameter", ""), name(row.cohort), ratio))
+    caption = "The patients: number (share), or mean (SD); median [quartiles]."
+    unit = result.cohort.time_unit
+    return crossed(caption, ["Variable", "Level"], cells, f"Times are in {unit}." * bool(unit))
 
 
-def incidence(result: Validation) -> Table:
+def incidence(result: Findings) -> Table:
     rows = [
-        [row.cohort, f"{row.time:g}", f"{row.at_risk:,}", _percent(row.km, row.km_lower, row.km_upper),
-         _percent(row.aj, row.aj_lower, row.aj_upper), _number(100 * row.relative_difference, 1),
-         _number(100 * row.competing, 1)]
+        [result.cohort.layout.wording.name(row.cohort), f"{row.time:g}", f"{row.at_risk:,}",
+         percent(row.km, row.km_lower, row.km_upper), percent(row.aj, row.aj_lower, row.aj_upper),
+         number(100 * row.relative_difference, 1), number(100 * row.competing, 1)]
         for row in result.tables["incidence"].query("time > 0").itertuples()
     ]  # fmt: skip
     header = [
         "Cohort",
-        "Time",
+        result.cohort.time_label,
         "At risk",
         "1 − KM",
         "Aalen-Johansen",
@@ -147,72 +97,86 @@ def incidence(result: Validation) -> Table:
     return Table(f"The risk of {result.event_name}, in percent, with 95% intervals.", header, rows, 2, note)
 
 
-def groups(result: Validation) -> Table | None:
+def groups(result: Findings) -> Table | None:
     risks, cells = result.tables["group_risks"], []
     for by in result.groupings:
         for row in risks[risks.by == by].itertuples():
             cells.append(
                 (
-                    (by, f"{row.group} ({row.n:,})"),
+                    (result.term(by), f"{result.term(row.group)} ({row.n:,})"),
                     result.cohort.cause_name(row.cause),
-                    _percent(row.value, row.lower, row.upper),
+                    percent(row.value, row.lower, row.upper),
                 )
             )
         for row in result.rows("group_tests", by=by).itertuples():
             test = f"{TEST_NAMES[row.test]}, p"
-            cells.append(((by, test), result.cohort.cause_name(row.cause), p_text(row.p_value)))
+            cells.append(((result.term(by), test), result.cohort.cause_name(row.cause), p_text(row.p_value)))
     caption = f"Cumulative incidence by time {result.horizon:g}, in percent, with 95% intervals."
     first = "Gray's test" if incidence_test(result.cohort) == "gray" else "The Wald test"
     note = f"{first} compares incidences, and the log-rank test cause-specific hazards, over all follow-up."
-    return _crossed(caption, ["By", "Group (patients)"], cells, note)
+    return crossed(caption, ["By", "Group (patients)"], cells, note)
 
 
-def ratios(result: Validation) -> Table | None:
+def ratios(result: Findings) -> Table | None:
     cells = [
-        ((result.cohort.cause_name(row.cause), row.term), *cell)
-        for row in result.tables["ratios"].itertuples()
+        ((result.cohort.cause_name(row.cause), result.term(row.term)), *cell)
+        for row in result.rows("ratios").itertuples()
         for name in ["HR" if row.model == "cox" else "SHR"]
-        for cell in ((f"{name} (95% interval)", _ratio(row)), (f"p ({name})", p_text(row.p_value)))
+        for cell in ((f"{name} (95% interval)", ratio_text(row)), (f"p ({name})", p_text(row.p_value)))
     ]
     caption = "Cause-specific hazard ratios (HR, Cox) and subdistribution hazard ratios (SHR, Fine-Gray)."
-    return _crossed(caption, ["Cause", "Term"], cells)
+    levels = [
+        f"{result.term(row.variable)} = {row.level}" for row in result.rows("reference_levels").itertuples()
+    ]
+    note = f"Reference levels: {'; '.join(levels)}." * bool(levels)
+    if basis_columns(result):
+        note += " The ratios of a spline's columns mean nothing one by one."
+    return crossed(caption, ["Cause", "Term"], cells, note.strip())
 
 
-def proportionality(result: Validation) -> Table | None:
+def basis_columns(result: Findings) -> set[str]:
+    """Those of splines and orthogonal polynomials, with their products."""
+    terms = result.rows("ratios").get("term", ())
+    return {term for term in terms if re.search(rf"\b({'|'.join(BASES)})\(.*\)\[\d+\]", term)}
+
+
+def proportionality(result: Findings) -> Table | None:
     cells = [
         (
-            (result.cohort.cause_name(row.cause), row.term, str(row.df)),
+            (result.cohort.cause_name(row.cause), result.term(row.term), str(row.df)),
             f"{result.label(row.model)} {name}",
             text,
         )
-        for row in result.tables["proportionality"].itertuples()
-        for name, text in (("χ²", _number(row.statistic, 2)), ("p", p_text(row.p_value)))
+        for row in result.rows("proportionality").itertuples()
+        for name, text in (("χ²", number(row.statistic, 2)), ("p", p_text(row.p_value)))
     ]
-    return _crossed(
+    return crossed(
         "Tests that each effect is constant over time (Grambsch and Therneau).",
         ["Cause", "Term", "df"],
         cells,
     )
 
 
-def influential(result: Validation) -> Table:
+def influential(result: Findings) -> Table | None:
+    if "influential" not in result.tables:
+        return None
     rows = [
-        [result.label(row.model), row.row, row.term, _number(row.dfbetas, 2)]
+        [result.label(row.model), row.row, result.term(row.term), number(row.dfbetas, 2)]
         for row in result.tables["influential"].groupby("model", sort=False).head(5).itertuples()
     ]
     caption = f"The rows of {result.cohort.name} that move a coefficient most, in its standard errors."
     return Table(caption, ["Model", "Row", "Term", "Change"], rows, 3)
 
 
-def performance(result: Validation, judged_on: EvaluationSet) -> Table | None:
+def performance(result: Findings, judged_on: EvaluationSet) -> Table | None:
     rows = result.rows("performance", **judged_on.keys)
     cells = (
-        ((_metric_label(result, row.metric),), _column(result, row), _metric(row)) for row in _views(rows)
+        ((_metric_label(result, row.metric),), _column(result, row), metric_text(row)) for row in _views(rows)
     )
     observed = judged_on.subjects.observed()
     size = f"{len(observed):,} patients, {observed.cases.sum():,} events by time {observed.horizon:g}"
     reasons = "".join(f" Not estimable: {reason}." for reason in rows.note.unique() if reason)
-    return _crossed(
+    return crossed(
         f"{result.title(judged_on)} ({size}), with 95% intervals.",
         ["Metric"],
         cells,
@@ -220,42 +184,48 @@ def performance(result: Validation, judged_on: EvaluationSet) -> Table | None:
     )
 
 
-def optimism(result: Validation) -> Table | None:
+def optimism(result: Findings) -> Table | None:
     rows = result.tables["optimism"]
-    if not result.settings.bootstrap:
+    if rows.empty:
         return None
     cells = (
-        ((_metric_label(result, row.metric),), _column(result, row), _metric(row))
+        ((_metric_label(result, row.metric),), _column(result, row), metric_text(row))
         for row in _views(rows.dropna(subset="apparent"))
     )
     caption = (
         f"Corrected for optimism by {result.settings.bootstrap:,} bootstrap resamples, with 95% intervals."
     )
-    return _crossed(caption, ["Metric"], cells, _view_note(rows))
+    return crossed(caption, ["Metric"], cells, _view_note(rows))
 
 
-def differences(result: Validation, judged_on: EvaluationSet) -> Table | None:
-    rows = result.rows("differences", **judged_on.keys).itertuples()
-    cells = (((result.settings.label(row.metric),), result.label(row.model), _metric(row, 1)) for row in rows)
+def differences(result: Findings, judged_on: EvaluationSet) -> Table | None:
+    rows = list(result.rows("differences", **judged_on.keys).itertuples())
+    if not rows:
+        return None
+    cells = (
+        ((result.settings.label(row.metric),), result.label(row.model), metric_text(row, 1)) for row in rows
+    )
     note = (
         "The intervals take the models as fixed, though they were fitted to these patients."
         if judged_on.sample == APPARENT
         else ""
     )
-    return _crossed(
-        "Each model less Fine-Gray against the real-world risk, with paired 95% intervals.",
+    return crossed(
+        f"{result.title(judged_on)}: each model less {result.label(rows[0].reference)} against the "
+        "real-world risk, with paired 95% intervals.",
         ["Metric"],
         cells,
         note,
     )
 
 
-def subgroups(result: Validation) -> Table | None:
-    caption = "The whole cohort's models in each subgroup (apparent); performance.csv has every metric."
+def subgroups(result: Findings) -> Table | None:
+    what = "The whole cohort's models in each subgroup (apparent)" if result.fitted else "Each subgroup"
+    caption = f"{what}; performance.csv has every metric."
     return _by_part(result, result.subgroup_rows(), "Subgroup", caption)
 
 
-def centres(result: Validation) -> Table | None:
+def centres(result: Findings) -> Table | None:
     name = result.cohort.layout.centres
     caption = f"Each {name}, judged by models that were fitted to the others; left_out.csv has every metric."
     return (
@@ -265,23 +235,23 @@ def centres(result: Validation) -> Table | None:
     )
 
 
-def _by_part(result: Validation, rows: pd.DataFrame, what: str, caption: str) -> Table | None:
+def _by_part(result: Findings, rows: pd.DataFrame, what: str, caption: str) -> Table | None:
     shown = rows[rows.metric.isin(_BY_SUBGROUP)] if rows.metric.isin(_BY_SUBGROUP).any() else rows
     places = {sample: place for place, sample in enumerate(rows["sample"].unique())}
     cells = (
         (
-            (f"{row.sample} ({row.cases:,}/{row.n:,})", result.settings.label(row.metric)),
+            (f"{result.term(row.sample)} ({row.cases:,}/{row.n:,})", result.settings.label(row.metric)),
             _column(result, row),
-            _metric(row),
+            metric_text(row),
         )
         for row in shown.assign(place=shown["sample"].map(places))
         .sort_values(["place", "view"], kind="stable")
         .itertuples()
     )
-    return _crossed(caption, [f"{what} (events/patients)", "Metric"], cells, _view_note(rows))
+    return crossed(caption, [f"{what} (events/patients)", "Metric"], cells, _view_note(rows))
 
 
-def refits(result: Validation) -> Table | None:
+def refits(result: Findings) -> Table | None:
     rows = [
         [row.scheme, result.label(row.model), row.status, f"{row.count:,} of {row.of:,}", row.message]
         for row in result.tables["refits"].itertuples()
@@ -295,22 +265,22 @@ def refits(result: Validation) -> Table | None:
     )
 
 
-def points(result: Validation) -> Table | None:
+def points(result: Findings) -> Table | None:
     rows = result.rows("nomogram_points").itertuples()
     cells = (
         (
-            (row.variable + (f" ({row.given})" if row.given else ""), row.value),
+            (result.term(row.variable) + (f" ({row.given})" if row.given else ""), row.value),
             result.label(row.model),
             f"{row.points:z.1f}",
         )
         for row in rows
     )
     note = "Interpolate between values. nomogram_risks.csv gives the risk of each total."
-    return _crossed("Points of each nomogram.", ["Covariate", "Value"], cells, note)
+    return crossed("Points of each nomogram.", ["Covariate", "Value"], cells, note)
 
 
-def headline(result: Validation) -> str:
-    """The main metrics against the real-world risk, in columns for a terminal."""
+def headline(result: Findings) -> Table | None:
+    """The main metrics against the real-world risk, with any external cohort first."""
     table = result.tables["performance"]
     parts = [table[table["sample"].isin([APPARENT, SPLIT, EXTERNAL, CROSS_VALIDATED, LEFT_OUT])]]
     parts.insert(1, result.tables["optimism"].dropna(subset="value").assign(sample="corrected", cohort=""))
@@ -318,18 +288,20 @@ def headline(result: Validation) -> str:
         [part[["cohort", "sample", "model", "view", "metric", "value"]] for part in parts if len(part)]
     )
     rows = rows[rows["view"] == "real"].sort_values(
-        "sample", key=lambda s: ~s.isin([APPARENT, "corrected"]), kind="stable"
+        "sample", key=lambda s: ~s.isin([APPARENT, "corrected"]) - 2 * (s == EXTERNAL), kind="stable"
     )
     names = [name for name in _HEADLINE if name in set(rows.metric)] or list(
         rows.metric.unique()[: len(_HEADLINE)]
     )
     cells = (
         (
-            (row.cohort if row.sample == EXTERNAL else row.sample, result.label(row.model)),
+            (
+                result.cohort.layout.wording.name(row.cohort) if row.sample == EXTERNAL else row.sample,
+                result.label(row.model),
+            ),
             _HEADLINE.get(row.metric, row.metric),
-            _number(row.value, 3),
+            number(row.value, 3),
         )
         for row in rows[rows.metric.isin(names)].itertuples()
     )
-    crossed = _crossed("Against the real-world risk:", ["Sample", "Model"], cells)
-    return crossed.to_markdown().strip() if crossed else ""
+    return crossed("The main metrics against the real-world risk.", ["Sample", "Model"], cells)

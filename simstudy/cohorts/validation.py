@@ -6,30 +6,34 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import psutil
 
 from simstudy.cohorts import observational
 from simstudy.cohorts.analysis import Analysis, Described, describe, whole_cohorts
 from simstudy.cohorts.candidates import LABELS, fit_models
-from simstudy.cohorts.cohort import AtHorizon, Cohort, Layout
+from simstudy.cohorts.cohort import NO_FORMULA, AtHorizon, Cohort, Layout
 from simstudy.cohorts.development import Development
+from simstudy.cohorts.displayed import Validation
 from simstudy.cohorts.evaluation_sets import partitions
 from simstudy.cohorts.folder import claim, default_folder, identity_of, opened, tables_digest
+from simstudy.cohorts.horizons import at_horizons
 from simstudy.cohorts.judging import Judgement, judge
 from simstudy.cohorts.loading import read_cohort
-from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.cohorts.privacy import notice_file, table_file
 from simstudy.cohorts.resampling import Engine
-from simstudy.cohorts.results import Validation
 from simstudy.cohorts.settings import Settings
-from simstudy.core.arguments import OneOrMore, as_list
+from simstudy.cohorts.wording import Wording
+from simstudy.core.arguments import OneOrMore, as_list, option
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer
+from simstudy.core.prose import counted
 from simstudy.engine.clusters import WhereToRun
 from simstudy.methods.imputing import MOST_IMPUTATIONS
 from simstudy.metrics.catalog import METRICS, MetricChoices, find_metrics
 from simstudy.reading import Data
+from simstudy.reading.outcome_layout import OutcomeLayout
 from simstudy.report.progress import Progress
 from simstudy.study.outputs import check_ours, write_files
 from simstudy.writing import write_table
@@ -45,8 +49,8 @@ _ON_IMPUTATION = (
 def validate(
     cohort: Data,
     *,
-    formula: str,
-    horizon: float,
+    formula: str | None = None,
+    horizon: float | Sequence[float],
     sheet: str | None = None,
     drop_missing: bool = False,
     impute: int = 0,
@@ -66,13 +70,16 @@ def validate(
     metrics: MetricChoices | None = None,
     threshold: float | None = None,
     seed: int = 1,
+    title: str | None = None,
+    labels: Mapping[Any, str] | None = None,
+    time_unit: str | None = None,
     out: str | Path | None = None,
     workers: int | None = None,
     client: Any = None,
     report: bool = True,
     progress: bool = True,
     **outcome: Any,
-) -> Validation:
+) -> Any:
     """Compares Cox, Fine-Gray and the user's models on a real cohort, and writes a report with tables.
 
     Parameters
@@ -80,9 +87,10 @@ def validate(
     cohort
         A file or DataFrame with one row a patient.
     formula
-        The terms of the models, as in "age + sex + log(creat)".
+        The terms of the models, as in "age + sex + log(creat)". Without it nothing is fitted, and only
+        `risks` and `scores` are judged.
     horizon
-        The time by which risks are predicted, in the unit of the times.
+        The time by which risks are predicted, in the unit of the times. Each of several gets a subfolder.
     sheet
         The sheet of a workbook, or the data frame of an R file.
     drop_missing
@@ -94,7 +102,8 @@ def validate(
     scores
         Columns that hold an existing score, higher for higher risk.
     risks
-        Columns that hold an existing predicted risk by the horizon.
+        Columns that hold an existing predicted risk by the horizon. With several horizons, each model has a
+        column for each, in their order.
     groups
         Columns or conditions for Gray's test; by default each covariate with few values.
     subgroups
@@ -121,6 +130,12 @@ def validate(
         The risk above which one would act, for net benefit; by default the overall risk.
     seed
         Of resamples, folds and random models.
+    title
+        Of the report.
+    labels
+        Its display text for causes, covariates, terms, models and cohorts, by their names in the data.
+    time_unit
+        Such as "years", for its text and axes. It converts nothing.
     out
         The folder; by default `outputs/<the file's name>-validation`.
     workers
@@ -138,7 +153,16 @@ def validate(
     Returns
     -------
     Validation
+        Or for a list of horizons, a dict of them by horizon.
     """
+    if np.ndim(horizon):
+        arguments = {name: value for name, value in locals().items() if name != "outcome"}
+        return at_horizons(validate, arguments | outcome)
+    if formula is None:
+        _check_nothing_is_fitted(
+            scores or risks, models=models, impute=impute, split=split, leave_out=leave_out
+        )
+        formula, folds = NO_FORMULA, 0
     scores, risks, groups, subgroups = map(_listed, (scores, risks, groups, subgroups))
     settings = Settings(
         bootstrap,
@@ -160,6 +184,7 @@ def validate(
         columns,
         leave_out,
         _imputations(impute),
+        Wording.of(title, labels, time_unit),
     )
     first = read_cohort(cohort, layout, sheet=sheet)
     horizon = first.require_follow_up(horizon)
@@ -178,6 +203,10 @@ def validate(
         whole_cohorts(development, externals, fitted, settings.needs_curves),
         partitions(development, settings),
     )
+    cohorts, design = [found.cohort.name for found in analysis.cohorts], development.design
+    layout.wording.check(
+        [*first.causes.values(), *first.covariates, *design.names, *columns, *analysis.views, *cohorts]
+    )
     described = describe(analysis, groups)
     identity = identity_of(cohort, sheet, analysis, described.tables, subgroups)
     folder = default_folder(Path(first.name).stem, identity) if out is None else Path(out)
@@ -192,7 +221,8 @@ def validate(
             judgement = judge(analysis, described.nomograms, subgroups, engine)
         if engine.wanted:
             display.say(
-                f"Computed {engine.computed:,} resamples and reused {engine.wanted - engine.computed:,}."
+                f"Computed {counted(engine.computed, 'resample')} "
+                f"and reused {engine.wanted - engine.computed:,}."
             )
         result = _result(folder, analysis, described, judgement, engine.cautions)
         display.stage("Writing the results")
@@ -230,6 +260,16 @@ def _result(
         groupings=described.groupings,
         refits=judgement.refits,
     )
+
+
+def _check_nothing_is_fitted(comparators: OneOrMore, **options: Any) -> None:
+    if not comparators:
+        raise InputError(
+            f"give a {option('formula')} to fit models, or the column of a published model's risks or scores"
+        )
+    for name, value in options.items():
+        if value:
+            raise InputError(f"{name} is for models that are fitted here, which needs a {option('formula')}")
 
 
 def _imputations(count: Any) -> int:

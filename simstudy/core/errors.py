@@ -36,7 +36,10 @@ def unknown(what: str, found: object, allowed: Iterable[object]) -> str:
     """The message for a name that is not among `allowed`, with the nearest one."""
     names = [str(name) for name in allowed]
     folded = {name.lower(): name for name in names}
-    near = get_close_matches(str(found).lower(), folded, n=1)
+    typed = str(found).lower()
+    # A loose likeness counts only with the same start: `rate` is no slip for `later`.
+    alike = [name for name in folded if name[:1] == typed[:1]]
+    near = get_close_matches(typed, folded, 1, 0.75) or get_close_matches(typed, alike, 1)
     hint = f" Did you mean {folded[near[0]]!r}?" if near else ""
     listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
     return f"unknown {what} {found!r}.{hint} Allowed: {listed or 'none'}."

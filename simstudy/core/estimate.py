@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass, fields
 from math import nan
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simstudy.core.framed import Framed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 @dataclass(slots=True)
-class Estimate:
+class Estimate(Framed):
     """A value with whatever is known of its uncertainty. NaN or None means not given.
 
     Estimators that are asked for several times fill the fields with arrays.
@@ -48,6 +53,14 @@ class Estimate:
             for field in fields(self):
                 if getattr(self, field.name) is None:
                     setattr(self, field.name, nan)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each value, with a column for each field that is given."""
+        import pandas as pd
+
+        names = [field.name for field in fields(self)]
+        columns = np.broadcast_arrays(*(np.atleast_1d(getattr(self, name)) for name in names))
+        return pd.DataFrame(dict(zip(names, columns, strict=True))).dropna(axis="columns", how="all")
 
     def __eq__(self, other: object) -> bool:
         """Fields that neither gives are equal."""

@@ -1,5 +1,6 @@
 """Small pieces of English."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -17,3 +18,22 @@ def level_text(level: object) -> str:
     if isinstance(level, bool):
         return str(level).lower()
     return f"{level:.10g}" if isinstance(level, float) else str(level)
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as `1 resample` or `1,000 resamples`."""
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
+def about(text: str, label: str) -> str:
+    """`Bias for the risk`; but `Bias: Risk of death` for a label that is written as a heading."""
+    return f"{text} for {label}" if label[:1].islower() else f"{text}: {label}"
+
+
+def with_unit(text: str, unit: str) -> str:
+    """Our own prose with `5 years` for `time 5`."""
+
+    def duration(found: re.Match[str]) -> str:
+        return f"{found[1]} {unit.removesuffix('s') if found[1] == '1' and len(unit) > 3 else unit}"
+
+    return re.sub(r"\btime (\d[\d.]*(?:e[+-]\d+)?)(?<!\.)", duration, text) if unit else text

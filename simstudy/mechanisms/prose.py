@@ -125,12 +125,13 @@ def _named(key: str, entry: Covariate) -> str:
 
 
 def _cause(cause: Cause, horizon: float) -> list[str]:
+    subject = f"C{cause.name[1:]}" if cause.name.lower().startswith("cause") else f"The cause {cause.name}"
     if cause.is_off:
-        return [f"The cause {cause.name} did not occur."]
+        return [f"{subject} did not occur."]
     ratio = "log subdistribution hazard ratio" if isinstance(cause, FineGray) else "log hazard ratio"
     effects = effects_text(cause.effects, ratio)
     sentences = [
-        f"The cause {cause.name} had {cause.describe()}, and "
+        f"{subject} had {cause.describe()}, and "
         + (f"{effects}." if effects else f"{'at first ' if cause.later else ''}no covariate effects.")
     ]
     for period in cause.later:

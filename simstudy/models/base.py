@@ -1,5 +1,6 @@
 """The scikit-learn base classes of our models."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,16 +32,28 @@ def seed_from(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
+def _named_table(X: Any) -> Any:
+    """An array's columns are x0, x1 and so on."""
+    import pandas as pd
+
+    if isinstance(X, pd.DataFrame):
+        return X.rename(columns=str)
+    return pd.DataFrame(matrix := as_matrix(X), columns=default_names(matrix.shape[1]))
+
+
 class SurvivalModel(BaseEstimator):
     """A model of one `cause`. `fit` starts with `_fit_inputs`, and `predict_risk` with `_inputs`.
 
     X is an array or a DataFrame. A text or categorical column becomes an indicator `name[level]` for each
-    level but its first. New DataFrames are read by column name and coded as at the fit. `names_` label the
+    level but its first. New DataFrames are read by column name and coded as at the fit. A `formula`
+    makes the columns from its terms instead. `names_` label the
     coded columns, and `levels_` holds the levels. The checks are our own, as scikit-learn's take longer
     than a fit.
     """
 
     cause: int
+    formula: str | None = None
+    _design: Any = None  # of the formula
     _passes_missing: ClassVar[bool] = False  # if so, NaN passes through the checks
 
     @property
@@ -87,12 +100,22 @@ class SurvivalModel(BaseEstimator):
         self._outcome = Outcome(outcome.time, outcome.event)  # without the sort and labels, for its pickle
         self._columns: list[Any] | None = None
         self.levels_: dict[Any, list[Any]] = {}
+        self._design = None
         if is_pandas(X) and X.ndim == 2:
-            from simstudy.survival import categories
-
-            self._columns, self.levels_ = X.columns.tolist(), categories.levels_of(X)
+            self._columns = X.columns.tolist()
             if all(isinstance(name, str) for name in self._columns):
                 self.feature_names_in_ = np.array(self._columns, object)
+        if self.formula is not None:
+            from simstudy.survival.formula import Design
+
+            self._design = Design(self.formula, table := _named_table(X))
+            self.names_, self.levels_ = self._design.names, self._design.levels
+            self.n_features_in_ = table.shape[1]
+            return as_matrix(self._design.matrix, rows=len(outcome)), outcome
+        if self._columns is not None:
+            from simstudy.survival import categories
+
+            self.levels_ = categories.levels_of(X)
             self.names_ = categories.indicator_names(self._columns, self.levels_)
             matrix = as_matrix(categories.indicators(X, self.levels_), rows=len(outcome))
         else:
@@ -104,6 +127,10 @@ class SurvivalModel(BaseEstimator):
     def _inputs(self, X: Any) -> np.ndarray:
         """New rows as a float matrix with the columns `names_`."""
         self._require_fit()
+        if self._design is not None:
+            if self._columns is not None and not is_pandas(X):
+                raise InputError("X must be a DataFrame, as at the fit, for the formula to read its columns")
+            return self._design(_named_table(X))
         if self._columns is not None and is_pandas(X) and X.ndim == 2:
             from simstudy.survival import categories
 
@@ -130,9 +157,11 @@ class SurvivalModel(BaseEstimator):
         """Its parameters of these names, checked as a study's are."""
         return settings(**{name: getattr(self, name) for name in settings.model_fields})
 
-    def _terms(self) -> dict[Any, range]:
-        """For each column of X, its coded columns."""
-        terms, start = {}, 0
+    def _terms(self) -> dict[Any, Sequence[int]]:
+        """For each column of X, or each term of the formula, its coded columns."""
+        if self._design is not None:
+            return self._design.terms
+        terms, start = dict[Any, Sequence[int]](), 0
         for name in self._columns or self.names_:
             width = len(self.levels_[name]) - 1 if name in self.levels_ else 1
             terms[name], start = range(start, start + width), start + width
@@ -172,7 +201,7 @@ class HorizonModel(SurvivalModel):
         return np.repeat(np.asarray(self._risk(X), np.float64)[:, None], len(times), axis=1)
 
     def _learner_inputs(self, learner: Any, X: Any, matrix: np.ndarray) -> Any:
-        self._as_table = self._columns is not None and has_pipeline(learner)
+        self._as_table = self._columns is not None and self.formula is None and has_pipeline(learner)
         return X if self._as_table else matrix
 
     def _risk(self, X: Any) -> np.ndarray:

@@ -1,20 +1,18 @@
 """Direct binomial regression, as a scikit-learn estimator."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from simstudy.models.base import HorizonModel
+from simstudy.models.summarised import Summarised
 from simstudy.survival.binomial import BinomialFit
 from simstudy.survival.checks import check_horizon
 from simstudy.survival.risk_model import Capabilities
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-class BinomialRegression(HorizonModel):
+class BinomialRegression(HorizonModel, Summarised):
     """Logistic regression for the cumulative incidence at one horizon, under censoring weights.
 
     Parameters
@@ -23,6 +21,8 @@ class BinomialRegression(HorizonModel):
         The time by which risks are predicted, in the unit of the times.
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
     censoring
         The model of censoring: "km", or "cox" on covariates.
     censoring_covariates
@@ -31,7 +31,8 @@ class BinomialRegression(HorizonModel):
     Attributes
     ----------
     coef_, se_, covariance_, intercept_, intercept_se_
-        On the scale of log odds. The sandwich variance allows for estimating the weights.
+        On the scale of log odds. `summary()` has odds ratios. The sandwich variance allows
+        for estimating the weights.
 
     Examples
     --------
@@ -46,11 +47,13 @@ class BinomialRegression(HorizonModel):
         horizon: float,
         cause: int = 1,
         *,
+        formula: str | None = None,
         censoring: str = "km",
         censoring_covariates: Sequence[str] | None = None,
     ) -> None:
         self.horizon = horizon
         self.cause = cause
+        self.formula = formula
         self.censoring = censoring
         self.censoring_covariates = censoring_covariates
 
@@ -70,11 +73,6 @@ class BinomialRegression(HorizonModel):
         self.coef_, self.se_, self.covariance_ = fit.coef, fit.se, fit.covariance
         self.intercept_, self.intercept_se_, self.horizon_ = fit.intercept, fit.intercept_se, horizon
         return self
-
-    def summary(self, level: float = 0.95) -> "pd.DataFrame":
-        """As for `Cox`. The ratios are odds ratios."""
-        self._require_fit("fit_")
-        return self.fit_.summary(level)
 
     def _risk(self, X: Any) -> np.ndarray:
         return self.fit_.predict_risk(X, self.horizon_)[:, 0]

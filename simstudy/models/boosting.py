@@ -17,6 +17,8 @@ class Boosting(SurvivalModel):
     ----------
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
     competing
         "account" gives the cumulative incidence. "censor" gives the net risk.
     n_estimators
@@ -48,6 +50,7 @@ class Boosting(SurvivalModel):
         self,
         cause: int = 1,
         *,
+        formula: str | None = None,
         competing: str = "account",
         n_estimators: int = 1000,
         early_stopping: bool = True,
@@ -60,6 +63,7 @@ class Boosting(SurvivalModel):
         random_state: Any = 0,
     ) -> None:
         self.cause = cause
+        self.formula = formula
         self.competing = competing
         self.n_estimators = n_estimators
         self.early_stopping = early_stopping

@@ -51,6 +51,8 @@ class Tree(_Trees):
     ----------
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
     competing
         "account" gives the cumulative incidence. "censor" gives the net risk.
     criterion
@@ -80,6 +82,7 @@ class Tree(_Trees):
         self,
         cause: int = 1,
         *,
+        formula: str | None = None,
         competing: str = "account",
         criterion: str = "subdistribution",
         max_depth: int | None = None,
@@ -92,6 +95,7 @@ class Tree(_Trees):
         random_state: Any = 0,
     ) -> None:
         self.cause = cause
+        self.formula = formula
         self.competing = competing
         self.criterion = criterion
         self.max_depth = max_depth
@@ -111,6 +115,8 @@ class Forest(_Trees):
     ----------
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
     n_estimators
         The number of trees.
     competing
@@ -148,6 +154,7 @@ class Forest(_Trees):
         self,
         cause: int = 1,
         *,
+        formula: str | None = None,
         n_estimators: int = 100,
         competing: str = "account",
         criterion: str = "subdistribution",
@@ -164,6 +171,7 @@ class Forest(_Trees):
         random_state: Any = None,
     ) -> None:
         self.cause = cause
+        self.formula = formula
         self.n_estimators = n_estimators
         self.competing = competing
         self.criterion = criterion

@@ -29,6 +29,8 @@ class IPCW(HorizonModel):
         The time by which risks are predicted, in the unit of the times.
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
     weighting
         "sample_weight"; "bootstrap", the mean over fits to rows drawn in proportion to their weights; or a
         naive baseline: "drop" the censored, or "ignore" censoring and call them non-cases.
@@ -59,6 +61,7 @@ class IPCW(HorizonModel):
         cause: int = 1,
         weighting: str = "sample_weight",
         *,
+        formula: str | None = None,
         competing: str = "account",
         censoring: str = "km",
         censoring_covariates: Sequence[str] | None = None,
@@ -68,6 +71,7 @@ class IPCW(HorizonModel):
         self.classifier = classifier
         self.horizon = horizon
         self.cause = cause
+        self.formula = formula
         self.weighting = weighting
         self.competing = competing
         self.censoring = censoring

@@ -39,7 +39,7 @@ class Penalisable(SurvivalModel):
 
     @property
     def selected_(self) -> list[Any]:
-        """The columns of X that have a coefficient other than 0."""
+        """The columns of X, or the terms of its formula, that have a coefficient other than 0."""
         coef = self._main.coef
         return [name for name, own in self._terms().items() if coef[own].any()]
 
@@ -75,7 +75,10 @@ class Penalisable(SurvivalModel):
         if self._path is None and self.alpha == 0:
             return None
         settings = self.check_options()
-        spared = np.flatnonzero(columns_named(settings.unpenalised, self.names_)).tolist()
+        read = [name for name in settings.unpenalised if self._design and name in self._design.variables]
+        coded = [name for name in settings.unpenalised if name not in read]
+        spared = np.flatnonzero(columns_named(coded, self.names_)).tolist()
+        spared += [column for name in read for column in self._design.model.involving(name)]
         seed = seed_from(self.random_state) if settings.cross_validates else 0
         return Penalty(settings, spared, seed, self._path)
 

@@ -9,6 +9,7 @@ from sklearn.base import is_regressor
 
 from simstudy.core.errors import InputError
 from simstudy.models.base import HorizonModel
+from simstudy.models.summarised import Summarised
 from simstudy.survival import support
 from simstudy.survival.checks import check_horizon
 from simstudy.survival.pseudo import PseudoFit, jackknife
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class PseudoValue(HorizonModel):
+class PseudoValue(HorizonModel, Summarised):
     """Regression on the pseudo-values of the cumulative incidence at one horizon.
 
     Parameters
@@ -27,6 +28,8 @@ class PseudoValue(HorizonModel):
         The time by which risks are predicted, in the unit of the times.
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
     regressor
         An unfitted scikit-learn regressor, whose predictions are held within [0, 1]. By default a GEE with a
         cloglog link, which has a `summary()`.
@@ -49,11 +52,13 @@ class PseudoValue(HorizonModel):
         cause: int = 1,
         regressor: Any = None,
         *,
+        formula: str | None = None,
         censoring: str = "km",
         censoring_covariates: Sequence[str] | None = None,
     ) -> None:
         self.horizon = horizon
         self.cause = cause
+        self.formula = formula
         self.regressor = regressor
         self.censoring = censoring
         self.censoring_covariates = censoring_covariates
@@ -93,8 +98,7 @@ class PseudoValue(HorizonModel):
         """As for `FineGray`. The ratios are of cumulative subdistribution hazards at the horizon."""
         if self.regressor is not None:
             raise InputError("only the GEE has a summary; see regressor_")
-        self._require_fit("fit_")
-        return self.fit_.summary(level)
+        return super().summary(level)
 
     def _risk(self, X: Any) -> np.ndarray:
         if self.regressor is None:

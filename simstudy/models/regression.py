@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from simstudy.core.errors import InputError
-from simstudy.models.base import SurvivalModel
 from simstudy.models.penalised import Alpha, Penalisable
+from simstudy.models.summarised import Summarised
 from simstudy.survival.cause_specific import CauseSpecificFit
 from simstudy.survival.checks import censoring_codes, require_same_index
 from simstudy.survival.cox import CoxFit, Ties
@@ -22,10 +22,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class _Regression(SurvivalModel):
+class _Regression(Summarised):
     """`fit_` is the array-level fit. `coef_`, `se_` and `covariance_` are on the log hazard ratio scale."""
 
-    fit_: Any
     _is_net: ClassVar[bool] = False
 
     @property
@@ -59,9 +58,12 @@ class _Regression(SurvivalModel):
         """The cumulative hazard where every coded column is 0."""
         return self._main.baseline(times, stratum)
 
-    def summary(self, level: float = 0.95) -> "pd.DataFrame":
-        """By term: `coef`, `se`, the hazard `ratio` with its `lower` and `upper` limits, and `p_value`."""
-        return self._main.summary(level)
+    def _proportionality(self, fit: CoxFit, transform: Transform) -> "pd.DataFrame":
+        import pandas as pd
+
+        terms = self._terms()
+        tests = proportionality(fit, [*terms.values(), range(len(self.names_))], transform)
+        return pd.DataFrame(tests, pd.Index([*terms, "overall"], name="term"))
 
     def _complete(self, matrix: np.ndarray) -> np.ndarray:
         return matrix  # the array-level fits refuse missing values themselves
@@ -93,11 +95,7 @@ class _Semiparametric(_Proportional, Penalisable):
 
     def test_proportionality(self, transform: Transform = "km") -> "pd.DataFrame":
         """Score tests that effects are constant in time, by column of X and then `overall`."""
-        import pandas as pd
-
-        fit, terms = self._fitted, self._terms()
-        tests = proportionality(fit, [*terms.values(), range(len(self.names_))], transform)
-        return pd.DataFrame(tests, pd.Index([*terms, "overall"], name="term"))
+        return self._proportionality(self._fitted, transform)
 
     def dfbeta(self) -> "pd.DataFrame":
         """By position among the rows fitted: about how much each row raises each coefficient."""
@@ -116,6 +114,8 @@ class Cox(_Semiparametric):
     ----------
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
     ties
         "efron" or "breslow": how tied event times enter the partial likelihood.
     alpha
@@ -151,6 +151,7 @@ class Cox(_Semiparametric):
         cause: int = 1,
         ties: Ties = "efron",
         *,
+        formula: str | None = None,
         alpha: Alpha = 0.0,
         l1_ratio: float = 1.0,
         unpenalised: Sequence[str] = (),
@@ -159,6 +160,7 @@ class Cox(_Semiparametric):
     ) -> None:
         self.cause = cause
         self.ties = ties
+        self.formula = formula
         self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.unpenalised = unpenalised
@@ -185,6 +187,8 @@ class FineGray(_Semiparametric):
     ----------
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
     censoring
         The model of censoring: "km", or "cox" on covariates.
     censoring_covariates
@@ -220,6 +224,7 @@ class FineGray(_Semiparametric):
         *,
         censoring: str = "km",
         censoring_covariates: Sequence[str] | None = None,
+        formula: str | None = None,
         alpha: Alpha = 0.0,
         l1_ratio: float = 1.0,
         unpenalised: Sequence[str] = (),
@@ -229,6 +234,7 @@ class FineGray(_Semiparametric):
         self.cause = cause
         self.censoring = censoring
         self.censoring_covariates = censoring_covariates
+        self.formula = formula
         self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.unpenalised = unpenalised
@@ -259,6 +265,8 @@ class CauseSpecificCox(_Regression, Penalisable):
     ----------
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
     ties
         "efron" or "breslow": how tied event times enter the partial likelihood.
     alpha
@@ -284,6 +292,7 @@ class CauseSpecificCox(_Regression, Penalisable):
         cause: int = 1,
         ties: Ties = "breslow",
         *,
+        formula: str | None = None,
         alpha: Alpha = 0.0,
         l1_ratio: float = 1.0,
         unpenalised: Sequence[str] = (),
@@ -292,6 +301,7 @@ class CauseSpecificCox(_Regression, Penalisable):
     ) -> None:
         self.cause = cause
         self.ties = ties
+        self.formula = formula
         self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.unpenalised = unpenalised
@@ -307,12 +317,21 @@ class CauseSpecificCox(_Regression, Penalisable):
         self.fit_ = CauseSpecificFit(outcome, X, self.cause, self.ties, self.names_, self._penalty())
         return self
 
-    def summary(self, level: float = 0.95) -> "pd.DataFrame":
+    def test_proportionality(self, transform: Transform = "km") -> "pd.DataFrame":
         """As for `Cox`, by cause and term."""
         import pandas as pd
 
-        tables = {cause: fit.summary(level) for cause, fit in sorted(self._fitted.fits.items())}
-        return pd.concat(tables, names=["cause"])
+        fits = sorted(self._fitted.fits.items())
+        return pd.concat(
+            {cause: self._proportionality(fit, transform) for cause, fit in fits}, names=["cause"]
+        )
+
+    def _coefficients(self, level: float) -> "tuple[pd.DataFrame, float]":
+        import pandas as pd
+
+        fits = sorted(self._fitted.fits.items())
+        table = pd.concat({cause: fit.summary(level) for cause, fit in fits}, names=["cause"])
+        return table, sum(fit.log_likelihood for _, fit in fits)
 
     @property
     def _main(self) -> CoxFit:
@@ -326,6 +345,8 @@ class Weibull(_Proportional):
     ----------
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
 
     Attributes
     ----------
@@ -336,8 +357,9 @@ class Weibull(_Proportional):
     _is_net = True
     _exponential = False
 
-    def __init__(self, cause: int = 1) -> None:
+    def __init__(self, cause: int = 1, *, formula: str | None = None) -> None:
         self.cause = cause
+        self.formula = formula
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits it to the covariates `X`, an array or a DataFrame, and an `outcome`. Returns itself.
@@ -370,6 +392,8 @@ class Exponential(Weibull):
     ----------
     cause
         The event code of interest.
+    formula
+        The terms of the model, as in "age + ns(egfr, df=3)"; by default every column of X.
     """
 
     _exponential = True

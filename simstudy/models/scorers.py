@@ -20,8 +20,9 @@ from simstudy.metrics.catalog import (
 from simstudy.metrics.inputs import observe, pair
 from simstudy.metrics.observed import Competing
 from simstudy.metrics.scores import Smoother
+from simstudy.models.outcome import outcome
 from simstudy.survival.checks import check_horizon
-from simstudy.survival.outcome import Outcome, outcome
+from simstudy.survival.outcome import Outcome
 from simstudy.survival.strata import InStrata, StratifiedModel
 
 

@@ -157,9 +157,13 @@ class Notes:
         for (phrase, estimand), names in methods.items():
             estimands[f"{self._subject(names)} {phrase}" if names != [""] else phrase].append(estimand)
         return [
-            _sentence(text) if len(names) == len(shown) else f"For {self._listed(names)}, {text}."
+            _sentence(text) if len(names) == len(shown) else self._of_estimands(names, text)
             for text, names in estimands.items()
         ]
+
+    def _of_estimands(self, names: list[str], text: str) -> str:
+        listed = self._listed(names)
+        return f"For {listed}, {text}." if listed[:1].islower() else f"{listed}: {text}."
 
     def _on_fits(self, method: str, usages: list[Usage]) -> Iterator[str]:
         def count(field: str) -> str:

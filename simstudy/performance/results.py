@@ -137,10 +137,29 @@ class Results:
         columns = ["_scenario", "estimand", "method", "reference", "measure", "value", "mcse", "n_used"]
         return self._with_levels(pd.DataFrame(rows, columns=columns))
 
-    def export(self, path: str | Path, force: bool = False) -> None:
-        """Writes one row a fit to a .csv, .parquet or .dta file."""
+    def export(self, path: str | Path, force: bool = False, estimand: str | None = None) -> None:
+        """Writes one row a fit to a .csv, .parquet or .dta file.
+
+        rsimsum needs every method in every group, which the rows of one `estimand` give it.
+        """
         check_suffix(Path(path))
         parts = (self.rows(index) for index in range(len(self.outline.scenarios)))
+        if estimand is not None:
+            names = [
+                name
+                for name in self.outline.estimands
+                if estimand in (name, self.outline.variants[name].family)
+            ]
+            if not names:
+                raise InputError(unknown("estimand", estimand, self.outline.estimands))
+            counts = self.summaries.counts
+            methods = list(counts["method"][counts["estimand"].isin(names)].unique())
+            parts = (
+                rows[rows["estimand"].isin(names)].astype(
+                    {"estimand": pd.CategoricalDtype(names), "method": pd.CategoricalDtype(methods)}
+                )
+                for rows in parts
+            )
         write_new_file(Path(path), lambda draft: write_table(parts, draft), force)
 
     def rows(self, index: int) -> pd.DataFrame:

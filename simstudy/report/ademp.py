@@ -6,14 +6,15 @@ from math import prod
 from typing import Any, NamedTuple
 
 from simstudy.core.outline import Outline
-from simstudy.core.prose import in_words
+from simstudy.core.prose import in_words, with_unit
 from simstudy.core.spec import factors_in
+from simstudy.report.layout import varied_factors
 from simstudy.report.markup import in_sentence, table_labels
 from simstudy.report.numbers import plain
 from simstudy.report.table import Table
-from simstudy.report.tables import varied_factors
 
 _LEVELS_LISTED = 12
+_SETTINGS = {"": "every setting", "n": "the sample size", "follow_up": "the length of follow-up"}
 
 
 class Item(NamedTuple):
@@ -27,7 +28,9 @@ class Ademp:
     def __init__(self, outline: Outline, has_run: bool) -> None:
         self.outline = outline
         self.labels = table_labels(outline)
+        self.title: str = outline.study.get("title", "")
         self.aim: str = outline.study.get("aim", "")
+        self._unit: str = outline.study.get("time_unit", "")
         stated = outline.study.get("replicates")
         self._stopping = stated if isinstance(stated, Mapping) else None
         known = has_run or self._stopping is None
@@ -55,7 +58,8 @@ class Ademp:
 
     def data(self) -> list[str]:
         """Paragraphs."""
-        text, table = self.outline.descriptions.get("data"), self.outline.study.get("data")
+        text = with_unit(self.outline.descriptions.get("data", ""), self._unit)
+        table = self.outline.study.get("data")
         if not text or not self._varied_in(table):
             return [text] if text else []
         levels = self.outline.descriptions.get("levels")
@@ -78,7 +82,7 @@ class Ademp:
         """The `estimands` or the `methods`."""
         items = []
         for name in getattr(self.outline, sort):
-            text = self.outline.descriptions.get(sort, {}).get(name, "").rstrip(".")
+            text = with_unit(self.outline.descriptions.get(sort, {}).get(name, "").rstrip("."), self._unit)
             tables = self.outline.study.get(sort, {})
             table = self.outline.table_of(sort, name)
             if self._varied_in(table):
@@ -100,9 +104,8 @@ class Ademp:
         if self._stopping is None:
             return ""
         targets = []
-        for key, target in _leaves(self._stopping["mcse"]):
-            estimand, _, measure = key.rpartition(".")
-            of = f" of {self.labels.name(estimand)}" if estimand else ""
+        for (*estimand, measure), target in _leaves(self._stopping["mcse"]):
+            of = f" of {self.labels.name(estimand[0])}" if estimand else ""
             targets.append(f"{plain(target)} for {in_sentence(self.labels.measure(measure))}{of}")
         return (
             f" Each scenario's number of replicates, at most {self._stopping['max']:,}, was set by a "
@@ -189,25 +192,42 @@ class Ademp:
         keys: dict[str, list[str]] = {}
         for key, value in _leaves(table):
             for factor in self._varied_in(value):
-                keys.setdefault(factor, []).append(f"“{key}”" if key else "every setting")
+                keys.setdefault(factor, []).append(self._setting(key))
         return "; ".join(
             f"the factor {self.labels.name(name)} set {in_words(found)}" for name, found in keys.items()
         )
 
+    def _setting(self, path: tuple[str, ...]) -> str:
+        """`the multiplier of death`, for `causes.death.multiplier`."""
+        *owners, key = [part for part in path if part not in ("causes", "covariates", "params")] or [""]
+        of = "".join(f" of {self.labels.name(owner)}" for owner in reversed(owners))
+        if owners[-1:] == ["effects"]:
+            return f"the effect of {key}" + of.removeprefix(" of effects").replace(" of ", " on ", 1)
+        if not owners and key in _SETTINGS:
+            return _SETTINGS[key]
+        return (
+            f"the {key.replace('_', ' ')}{of}"
+            if key.replace("_", "").isalpha() and key[1:]
+            else f"“{key}”{of}"
+        )
+
 
 def _settings(table: Any) -> list[str]:
-    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in _leaves(table))
+    lines = (f"{'.'.join(key)} = {json.dumps(value, ensure_ascii=False)}" for key, value in _leaves(table))
     return [line.removeprefix(" = ") for line in lines]
 
 
-def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """The values in nested tables by their dotted keys. A table in a list goes by its name."""
+def _leaves(value: Any, key: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """The values in nested tables by their keys. A table in a list goes by its name."""
     members: Sequence[tuple[Any, Any]] = []
     if isinstance(value, Mapping):
         members = list(value.items())
     elif isinstance(value, list) and all(isinstance(member, Mapping) for member in value):
-        members = [(member.get("name", place), member) for place, member in enumerate(value, 1)]
+        members = [
+            (member.get("name", f"cause {place}" if key[-1:] == ("causes",) else place), member)
+            for place, member in enumerate(value, 1)
+        ]
     for name, member in members:
-        yield from _leaves(member, f"{key}.{name}" if key else str(name))
+        yield from _leaves(member, (*key, str(name)))
     if not members:
         yield key, value

@@ -1,6 +1,7 @@
 """The report of a study and its protocol, each one self-contained HTML file."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,11 @@ from simstudy.performance.results import Results
 from simstudy.performance.summaries import STATUSES
 from simstudy.report import problems, scenarios, tables
 from simstudy.report.ademp import Ademp
+from simstudy.report.findings import findings
+from simstudy.report.layout import layout
 from simstudy.report.markup import file_stem
 from simstudy.report.page import Picture, render_page, writer_of
 from simstudy.report.table import Table
-
-_TABLE_SUFFIXES = (".tex", ".md", ".csv", ".html")
 
 
 def report_files(results: Results) -> Iterator[tuple[str, Writer]]:
@@ -27,8 +28,7 @@ def report_files(results: Results) -> Iterator[tuple[str, Writer]]:
         yield from pictures[-1].files(stem)
     found = _tables(results)
     for stem, table in found.items():
-        for suffix in _TABLE_SUFFIXES:
-            yield f"tables/{stem}{suffix}", table.write
+        yield from replace(table, label=f"tab:{stem}").files(stem)
     yield "report.html", writer_of(_report(results, pictures, found).encode())
 
 
@@ -86,9 +86,9 @@ def _tables(results: Results) -> dict[str, Table]:
     measures = list(dict.fromkeys(name for rows in compared.values() for name in rows["measure"].unique()))
     paired = tables.paired_rows(results, measures) if compared else None
     for stem, rows in usual.items():
-        found[f"performance-{stem}"] = tables.layout(results, rows)
+        found[f"performance-{stem}"] = layout(results, rows)
         if paired is not None and len(own := tables.matching(paired, rows)):
-            found[f"differences-{stem}"] = tables.layout(results, own)
+            found[f"differences-{stem}"] = layout(results, own)
     others = {
         "failures": tables.failures(results),
         "cohort": scenarios.beside_cohort(outline),
@@ -103,6 +103,7 @@ def _report(results: Results, pictures: list[Picture], found: dict[str, Table]) 
     return _page(
         "report",
         results.outline,
+        findings=findings(results),
         pictures=pictures,
         tables=found,
         fits=int(counts.sum()),

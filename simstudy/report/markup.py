@@ -1,4 +1,4 @@
-"""Users' text in LaTeX, Markdown and plain text. It stays text, but for formulas in `math:` labels."""
+"""Users' text in Markdown and plain text. It stays text, but for formulas in `math:` labels."""
 
 import re
 import textwrap
@@ -8,7 +8,7 @@ from simstudy.core.outline import Outline
 from simstudy.report.plots.labels import MATH, Labels
 
 # Private-use characters mark a formula, so that it can be found again inside a longer text.
-_FORMULA = re.compile("\ue000(.*?)\ue001")
+MARKED_FORMULA = re.compile("\ue000(.*?)\ue001")
 _GREEK = {
     name: unicodedata.lookup(f"GREEK {case} LETTER {name.upper().replace('LAMBDA', 'LAMDA')}")
     for case, names in (
@@ -18,15 +18,7 @@ _GREEK = {
     )
     for name in names.split()
 }
-_SYMBOLS = _GREEK | {"leq": "≤", "geq": "≥", "neq": "≠", "infty": "∞", "approx": "≈", "times": "×"}
-_LATEX = str.maketrans(
-    {char: f"\\{char}" for char in "&%$#_{}"}
-    | {char: f"{{{char}}}" for char in "[]*"}  # these would be options of the preceding \\
-    | {char: f"${char}$" for char in "<>|"}
-    | {char: f"$\\{name}$" for name, char in _SYMBOLS.items()}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"−": "$-$", "–": "--", "²": "$^2$", "\n": " ", "\r": " "}
-)
+SYMBOLS = _GREEK | {"leq": "≤", "geq": "≥", "neq": "≠", "infty": "∞", "approx": "≈", "times": "×"}
 
 
 def table_labels(outline: Outline) -> Labels:
@@ -47,12 +39,7 @@ def plain_text(text: object) -> str:
         named = re.sub(r"\\(?:math\w+|text)(?=\{)|\\([a-zA-Z]+)", _symbol, formula[1])
         return re.sub(r"[{}]", "", named)
 
-    return _FORMULA.sub(spelt, str(text))
-
-
-def latex_text(text: str) -> str:
-    parts = _FORMULA.split(text)
-    return "".join(f"${part}$" if place % 2 else part.translate(_LATEX) for place, part in enumerate(parts))
+    return MARKED_FORMULA.sub(spelt, str(text))
 
 
 def markdown_text(text: str) -> str:
@@ -63,7 +50,7 @@ def markdown_text(text: str) -> str:
 
 def wrapped(text: str, width: int) -> list[str]:
     """Lines of about `width` characters. Text with a formula is never broken."""
-    if not text.strip() or _FORMULA.search(text):
+    if not text.strip() or MARKED_FORMULA.search(text):
         return [text]
     return textwrap.wrap(text, width, break_long_words=False)
 
@@ -73,6 +60,11 @@ def in_sentence(label: str) -> str:
     first = label.partition(" ")[0]
     common = first[1:].islower() and "'" not in first and first != "Brier"
     return label[:1].lower() + label[1:] if common else label
+
+
+def quoted(label: str) -> str:
+    """Within a sentence, a label that is written as a heading stands in quotation marks."""
+    return f"“{label}”" if label[:1].isupper() and label[1:2].islower() else label
 
 
 def file_stem(name: str, taken: set[str]) -> str:
@@ -85,4 +77,4 @@ def file_stem(name: str, taken: set[str]) -> str:
 
 
 def _symbol(command: re.Match[str]) -> str:
-    return _SYMBOLS.get(command[1], command[1]) if command[1] else ""
+    return SYMBOLS.get(command[1], command[1]) if command[1] else ""

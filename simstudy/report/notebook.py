@@ -7,6 +7,7 @@ from simstudy.performance.results import Results
 from simstudy.performance.summaries import STATUSES
 from simstudy.report import tables
 from simstudy.report.ademp import Ademp
+from simstudy.report.findings import findings
 from simstudy.report.markup import plain_text
 from simstudy.report.table import Table
 
@@ -20,7 +21,7 @@ def study_html(outline: Outline) -> str:
     for sort in ("estimands", "methods"):
         rows += [[sort.capitalize(), *item] for item in study.parts(sort)]
     rows += [["Performance", "", " ".join(study.performance())]]
-    return _fragment(Table("", ["Part", "Name", "Description"], rows, keys=2, texts=1).to_html())
+    return fragment(Table("", ["Part", "Name", "Description"], rows, keys=2, texts=1).to_html())
 
 
 def results_html(results: Results) -> str:
@@ -31,11 +32,14 @@ def results_html(results: Results) -> str:
     if len(families) > _TABLES_SHOWN:
         text += f" The first {_TABLES_SHOWN} of {len(families)} estimands are shown."
     shown = (tables.performance(results, estimand=names) for names in families[:_TABLES_SHOWN])
-    return _fragment(
-        f"<p>{escape(plain_text(text))}</p>", *(table.head(_ROWS_SHOWN).to_html() for table in shown)
-    )
+    said = [text, *(f"{one.estimand}: {one.text}" for one in findings(results))]
+    return fragment(*map(paragraph, said), *(table.head(_ROWS_SHOWN).to_html() for table in shown))
 
 
-def _fragment(*blocks: str) -> str:
+def paragraph(text: str) -> str:
+    return f"<p>{escape(plain_text(text))}</p>"
+
+
+def fragment(*blocks: str) -> str:
     """The classes keep MathJax from reading a user's dollar signs as a formula."""
     return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(blocks) + "\n</div>"

@@ -32,13 +32,18 @@ def with_mcse(value: float, mcse: float) -> str:
         return f"{plain(value)} ({MISSING})"
     if mcse <= 1e-12 * abs(value):  # nothing but rounding error
         return f"{plain(value)} (0)"
-    digits, _, power = f"{mcse:.1e}".partition("e")
-    places = -int(power) + (float(digits) < 3)
+    places = places_for(mcse)
     if -5 <= places <= 6 and abs(value) < 1e7:
-        return f"{_rounded(value, places)} ({_rounded(mcse, places)})"
+        return f"{rounded(value, places)} ({rounded(mcse, places)})"
     shift = int(f"{max(abs(value), mcse):e}".partition("e")[2])
-    value_text, mcse_text = (_rounded(number / 10.0**shift, places + shift) for number in (value, mcse))
+    value_text, mcse_text = (rounded(number / 10.0**shift, places + shift) for number in (value, mcse))
     return f"{value_text}e{shift} ({mcse_text}e{shift})" if shift else f"{value_text} ({mcse_text})"
+
+
+def places_for(mcse: float) -> int:
+    """The decimal places that a positive MCSE supports."""
+    digits, _, power = f"{mcse:.1e}".partition("e")
+    return -int(power) + (float(digits) < 3)
 
 
 def plain(value: float, digits: int = 4) -> str:
@@ -55,5 +60,5 @@ def evenly_spaced(count: int, most: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def _rounded(value: float, places: int) -> str:
+def rounded(value: float, places: int) -> str:
     return f"{round(value, places):z.{max(places, 0)}f}"

@@ -1,5 +1,6 @@
 """Self-contained HTML pages, from templates that extend report/templates/base.html."""
 
+import re
 from base64 import b64encode
 from dataclasses import dataclass
 from functools import cache, partial
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ROWS_SHOWN = 200
+_NUMBERED = {noun: Markup(f"<!--{noun}-->") for noun in ("Figure", "Table")}  # no user's text can hold these
 _PIXELS_AN_INCH = 128  # on screen, so that a figure's 8-point text is as large as a table's
 
 
@@ -42,8 +44,13 @@ class Picture:
     def __html__(self) -> str:
         return Markup(
             '<figure><img src="data:image/png;base64,{0}" width="{1}" alt="{2}">'
-            "<figcaption>{2}</figcaption></figure>"
-        ).format(b64encode(self.png).decode(), round(self.inches * _PIXELS_AN_INCH), plain_text(self.caption))
+            "<figcaption>{3}{2}</figcaption></figure>"
+        ).format(
+            b64encode(self.png).decode(),
+            round(self.inches * _PIXELS_AN_INCH),
+            plain_text(self.caption),
+            _NUMBERED["Figure"],
+        )
 
 
 def writer_of(contents: bytes) -> Writer:
@@ -51,8 +58,12 @@ def writer_of(contents: bytes) -> Writer:
 
 
 def render_page(template: str, **context: Any) -> str:
-    """`template` is a path inside the package. In it, a `Table` or a `Picture` shows as itself."""
-    return _environment().get_template(template).render(context)
+    """`template` is a path inside the package. In it, a `Table` or a `Picture` shows, numbered."""
+    page = _environment().get_template(template).render(context)
+    for noun, mark in _NUMBERED.items():
+        first, *rest = page.split(mark)
+        page = first + "".join(f"<b>{noun} {number}.</b> {text}" for number, text in enumerate(rest, 1))
+    return page
 
 
 @cache
@@ -69,5 +80,10 @@ def _environment() -> Environment:
 
 def _shown(value: Any) -> Any:
     if isinstance(value, Table):
-        return Markup(f'<div class="scroll">{value.head(ROWS_SHOWN).to_html(styled=False)}</div>')
+        table, _, note = value.head(ROWS_SHOWN).to_html(styled=False).partition("</table>")
+        caption, table = re.split("<caption>|</caption>", table, maxsplit=2)[1:]
+        return Markup(
+            f'<figure class="table"><figcaption>{_NUMBERED["Table"]}{caption}</figcaption>'
+            f'<div class="scroll" tabindex="0"><table>{table}</table></div>{note}</figure>'
+        )
     return plain_text(value) if type(value) is str else value

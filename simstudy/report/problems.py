@@ -11,10 +11,10 @@ import numpy as np
 from simstudy.core.outline import levels_text
 from simstudy.performance.replicates import ReplicateFits
 from simstudy.performance.results import Results
+from simstudy.report.layout import varied_factors
 from simstudy.report.markup import table_labels
 from simstudy.report.numbers import plain
 from simstudy.report.table import Table
-from simstudy.report.tables import varied_factors
 
 FAR = 10
 _LISTED = 20

@@ -8,10 +8,10 @@ from simstudy.core.errors import InputError
 from simstudy.core.outline import Outline
 from simstudy.core.protocols import Truth
 from simstudy.performance.notes import Notes
+from simstudy.report.layout import varied_factors
 from simstudy.report.markup import in_sentence, table_labels
 from simstudy.report.numbers import MISSING, plain
 from simstudy.report.table import Table
-from simstudy.report.tables import varied_factors
 
 _SCENARIOS_AS_COLUMNS = 3
 _RATES = {

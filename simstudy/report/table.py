@@ -1,28 +1,29 @@
-"""A table of text, and its forms: LaTeX, Markdown, CSV and HTML."""
+"""A table of text, and its forms: LaTeX, Word, Markdown, CSV and HTML."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from html import escape
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.files import write_new_file
-from simstudy.report.markup import latex_text, markdown_text, plain_text, wrapped
+from simstudy.core.files import Writer, write_new_file
+from simstudy.report import latex, word
+from simstudy.report.markup import markdown_text, plain_text
 from simstudy.writing import FORMULA
 
 _ROWS_ON_A_PAGE = 36
-_CHARACTERS_ON_A_LINE = 80
 
 
 @dataclass(frozen=True)
 class Table:
-    """Text in rows and columns, which `save` writes as LaTeX, Markdown, CSV or HTML.
+    """Text in rows and columns, which `save` writes as LaTeX, Word, Markdown, CSV or HTML.
 
     Parameters
     ----------
@@ -40,6 +41,10 @@ class Table:
         How many of the last columns are text. Those between are numbers.
     remarks
         What the numbers are. Even a CSV file has them.
+    groups
+        For each column, a heading above its name. Neighbours with the same one share it.
+    label
+        For LaTeX's references, such as "tab:risk".
     """
 
     caption: str
@@ -49,11 +54,24 @@ class Table:
     note: str = ""
     texts: int = 0
     remarks: str = ""
+    groups: Sequence[str] = ()
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        if any(len(row) != len(self.header) for row in (*self.rows, self.groups or self.header)):
+            raise InputError(f"each row of a table, and its groups, must have {len(self.header)} cells")
+        if re.search(r"[^\w:.\-]", self.label, re.ASCII):
+            raise InputError(f"label: found {self.label!r}; allowed: letters, digits and : . - _")
 
     @property
     def footnote(self) -> str:
         """The text under the table."""
         return f"{self.note} {self.remarks}".strip()
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it runs over a page."""
+        return len(self.rows) > _ROWS_ON_A_PAGE
 
     def head(self, count: int) -> Self:
         """The first rows, with a note that says so if there are more."""
@@ -65,11 +83,12 @@ class Table:
     def to_frame(self) -> pd.DataFrame:
         """The cells as text."""
         cells = [list(map(plain_text, row)) for row in self.rows]
-        return pd.DataFrame(cells, columns=list(map(plain_text, self.header)))
+        names = [list(map(plain_text, line)) for line in (self.groups, self.header) if line]
+        return pd.DataFrame(cells, columns=pd.MultiIndex.from_arrays(names) if self.groups else names[0])
 
     def to_csv(self) -> str:
         """As the text of a CSV file."""
-        text, rows = io.StringIO(), [self.header, *map(self._with_minus, self.rows)]
+        text, rows = io.StringIO(), [self._flat_header(), *map(self._with_minus, self.rows)]
         if self.remarks:
             last = ["Notes", self.remarks, *[""] * len(rows)]
             rows = [[*row, cell] for row, cell in zip(rows, last, strict=False)]
@@ -80,9 +99,9 @@ class Table:
 
     def to_markdown(self) -> str:
         """As Markdown, with its caption and notes."""
-        rows = [list(map(markdown_text, row)) for row in [self.header, *self.rows]]
+        rows = [list(map(markdown_text, row)) for row in [self._flat_header(), *self.rows]]
         widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-        sides = list(zip(widths, self._right(), strict=True))
+        sides = list(zip(widths, self.right_aligned(), strict=True))
         formats = [f"{'>' if right else '<'}{width}" for width, right in sides]
         rows.insert(1, ["-" * (width - 1) + (":" if right else "-") for width, right in sides])
         lines = [" | ".join(map(format, row, formats, strict=True)) for row in rows]
@@ -90,41 +109,16 @@ class Table:
         return "\n\n".join(filter(None, [*blocks, markdown_text(self.footnote)])) + "\n"
 
     def to_latex(self) -> str:
-        """Needs booktabs. A wide table also needs graphicx, and one longer than a page longtable."""
+        """It fits the page of LaTeX's article class. Its first line names the packages that it needs."""
+        return latex.table_text(self)
 
-        def line(cells: list[str]) -> str:
-            return " & ".join(map(latex_text, cells)) + r" \\"
-
-        body = [("\\addlinespace\n" if gap else "") + line(cells) for gap, cells in self._printed()]
-        columns = "".join("r" if right else "l" for right in self._right())
-        if self.texts:
-            columns = columns[: -self.texts] + "p{0.3\\linewidth}" * self.texts
-        caption = f"\\caption{{{latex_text(f'{self.caption} {self.footnote}'.strip())}}}"
-        widths = [max(map(len, column)) for column in zip([""] * len(self.header), *self.rows, strict=True)]
-        tops = [wrapped(text, max(width, 9)) for text, width in zip(self.header, widths, strict=True)]
-        head = [
-            "\\toprule",
-            " & ".join(map(_stacked, tops, self._right(), strict=True)) + r" \\",
-            "\\midrule",
-        ]
-        width = sum(max(width, *map(len, top)) + 2 for width, top in zip(widths, tops, strict=True))
-        wide = width > _CHARACTERS_ON_A_LINE
-        if len(self.rows) > _ROWS_ON_A_PAGE:
-            size = "\\scriptsize\\setlength{\\tabcolsep}{3pt}" if wide else "\\small"
-            lines = ["% Needs \\usepackage{booktabs,longtable}", f"\\begingroup{size}"]
-            lines += [f"\\begin{{longtable}}{{{columns}}}", f"{caption} \\\\", *head, "\\endfirsthead"]
-            lines += [*head, "\\endhead", "\\bottomrule", "\\endfoot", *body, "\\end{longtable}\\endgroup"]
-        else:
-            tabular = [f"\\begin{{tabular}}{{{columns}}}", *head, *body, "\\bottomrule", "\\end{tabular}%"]
-            lines = [f"% Needs \\usepackage{{booktabs{',graphicx' if wide else ''}}}", "\\begin{table}[htbp]"]
-            lines += ["\\centering\\small", caption, "\\smallskip"]
-            lines += ["\\resizebox{\\linewidth}{!}{%", *tabular, "}"] if wide else tabular
-            lines += ["\\end{table}"]
-        return "\n".join(lines) + "\n"
+    def to_docx(self) -> bytes:
+        """The contents of a Word file."""
+        return word.document(self)
 
     def to_html(self, styled: bool = True) -> str:
-        """A `<table>`. Word ignores style sheets, so the rules and alignment are on the cells if `styled`."""
-        right = self._right()
+        """A `<table>`. If `styled`, its rules and alignment are on the cells, to survive pasting."""
+        right = self.right_aligned()
 
         def line(tag: str, cells: list[str], rule: str, gap: bool = False) -> str:
             def look(number: bool) -> str:
@@ -143,28 +137,43 @@ class Table:
             return f"{opening}{''.join(parts)}</tr>"
 
         bottom = "border-bottom:1.5pt solid;"
-        head = line("th", self.header, "border-top:1.5pt solid;border-bottom:0.75pt solid;")
+        top = "border-top:1.5pt solid;"
+        head = line("th", self.header, top * (not self.groups) + "border-bottom:0.75pt solid;")
+        if self.groups:
+            spans = (
+                f'<th colspan="{count}"'
+                + (
+                    f' style="{top}{"border-bottom:0.5pt solid" * bool(text)}"'
+                    if styled
+                    else ' class="span"' * bool(text)
+                )
+                + f">{escape(plain_text(text))}</th>"
+                for text, count in self.spans()
+            )
+            head = f'<tr class="groups">{"".join(spans)}</tr>{head}'
         body = "\n".join(
             line("td", cells, bottom * (place == len(self.rows)), gap)
-            for place, (gap, cells) in enumerate(self._printed(), 1)
+            for place, (gap, cells) in enumerate(self.printed(), 1)
         )
-        caption = escape(plain_text(f"{self.caption} {self.footnote}".strip()))
+        caption, note = (escape(plain_text(text)) for text in (self.caption, self.footnote))
         table, title = (
             (' style="border-collapse:collapse"', ' style="text-align:left"') if styled else ("", "")
         )
         return (
             f"<table{table}>\n<caption{title}>{caption}</caption>\n"
             f"<thead>{head}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
+            + (f'\n<p class="note">{note}</p>' if note else "")
         )
 
     def save(self, path: str | Path, force: bool = False) -> None:
-        """Writes a .tex, .md, .csv or .html file. One with other contents is kept unless `force`."""
+        """Writes a .tex, .docx, .md, .csv or .html file. One with other contents is kept unless `force`."""
         write_new_file(Path(path), self.write, force)
 
     def write(self, path: Path) -> None:
         """To a file, in the form that its suffix names."""
         title = escape(plain_text(self.caption))
-        forms = {
+        forms: dict[str, Callable[[], str | bytes]] = {
+            ".docx": self.to_docx,
             ".tex": self.to_latex,
             ".md": self.to_markdown,
             ".csv": lambda: f"\ufeff{self.to_csv()}",  # by the mark Excel knows UTF-8
@@ -174,19 +183,35 @@ class Table:
         }
         if path.suffix.lower() not in forms:
             raise InputError(unknown("file type", path.suffix, forms))
-        path.write_text(forms[path.suffix.lower()](), encoding="utf-8")
+        contents = forms[path.suffix.lower()]()
+        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
 
-    def _right(self) -> list[bool]:
+    def files(self, stem: str) -> list[tuple[str, Writer]]:
+        """The path within a report's folder, and the writer, of each of its forms."""
+        return [
+            (f"tables/{stem}{suffix}", self.write) for suffix in (".tex", ".docx", ".md", ".csv", ".html")
+        ]
+
+    def spans(self) -> list[tuple[str, int]]:
+        """Each of the `groups`, with the number of its columns."""
+        return [(text, len(list(run))) for text, run in groupby(self.groups)]
+
+    def _flat_header(self) -> list[str]:
+        lines = zip(self.groups or [""] * len(self.header), self.header, strict=True)
+        return [": ".join(filter(None, names)) for names in lines]
+
+    def right_aligned(self) -> list[bool]:
+        """Whether each column holds numbers."""
         return [self.keys <= place < len(self.header) - self.texts for place in range(len(self.header))]
 
     def _with_minus(self, row: list[str]) -> list[str]:
         """With true minus signs, which a spreadsheet does not take for the start of a formula."""
         return [
             re.sub(r"(?<![\w.])-(?=[\d.]|inf)", "−", cell) if number else cell
-            for cell, number in zip(row, self._right(), strict=True)
+            for cell, number in zip(row, self.right_aligned(), strict=True)
         ]
 
-    def _printed(self) -> Iterator[tuple[bool, list[str]]]:
+    def printed(self) -> Iterator[tuple[bool, list[str]]]:
         """Whether each row starts a new group, and its cells. On one page, keys that repeat are left out."""
         above: list[str] = []
         for row in self.rows:
@@ -194,7 +219,7 @@ class Table:
             while above and same < self.keys - 1 and row[same] == above[same]:
                 same += 1
             gap = bool(above) and self.keys > 1 and same < max(1, self.keys - 2)
-            blank = same if len(self.rows) <= _ROWS_ON_A_PAGE else 0
+            blank = 0 if self.is_long else same
             yield gap, [""] * blank + self._with_minus(row)[blank:]
             above = row
 
@@ -203,10 +228,3 @@ class Table:
 
     def __repr__(self) -> str:
         return self.to_markdown()
-
-
-def _stacked(lines: list[str], right: bool) -> str:
-    """A LaTeX heading of several lines."""
-    text = r"\\".join(map(latex_text, lines))
-    column = "@{}r@{}" if right else "@{}l@{}"
-    return text if len(lines) == 1 else f"\\begin{{tabular}}[b]{{{column}}}{text}\\end{{tabular}}"

@@ -1,25 +1,28 @@
 """Tables of a study's results, as "estimate (MCSE)". Each function returns a `Table`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simstudy.core.arguments import OneOrMore, as_list
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError
 from simstudy.core.outline import Outline
-from simstudy.performance.notes import RATES, Notes
 from simstudy.performance.results import Results
 from simstudy.performance.summaries import STATUSES
+from simstudy.report.cells import CellFormat, checked_names
+from simstudy.report.layout import Order, layout, varied_factors
 from simstudy.report.markup import table_labels
 from simstudy.report.numbers import with_mcse
+from simstudy.report.plots.selection import chosen_methods, members, wanted_levels
+from simstudy.report.restyling import restyled
 from simstudy.report.table import Table
 
 __all__ = ["Table", "differences", "failures", "performance", "with_mcse"]
 
 _USUAL = ("bias", "empirical_se", "model_se", "rmse", "coverage")
-_MOST_COLUMNS, _MOST_ROWS = 5, 36
 
 
 def performance(
@@ -29,7 +32,14 @@ def performance(
     estimand: OneOrMore | None = None,
     methods: OneOrMore | None = None,
     at: Mapping[str, Any] | None = None,
-    across: str | None = None,
+    across: OneOrMore | None = None,
+    digits: int | Mapping[str, int] | None = None,
+    mcse: bool = True,
+    percent: bool | OneOrMore = False,
+    truth: bool = False,
+    caption: str | None = None,
+    label: str = "",
+    labels: Mapping[str, str] | None = None,
 ) -> Table:
     """Performance measures with their MCSEs, as a table for a paper.
 
@@ -40,20 +50,37 @@ def performance(
     measures
         Their names; by default the usual ones for the estimand.
     estimand
-        The estimands to show, by name.
+        A name or a list, in the order to show.
     methods
         A name or a list, in the order to show.
     at
-        A level, or a list of levels, by factor; by default all.
+        A level, or a list of levels, by factor, in the order to show; by default all.
     across
-        What makes the columns: "method", "measure", "estimand" or a factor.
+        What makes the columns: "method", "measure", "estimand" or a factor. Two make a header of two levels.
+    digits
+        Decimal places, by measure or for all; a percentage then has two fewer.
+        By default the MCSE decides.
+    mcse
+        Show each in parentheses. If false, the note gives the largest of each measure.
+    percent
+        Show shares, such as coverage, as percentages; or the measures that are listed.
+    truth
+        Add the true values.
+    caption
+        In place of the computed one.
+    label
+        For LaTeX's references, such as "tab:risk".
+    labels
+        Display text by name, besides the study's.
 
     Returns
     -------
     Table
     """
-    rows = _chosen(results.outline, results.summaries.measures, estimand, methods, at)
-    return layout(results, _of_measures(results.outline, rows, measures), across)
+    results, order = restyled(results, labels), _order(results.outline, estimand, methods, at)
+    rows = _of_measures(results.outline, _chosen(results, order), measures)
+    table = layout(results, rows, across, order, CellFormat(digits, mcse, percent), truth)
+    return replace(table, caption=table.caption if caption is None else caption, label=label)
 
 
 def differences(
@@ -64,7 +91,13 @@ def differences(
     estimand: OneOrMore | None = None,
     methods: OneOrMore | None = None,
     at: Mapping[str, Any] | None = None,
-    across: str | None = None,
+    across: OneOrMore | None = None,
+    digits: int | Mapping[str, int] | None = None,
+    mcse: bool = True,
+    percent: bool | OneOrMore = False,
+    caption: str | None = None,
+    label: str = "",
+    labels: Mapping[str, str] | None = None,
 ) -> Table:
     """Each method minus the reference, with the MCSE of that, on the replicates that both completed.
 
@@ -77,26 +110,38 @@ def differences(
     reference
         The method that is subtracted; by default the study's.
     estimand
-        The estimands to show, by name.
+        A name or a list, in the order to show.
     methods
         A name or a list, in the order to show.
     at
-        A level, or a list of levels, by factor; by default all.
+        A level, or a list of levels, by factor, in the order to show; by default all.
     across
-        What makes the columns: "method", "measure", "estimand" or a factor.
+        What makes the columns: "method", "measure", "estimand" or a factor. Two make a header of two levels.
+    digits
+        Decimal places, by measure or for all; a percentage then has two fewer.
+        By default the MCSE decides.
+    mcse
+        Show each in parentheses. If false, the note gives the largest of each measure.
+    percent
+        Show shares, such as coverage, as percentages; or the measures that are listed.
+    caption
+        In place of the computed one.
+    label
+        For LaTeX's references, such as "tab:risk".
+    labels
+        Display text by name, besides the study's.
 
     Returns
     -------
     Table
     """
-    outline = results.outline
-    known = _of_measures(
-        outline, _chosen(outline, results.summaries.measures, estimand, methods, at), measures
-    )
+    results, order = restyled(results, labels), _order(results.outline, estimand, methods, at)
+    known = _of_measures(results.outline, _chosen(results, order), measures)
     rows = matching(paired_rows(results, list(known["measure"].unique()), reference), known)
     if rows.empty:
         raise InputError("paired differences need a method besides the reference")
-    return layout(results, rows, across)
+    table = layout(results, rows, across, order, CellFormat(digits, mcse, percent))
+    return replace(table, caption=table.caption if caption is None else caption, label=label)
 
 
 def failures(results: Results) -> Table:
@@ -135,10 +180,6 @@ def failures(results: Results) -> Table:
     return Table(caption, header, rows, keys=len(factors) + 2)
 
 
-def varied_factors(outline: Outline) -> list[str]:
-    return [name for name, levels in outline.factors.items() if len(levels) > 1]
-
-
 def estimand_families(results: Results) -> dict[str, list[str]]:
     """The estimands that have results, with those such as `risk[time=1]` and `risk[time=5]` together."""
     families: dict[str, list[str]] = {}
@@ -169,30 +210,23 @@ def matching(paired: pd.DataFrame, wanted: pd.DataFrame) -> pd.DataFrame:
     return wanted[keys].merge(paired, on=keys)
 
 
-def _checked(what: str, names: Any, allowed: Sequence[Any]) -> list[Any]:
-    for name in as_list(names):
-        if name not in allowed:
-            raise InputError(unknown(what, name, allowed))
-    return as_list(names)
+def _order(
+    outline: Outline, estimands: OneOrMore | None, methods: OneOrMore | None, at: Mapping[str, Any] | None
+) -> Order:
+    order: Order = {"method": chosen_methods(outline, methods), **wanted_levels(outline.factors, at)}
+    if estimands is not None:
+        order["estimand"] = [one for name in as_list(estimands) for one in members("estimand", name, outline)]
+    return {name: list(dict.fromkeys(levels)) for name, levels in order.items()}
 
 
-def _chosen(
-    outline: Outline,
-    rows: pd.DataFrame,
-    estimands: OneOrMore | None,
-    methods: OneOrMore | None,
-    at: Mapping[str, Any] | None,
-) -> pd.DataFrame:
-    for column, names, allowed in (
-        ("estimand", estimands, list(outline.estimands)),
-        ("method", methods, outline.methods),
-    ):
-        if names is not None:
-            rows = rows[rows[column].isin(_checked(column, names, allowed))]
-    for factor in _checked("factor", list(at or {}), list(outline.factors)):
-        levels = _checked(f"level of {factor}", (at or {})[factor], outline.factors[factor])
-        kept = np.array([scenario.levels[factor] in levels for scenario in outline.scenarios])
-        rows = rows[kept[rows["_scenario"].to_numpy(int)]]
+def _chosen(results: Results, order: Order) -> pd.DataFrame:
+    outline, rows = results.outline, results.summaries.measures
+    for name, levels in order.items():
+        if name in outline.factors:
+            kept = np.array([scenario.levels[name] in levels for scenario in outline.scenarios])
+            rows = rows[kept[rows["_scenario"].to_numpy(int)]]
+        else:
+            rows = rows[rows[name].isin(levels)]
     if rows.empty:
         raise InputError("no result matches these estimands, methods and levels")
     return rows
@@ -207,7 +241,7 @@ def _of_measures(outline: Outline, rows: pd.DataFrame, measures: OneOrMore | Non
             for name in _usual(outline, str(estimand), list(own["measure"][own["n_used"] > 0].unique()))
         ]
     else:
-        names = _checked("measure", measures, list(rows["measure"].unique()))
+        names = checked_names("measure", measures, list(rows["measure"].unique()))
         wanted = [(estimand, name) for estimand in rows["estimand"].unique() for name in names]
     return pd.DataFrame(wanted, columns=["estimand", "measure"]).merge(rows)
 
@@ -220,105 +254,3 @@ def _usual(outline: Outline, estimand: str, found: list[str]) -> list[str]:
     else:
         names = [name for name in found if name != "failure_rate" and "_decile_" not in name]
     return names or ["failure_rate"]
-
-
-def _dimensions(
-    outline: Outline, notes: Notes, rows: pd.DataFrame
-) -> dict[str, tuple[str, np.ndarray, list[str]]]:
-    """For each dimension its heading, the code of each row, and the text of each code."""
-    labels = table_labels(outline)
-    scenarios = rows["_scenario"].to_numpy(int)
-    found = {}
-    for name, levels in outline.factors.items():
-        codes = np.array([levels.index(scenario.levels[name]) for scenario in outline.scenarios])
-        found[name] = labels.name(name), codes[scenarios], [labels.level(name, level) for level in levels]
-    for name, names in (("estimand", list(outline.estimands)), ("method", outline.methods)):
-        found[name] = (
-            name.capitalize(),
-            pd.Index(names).get_indexer(rows[name]),
-            list(map(labels.name, names)),
-        )
-    measures = rows["measure"].to_numpy(object, copy=True)
-    rejections = np.flatnonzero(measures == "rejection")
-    places = list(
-        rows.iloc[rejections][["_scenario", "estimand", "method"]].itertuples(index=False, name=None)
-    )
-    measures[rejections] = [rate or "rejection" for rate in notes.rates_at(places)]
-    codes, names = pd.factorize(measures)
-    # Not by their labels: a factor is often named size.
-    texts = [name.capitalize() if name in RATES else labels.measure(name) for name in names]
-    return found | {"measure": ("Measure", codes, texts)}
-
-
-def notes_of(results: Results) -> Notes:
-    """With the study's labels."""
-    return Notes(results.outline, results.summaries.usage, table_labels(results.outline).name)
-
-
-def layout(results: Results, rows: pd.DataFrame, across: str | None = None) -> Table:
-    """Sets out rows like those of `results.summaries.measures`."""
-    outline, notes = results.outline, notes_of(results)
-    dimensions = _dimensions(outline, notes, rows)
-    sizes = {name: len(np.unique(codes)) for name, (_, codes, _) in dimensions.items()}
-    if across is None:
-        # Methods are easiest to compare side by side, unless that makes the table wide or far longer.
-        shorter = sizes["measure"] > sizes["method"] and len(rows) > _MOST_ROWS * sizes["method"]
-        side_by_side = 1 < sizes["method"] <= _MOST_COLUMNS and not shorter
-        too_wide = sizes["measure"] > max(_MOST_COLUMNS, sizes["method"])
-        across = "method" if side_by_side or too_wide else "measure"
-    _checked("dimension", across, list(dimensions))
-    stub = [name for name in ("estimand", "measure", *outline.factors, "method") if name != across]
-    fixed = [name for name in stub if sizes[name] == 1]
-    stub = [name for name in stub if sizes[name] > 1] or [fixed.pop()]
-
-    keys, row_of = np.unique([dimensions[name][1] for name in stub], axis=1, return_inverse=True)
-    columns, column_of = np.unique(dimensions[across][1], return_inverse=True)
-    cells = np.full((keys.shape[1], len(columns)), "", object)
-    cells[row_of.ravel(), column_of] = list(
-        map(with_mcse, rows["value"].tolist(), rows["mcse"].tolist(), strict=True)
-    )
-    body = [
-        [dimensions[name][2][code] for name, code in zip(stub, key, strict=True)] + line
-        for key, line in zip(keys.T, cells.tolist(), strict=True)
-    ]
-    labels = table_labels(outline)
-    tops = [dimensions[across][2][code] for code in columns]
-    if across in outline.factors:
-        tops = [labels.levels({across: outline.factors[across][code]}) for code in columns]
-    header = [dimensions[name][0] for name in stub] + tops
-    only = {name: dimensions[name][2][dimensions[name][1][0]] for name in fixed}
-    return Table(
-        _caption(outline, rows, only),
-        header,
-        body,
-        len(stub),
-        _note(rows),
-        remarks=" ".join(notes.on_rows(rows)),
-    )
-
-
-def _caption(outline: Outline, rows: pd.DataFrame, only: Mapping[str, str]) -> str:
-    """Names what is the same in every cell."""
-    labels = table_labels(outline)
-    first = outline.scenarios[rows["_scenario"].iat[0]].levels
-    levels = labels.levels({name: level for name, level in first.items() if name in only})
-    caption = only.get("measure", "Performance")
-    caption += f" of {only['method']}" if "method" in only else ""
-    caption += f" for {only['estimand']}" if "estimand" in only else ""
-    caption += f" ({levels})" if levels else ""
-    if "reference" not in rows:
-        return f"{caption}."
-    bases = rows[["reference", "estimand"]].drop_duplicates()
-    against = labels.name(bases["reference"].iat[0])
-    if bases["reference"].nunique() > 1:
-        against = ", ".join(f"{labels.name(base)} for {labels.name(name)}" for base, name in bases.to_numpy())
-    return f"{caption}: paired differences, each method minus {against}."
-
-
-def _note(rows: pd.DataFrame) -> str:
-    used = rows["n_used"][rows["n_used"] > 0]
-    note = "Monte Carlo standard errors are in parentheses"
-    if len(used):
-        span = f"{used.min():,}" + (f" to {used.max():,}" if used.max() > used.min() else "")
-        note += f"; {span} replicates a cell"
-    return f"{note}." + (" A dash marks what is undefined." if rows["value"].isna().any() else "")

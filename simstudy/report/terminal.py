@@ -9,11 +9,10 @@ from simstudy.core.outline import levels_text
 from simstudy.performance.notes import Notes
 from simstudy.performance.results import Results
 from simstudy.performance.summaries import STATUSES
+from simstudy.report.main_measures import main_measures
 from simstudy.report.numbers import plain, with_mcse
 
-_HEADLINE = {"estimate": ("bias", "coverage"), "test": ("rejection",), "metrics": ("bias", "mae", "rmse")}
 MOST_ROWS = 24
-_MOST_MEASURES = 4
 
 
 def print_headline(results: Results) -> None:
@@ -40,7 +39,7 @@ def print_headline(results: Results) -> None:
         elif rows["truth"].notna().any():
             by_scenario = rows.groupby("_scenario")["truth"].mean().reindex(range(len(scenarios)))
             keys["truth"] = [plain(value) for value in by_scenario]
-        columns, main = {}, _main_measures(results, estimand, list(rows["measure"].unique()))
+        columns, main = {}, main_measures(outline, estimand, list(rows["measure"].unique()))
         for name in main:
             for method, found in rows[rows["measure"] == name].groupby("method", sort=False):
                 cells = dict(
@@ -57,14 +56,6 @@ def print_headline(results: Results) -> None:
     if len(outline.scenarios) > MOST_ROWS:
         print(f"\nThese are the first {MOST_ROWS} of {len(outline.scenarios):,} scenarios.")
     print_failures(results)
-
-
-def _main_measures(results: Results, estimand: str, available: list[str]) -> list[str]:
-    asked = results.outline.kept_measures or _HEADLINE[results.outline.estimands[estimand]]
-    main = [name for name in asked if name in available] or [
-        name for name in available if name != "failure_rate"
-    ]
-    return main[:_MOST_MEASURES]
 
 
 def print_failures(results: Results) -> None:

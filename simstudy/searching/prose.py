@@ -3,8 +3,8 @@
 from math import isnan
 
 from simstudy.core.outline import Outline
-from simstudy.core.prose import in_words
-from simstudy.report.markup import in_sentence, plain_text, table_labels
+from simstudy.core.prose import in_words, with_unit
+from simstudy.report.markup import in_sentence, plain_text, quoted, table_labels
 from simstudy.report.numbers import plain, with_mcse
 from simstudy.searching.cases import Case, Cases
 from simstudy.searching.question import Question
@@ -13,9 +13,9 @@ from simstudy.searching.search import Answer
 
 def finding(question: Question, case: Case, outline: Outline) -> str:
     labels, answers = table_labels(outline), case.search.answers()
-    estimand, method = map(labels.name, case.pair)
+    (estimand, method), factor = map(labels.name, case.pair), quoted(labels.name(question.factor))
     varied = {name: level for name, level in case.others.items() if len(outline.factors[name]) > 1}
-    where = f", where {labels.levels(varied)}" if varied else ""
+    where = f" ({labels.levels(varied)})" if varied else ""
     measure = in_sentence(labels.measure(question.measure))
     if isnan(answers[0].level):
         verdict = (
@@ -31,10 +31,10 @@ def finding(question: Question, case: Case, outline: Outline) -> str:
             for one in answers
         ]
         more = f" {len(answers)} times," if answers[1:] else ""
-        verdict = f"crosses {question.target:g}{more} at {labels.name(question.factor)} = {in_words(levels)}"
+        verdict = f"crosses {question.target:g}{more} when {factor} is {in_words(levels)}"
     said = list(dict.fromkeys(text for one in answers for text in remarks(question, case, one, outline)))
     notes = f" Note: {'; '.join(said)}." if said else ""
-    return plain_text(f"For {method} and {estimand}{where}, the {measure} {verdict}.{notes}")
+    return plain_text(f"The {measure} of {method} for {quoted(estimand)}{where} {verdict}.{notes}")
 
 
 def remarks(question: Question, case: Case, answer: Answer, outline: Outline) -> list[str]:
@@ -77,7 +77,7 @@ def protocol(cases: Cases, outline: Outline) -> str:
     if question.measure.startswith("rejection"):
         rule = f"The significance level was {plain(settings.alpha or 1 - settings.level)}."
     design = (
-        f"We found by simulation the level of {labels.name(question.factor)} at which the "
+        f"We found by simulation the level of {quoted(labels.name(question.factor))} at which the "
         f"{in_sentence(labels.measure(question.measure))} is {question.target:g}. "
         f"Where {labels.levels(scenario.levels)}, the design was as follows. {scenario.source.describe()} "
         f"The estimand ({labels.name(estimand)}) was {scenario.estimands[estimand].describe().rstrip('.')}. "
@@ -90,6 +90,7 @@ def protocol(cases: Cases, outline: Outline) -> str:
         "for Monte Carlo error, but not for uncertainty about the design."
     )
     findings = "\n".join(finding(question, one, outline) for one in cases.all)
+    design = with_unit(design, outline.study.get("time_unit", ""))
     return plain_text(f"{design}\n\n{search}\n\n{findings}\n")
 
 

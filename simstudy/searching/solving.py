@@ -11,7 +11,7 @@ from simstudy.core.files import Writer
 from simstudy.core.seeds import digest
 from simstudy.engine.clusters import WhereToRun
 from simstudy.engine.store import Store
-from simstudy.report.page import Picture, writer_of
+from simstudy.report.page import Picture, render_page, writer_of
 from simstudy.report.progress import Progress
 from simstudy.searching.cases import Cases
 from simstudy.searching.question import Question
@@ -23,6 +23,11 @@ from simstudy.study.spec import Study
 from simstudy.writing import write_table
 
 _TEXTS = ("solution.csv", "solution_points.csv", "solution.txt")
+_CURVES = (
+    "The measure at each level that was run, with 95% Monte Carlo intervals, the fitted curve, the target "
+    "and the answer."
+)
+_FRONTIER = "The answer at each level of the other factors, with 95% Monte Carlo intervals."
 
 
 def solve(
@@ -126,6 +131,16 @@ def _files(solution: Solution, protocol: str, report: bool) -> Iterator[tuple[st
     )
     yield from zip(_TEXTS, writers, strict=True)
     if report:
-        yield from Picture.of(solution.plot(), "").files("solution")
+        pictures = {"solution": Picture.of(solution.plot(), _CURVES)}
         if solution.cases.varied:
-            yield from Picture.of(solution.plot_frontier(), "").files("frontier")
+            pictures["frontier"] = Picture.of(solution.plot_frontier(), _FRONTIER)
+        for stem, picture in pictures.items():
+            yield from picture.files(stem)
+        page = render_page(
+            "searching/solution.html",
+            study=solution.outline.study,
+            sentences=solution.sentences(),
+            pictures=pictures.values(),
+            methods=protocol.split("\n\n")[:2],
+        )
+        yield "solution.html", writer_of(page.encode())

@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.prose import level_text
 from simstudy.core.protocols import PosedEstimand
 from simstudy.core.spec import as_given, mistakes_at
 from simstudy.performance.further import FURTHER_MEASURES
@@ -75,6 +76,8 @@ def check_consistency(compiled: Compiled) -> None:
     labelled = names_in(compiled) if study.labels else {}
     for name in study.labels:
         _require("labels", "name", name, labelled)
+    for name in study.colors:
+        _require("colors", "method", name, methods | dict.fromkeys(study.methods))
     _check_size(compiled, len(posed_estimands), len(methods), len(pairs))
 
 
@@ -82,7 +85,12 @@ def names_in(compiled: Compiled) -> dict[str, None]:
     """Whatever can have a label."""
     names = [
         *compiled.factors,
-        *(f"{name}={level}" for name, found in compiled.factors.items() for level in found),
+        *(
+            f"{name}={spelling}"
+            for name, found in compiled.factors.items()
+            for level in found
+            for spelling in (level, level_text(level))
+        ),
     ]
     posed_estimands = compiled.posed_estimands()
     methods = {name: None for scenario in compiled.scenarios for name in scenario.methods}

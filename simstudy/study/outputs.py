@@ -73,7 +73,7 @@ def _take_wording(results: StoredResults) -> list[str]:
         now = plain(as_given(load_study(path)))
     except InputError as error:
         return [f"The report has the labels of the last run, since the study file has a mistake: {error}"]
-    wording = ("labels", "aim")
+    wording = ("labels", "aim", "title", "colors", "time_unit")
     changed = [key for key in now | outline.study if now.get(key) != outline.study.get(key)]
     others = [key for key in changed if key not in (*wording, "replicates")]
     outline.labels = (outline.labels if others else {}) | now.get("labels", {})

@@ -37,10 +37,13 @@ class Study(StudyTables):
 
     def replace(self, **changes: Any) -> Self:
         """The same study with other values for some top-level keys, such as `replicates=100`."""
-        study = self.from_tables(as_given(self) | {"labels": {}} | changes, self._folder, self._name)
+        study = self.from_tables(
+            as_given(self) | {"labels": {}, "colors": {}} | changes, self._folder, self._name
+        )
         names = names_in(study.compile())  # labels of what is gone go too
         labels = {name: text for name, text in self.labels.items() if name in names}
-        return study if "labels" in changes else study.model_copy(update={"labels": labels})
+        kept = {"labels": labels, "colors": {name: one for name, one in self.colors.items() if name in names}}
+        return study.model_copy(update={key: one for key, one in kept.items() if one and key not in changes})
 
     @classmethod
     def from_tables(cls, tables: Any, folder: Path, name: str) -> Self:

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PrivateAttr, field_va
 from simstudy.core.external import study_path
 from simstudy.core.outline import Performance
 from simstudy.core.spec import Spec
+from simstudy.report.plots.looks import checked_colors
 from simstudy.study.stopping import Count, Precision
 
 
@@ -34,6 +35,8 @@ class StudyTables(Spec):
 
     Parameters
     ----------
+    title
+        Of the report.
     aim
         Text for the report.
     seed
@@ -57,6 +60,10 @@ class StudyTables(Spec):
         The measures, and the treatment of failures.
     labels
         Display text for any name, or for a level as "size=200".
+    colors
+        By method, its colour in figures, such as "#0072B2".
+    time_unit
+        Such as "years", for the report's text and figures.
     cohort
         The real cohort that one scenario stands for. `mimic` writes it.
     timeout
@@ -68,6 +75,7 @@ class StudyTables(Spec):
         Data files of the user's code, for workers that share no disk.
     """
 
+    title: str = ""
     aim: str = ""
     seed: NonNegativeInt
     replicates: Count | Precision
@@ -79,6 +87,8 @@ class StudyTables(Spec):
     methods: Annotated[dict[str, Any], Field(min_length=1)]
     performance: Performance = Performance()
     labels: dict[str, str] = {}
+    colors: dict[str, str] = {}
+    time_unit: str = ""
     cohort: RealCohort | None = None
     timeout: PositiveFloat | None = None  # seconds for one fit, unless its method says otherwise
     common_random_numbers: bool = False
@@ -91,6 +101,11 @@ class StudyTables(Spec):
     @classmethod
     def _functions_are_methods(cls, methods: dict[str, Any]) -> dict[str, Any]:
         return {name: {"kind": "python", "function": m} if callable(m) else m for name, m in methods.items()}
+
+    @field_validator("colors")
+    @classmethod
+    def _are_colors(cls, colors: dict[str, str]) -> dict[str, str]:
+        return checked_colors(colors)
 
     @property
     def folder(self) -> Path:

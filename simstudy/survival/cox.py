@@ -106,6 +106,11 @@ class CoxFit(LikelihoodFit):
             fit.require_digits()
         self.coef, self.centre = fit.beta / fit.scale, fit.centre
 
+    def _log_likelihood(self, mean_weight: float) -> float:
+        fit, sets = self.solution, self.solution.sets
+        as_cases = sets.own @ np.log(fit.risk[sets.cases] / sets.own)
+        return mean_weight * (as_cases - sets.mass @ np.log(mean_weight * sets.mass / fit.jumps))
+
     def _require_hazards(self) -> None:
         if not self.solution.has_hazards:
             raise NotEstimable(

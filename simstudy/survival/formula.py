@@ -27,8 +27,8 @@ class Design(HoldsPatients):
     def __init__(self, formula: str, table: pd.DataFrame) -> None:
         self.formula = formula
         self.variables = variables_of(formula, Columns(tuple(map(str, table.columns))))
-        self._levels = levels_of(table[list(self.variables)])
-        labels = {name: tuple(map(str, levels)) for name, levels in self._levels.items()}
+        self.levels = levels_of(table[list(self.variables)])
+        labels = {name: tuple(map(str, levels)) for name, levels in self.levels.items()}
         X = self._coded(table)
         self._model = ModelMatrix(formula, Columns(self.variables, labels), X)
         self.names, self.terms, self.matrix = self._model.names, self._model.terms, self._model(X)
@@ -48,10 +48,10 @@ class Design(HoldsPatients):
 
     def with_gaps(self, table: pd.DataFrame) -> np.ndarray:
         """The variables, with indicators for categories, and NaN for missing values."""
-        return indicators(select(table, list(self.variables)), self._levels)
+        return indicators(select(table, list(self.variables)), self.levels)
 
     def _coded(self, table: pd.DataFrame) -> np.ndarray:
         table = select(table, list(self.variables))
         for name in self.variables:
             require_present(table[name])
-        return indicators(table, self._levels)
+        return indicators(table, self.levels)

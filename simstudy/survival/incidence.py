@@ -1,12 +1,16 @@
 """The Aalen-Johansen estimator, and 1 - Kaplan-Meier as its case without competing events."""
 
 from functools import cached_property
+from importlib import import_module
 from math import exp, expm1, log1p, sqrt
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from simstudy.core.estimate import Estimate
+from simstudy.core.framed import Framed, headed_text
+from simstudy.core.prose import counted
+from simstudy.core.round_numbers import round_times
 from simstudy.survival import support
 from simstudy.survival.checks import check_times
 from simstudy.survival.incidence_variance import robust_variances
@@ -16,8 +20,11 @@ from simstudy.survival.outcome import Outcome
 from simstudy.survival.questions import Quantity
 from simstudy.survival.risk_sets import ratio
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-class RiskCurve:
+
+class RiskCurve(Framed):
     """The risk of one cause over time. `times` are the distinct observed ones.
 
     Asking past follow-up raises `NotEstimable`.
@@ -25,6 +32,40 @@ class RiskCurve:
 
     outcome: Outcome
     times: np.ndarray
+    cause: int
+    is_net: bool
+
+    def __repr__(self) -> str:
+        return headed_text(*self._shown())
+
+    def to_frame(self, times: Any = None, level: float = 0.95) -> "pd.DataFrame":
+        """By `time`: the number `at_risk`, and the risk's `value`, `se`, `lower` and `upper`.
+
+        The times are by default 0, those of the cause's events, and the end.
+        """
+        import pandas as pd
+
+        times = self.steps() if times is None else check_times(times)
+        found = self.at(times, level)
+        risks = {name: getattr(found, name) for name in ("value", "se", "lower", "upper")}
+        return pd.DataFrame({"time": times, "at_risk": self.at_risk(times)} | risks)
+
+    def steps(self) -> np.ndarray:
+        """The times at which it starts, rises and ends."""
+        rises = self.outcome.time[self.outcome.cases(self.cause, self.end)]
+        return np.unique(np.concatenate([[0.0, self.end], rises]))
+
+    def plot(self, **options: Any) -> Any:
+        """A figure with its band and the numbers at risk. The options are those of `plots.incidence`."""
+        # By name, so that the figures' code is no part of what a stored fit depends on.
+        return import_module("simstudy.report.plots").incidence(self, **options)
+
+    def _shown(self) -> "tuple[str, pd.DataFrame]":
+        events = np.count_nonzero(self.outcome.event == self.cause)
+        name = "1 − Kaplan-Meier" if self.is_net else "Aalen-Johansen"
+        sizes = f"{counted(len(self.outcome), 'subject')}, {counted(int(events), 'event')}"
+        times = round_times(self.end) if self.end else None
+        return f"{name} risk of cause {self.cause}, with 95% intervals: {sizes}", self.to_frame(times)
 
     @property
     def end(self) -> float:
@@ -80,7 +121,7 @@ class Incidence(RiskCurve):
 
     def __init__(self, outcome: Outcome, cause: int, net: bool = False) -> None:
         support.ONE_CURVE.check(outcome.fields)
-        self.outcome, self._cause, self._net, sets = outcome, cause, net, outcome.sets
+        self.outcome, self.cause, self.is_net, sets = outcome, cause, net, outcome.sets
         self.times = sets.times
         self.follow_up = sets.follow_up(cause if net else None)
         self._at_risk, self._cases = sets.at_risk, sets.count(cause)
@@ -108,13 +149,13 @@ class Incidence(RiskCurve):
         gained = np.cumsum(by_case * self._cases)
         by_event = ratio(gained - gained[-1], at_risk - self._events)
         by_at_risk = -(by_case * self._cases + by_event * self._events) / at_risk
-        as_case = sets.weights * (sets.event == self._cause) * by_case[sets.slot]
+        as_case = sets.weights * (sets.event == self.cause) * by_case[sets.slot]
         return gained[-1], sets.unsorted(sets.influence(by_at_risk, by_event, self._has_event) + as_case)
 
     @property
     def _has_event(self) -> np.ndarray:
         event = self.outcome.sets.event
-        return event == self._cause if self._net else event != 0
+        return event == self.cause if self.is_net else event != 0
 
     @property
     def _variance(self) -> np.ndarray:
@@ -125,7 +166,7 @@ class Incidence(RiskCurve):
         outcome, sets = self.outcome, self.outcome.sets
         rows = sets.by_entry, sets.entered, sets.slot, sets.weights, outcome.units[sets.order]
         slots = self._at_risk, self._events, self._cases, self._survival, self._risk
-        variance = robust_variances(*rows, self._has_event, sets.event == self._cause, *slots)
+        variance = robust_variances(*rows, self._has_event, sets.event == self.cause, *slots)
         return variance * (self._risk < 1) * outcome.spread_is_known()
 
     def _risks(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -22,8 +22,22 @@ class LikelihoodFit(ProportionalFit, HoldsPatients):
     is_robust: bool
 
     def __getstate__(self) -> dict[str, Any]:
-        """The sandwich needs the patients, whom a pickle leaves out."""
-        return super().__getstate__() | ({} if self.is_penalised else {"_sandwich": self._covariance})
+        """These need the patients, whom a pickle leaves out."""
+        return (
+            super().__getstate__()
+            | {"log_likelihood": self.log_likelihood}
+            | ({} if self.is_penalised else {"_sandwich": self._covariance})
+        )
+
+    @cached_property
+    def log_likelihood(self) -> float:  # type: ignore[override]
+        """Under the weights as they were given."""
+        weights = self.outcome.weights
+        return float(self._log_likelihood(1.0 if weights is None else weights.mean()))
+
+    def _log_likelihood(self, mean_weight: float) -> float:
+        """The solver's weights are relative to their mean."""
+        raise NotImplementedError
 
     def influence(self) -> np.ndarray:
         """dfbeta, shape (rows, columns): to first order, the coefficients less those fitted without a row."""

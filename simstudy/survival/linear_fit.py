@@ -23,6 +23,11 @@ class LinearFit(RiskModel):
     is_penalised = False  # if so, its variances are NaN: none would allow for the shrinkage
 
     @property
+    def log_likelihood(self) -> float | None:
+        """None for a model that is not fitted by one."""
+        return None
+
+    @property
     def covariance(self) -> np.ndarray:
         p = len(self.coef)
         if self.is_penalised:
@@ -47,7 +52,9 @@ class LinearFit(RiskModel):
         return chi_squared(z @ np.linalg.solve(correlation / (se[:, None] * se), z), len(columns))
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
-        """By term: `coef`, `se`, the `ratio` with its `lower` and `upper` limits, and `p_value`."""
+        """By term: `coef` with its `se` and limits, the `ratio` with `lower` and `upper`, and `p_value`."""
+        from simstudy.survival.summary import ratio_table
+
         coef, margin = self.coef, critical_value(level) * self.se
         p_values = [*map(wald_p_value, coef.tolist(), self.se.tolist(), strict=True)]
         fields: Any = coef, self.se, coef - margin, coef + margin, p_values
@@ -66,19 +73,3 @@ class LinearFit(RiskModel):
     @property
     def _scale(self) -> np.ndarray:
         raise NotImplementedError
-
-
-def ratio_table(names: Sequence[str], coefficients: Estimate) -> "pd.DataFrame":
-    """From arrays, with a value for each name."""
-    import pandas as pd
-
-    with np.errstate(over="ignore"):  # a covariate in tiny units
-        ratio, lower, upper = np.exp([coefficients.value, coefficients.lower, coefficients.upper])
-    table = {
-        "coef": coefficients.value,
-        "se": coefficients.se,
-        "ratio": ratio,
-        "lower": lower,
-        "upper": upper,
-    }
-    return pd.DataFrame(table | {"p_value": coefficients.p_value}, pd.Index(names, name="term"))

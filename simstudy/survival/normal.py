@@ -1,20 +1,34 @@
 """Normal and chi-squared tails, without the cost of importing scipy."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from math import erfc, exp, lgamma, log, nan, sqrt
 from statistics import NormalDist
+from typing import TYPE_CHECKING
 
 from simstudy.core.errors import InputError
+from simstudy.core.framed import Framed
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, slots=True)
-class ChiSquared:
+class ChiSquared(Framed):
     """The result of a test."""
 
     statistic: float
     df: int
     p_value: float
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Its three numbers, as one row."""
+        import pandas as pd
+
+        return pd.DataFrame([asdict(self)])
+
+    def _shown(self) -> "tuple[str, pd.DataFrame]":
+        return "Chi-squared test", self.to_frame()
 
 
 @lru_cache

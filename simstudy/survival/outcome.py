@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.survival.checks import as_numbers, bad_rows, check_times, require_same_index
+from simstudy.survival.checks import as_numbers, bad_rows, check_times
 from simstudy.survival.support import OPTIONAL_FIELDS, OptionalField
 
 if TYPE_CHECKING:
@@ -213,44 +213,6 @@ def _risk_sets() -> type["RiskSets"]:
     from simstudy.survival.risk_sets import RiskSets
 
     return RiskSets
-
-
-def outcome(
-    time: ArrayLike,
-    event: ArrayLike,
-    entry: ArrayLike | None = None,
-    weights: ArrayLike | None = None,
-    strata: ArrayLike | None = None,
-    cluster: ArrayLike | None = None,
-) -> np.ndarray:
-    """The `y` of every estimator and metric. Each of them uses an optional field or refuses it by name.
-
-    Parameters
-    ----------
-    time
-        The time to each subject's event or censoring, from 0 on.
-    event
-        0 for censored, and 1, 2, ... for the causes. Rows are paired by position, so two Series need the same
-        index.
-    entry
-        The time from which each subject is at risk, before its `time`.
-    weights
-        Sampling weights, from 0 on.
-    strata, cluster
-        A label for each subject: numbers or text.
-
-    Returns
-    -------
-    numpy.ndarray
-        Structured, with a field for each argument that is given, so that all survive scikit-learn's splits.
-
-    Examples
-    --------
-    >>> ss.outcome([2.5, 4.0, 1.0], [1, 0, 2])["event"].tolist()
-    [1, 0, 2]
-    """
-    require_same_index(time=time, event=event, entry=entry, weights=weights, strata=strata, cluster=cluster)
-    return checked_outcome(time, event, entry, weights, strata, cluster).to_array()
 
 
 def checked_outcome(

@@ -88,6 +88,12 @@ class WeibullFit(LikelihoodFit):
                 (self.centre @ self.coef - np.log(self._hazards_at_unit)) / self.shapes
             )
 
+    def _log_likelihood(self, mean_weight: float) -> float:
+        """The cases' log hazards, less the cumulative hazards, which at the optimum sum to the cases."""
+        fit, strata = self.solution, self._case_strata
+        factors = (self.shapes * np.bincount(strata, fit.jumps, len(self.strata)))[strata] / self._unit
+        return mean_weight * fit.sets.own @ (np.log(factors) + fit.beta @ fit.Z[:, fit.sets.cases] - 1)
+
     def _arrange(self, outcome: Outcome, cause: int) -> tuple[Comparisons, Any, np.ndarray]:
         """The comparisons, and by position its subject and its time.
 

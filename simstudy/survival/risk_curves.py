@@ -17,6 +17,7 @@ class StratifiedIncidence(RiskCurve):
 
     def __init__(self, outcome: Outcome, cause: int, net: bool) -> None:
         (labels, codes), pooled = outcome.coded_strata, outcome.without("strata")
+        self.cause, self.is_net = cause, net
         self.outcome, self._shares = outcome, outcome.relative_weights / len(outcome)
         members = zip(labels.tolist(), group_members(codes), strict=True)
         self._rows = {label: rows for label, rows in members if self._shares[rows].any()}
@@ -40,6 +41,11 @@ class StratifiedIncidence(RiskCurve):
 def risk_curve(outcome: Outcome, cause: int, net: bool = False) -> RiskCurve:
     """Aalen-Johansen, or with `net` 1 - KM."""
     return (Incidence if outcome.strata is None else StratifiedIncidence)(outcome, cause, net)
+
+
+def numbers_at_risk(outcome: Outcome, times: np.ndarray) -> np.ndarray:
+    """Of subjects, whatever their weights."""
+    return Incidence(outcome.without("weights", "strata"), 1).at_risk(times)
 
 
 def kaplan_meier(y: Any, cause: int = 1) -> RiskCurve:

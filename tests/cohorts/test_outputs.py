@@ -7,7 +7,7 @@ import simstudy as ss
 from simstudy.cli import app
 from simstudy.cli.mimic import mimic
 from simstudy.cli.validate import validate
-from simstudy.cohorts.description import round_times
+from simstudy.core.round_numbers import round_times
 
 HOSTILE = "<b>$x_$</b>"
 

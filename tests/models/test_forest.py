@@ -93,5 +93,5 @@ def test_mistakes_are_named(cohort):
 def test_an_estimator_and_its_method_have_the_same_options_and_defaults(estimator, method):
     """scikit-learn reads the options from a signature, so they must be written there too."""
     own = estimator().get_params()
-    options = {name: own[name] for name in own.keys() - {"cause", "n_jobs", "random_state"}}
+    options = {name: own[name] for name in own.keys() - {"cause", "formula", "n_jobs", "random_state"}}
     assert options == dict(method.settings())

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from simstudy.cohorts.evaluation_sets import AVERAGED, EvaluationSet
 from simstudy.cohorts.figures.layout import Drawn, diagonal
-from simstudy.cohorts.results import Validation
+from simstudy.cohorts.results import Findings
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import method_looks, nth_look
@@ -16,19 +16,20 @@ from simstudy.report.plots.rows import label_axes, panels, title
 from simstudy.report.plots.theme import GREY, GRID, REFERENCE, style
 
 _GROUPS: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3, "linestyle": "none"}
-_SMOOTHERS = {"spline": ("Spline", nth_look(0)), "loess": ("Loess on pseudo-values", nth_look(1))}
+_SMOOTHERS = {"spline": ("Spline, 95% band", nth_look(0)), "loess": ("Loess on pseudo-values", nth_look(1))}
 _TREAT_ALL: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (2, 2))}
+_BAND: dict[str, Any] = {"alpha": 0.15, "linewidth": 0}
 _BY_SUBGROUP = ("auc", "brier", "oe_ratio")
 
 
-def _parts(result: Validation, table: str, judged_on: EvaluationSet) -> list[tuple[str, str, pd.DataFrame]]:
+def _parts(result: Findings, table: str, judged_on: EvaluationSet) -> list[tuple[str, str, pd.DataFrame]]:
     """A set's rows by model and view, with the net view first."""
     rows = result.rows(table, **judged_on.keys)
     found = [(*keys, part) for keys, part in rows.groupby(["model", "view"], sort=False)] if len(rows) else []
     return sorted(found, key=lambda part: part[1])
 
 
-def _heading(result: Validation, model: str, view: str) -> str:
+def _heading(result: Findings, model: str, view: str) -> str:
     return f"{result.label(model)}\nvs {'net' if view == 'net' else 'real-world'} risk"
 
 
@@ -38,13 +39,13 @@ def _observed(ax: Axes, x: pd.Series, groups: pd.DataFrame) -> None:
 
 
 @style()
-def calibration(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
+def calibration(result: Findings, judged_on: EvaluationSet) -> Drawn | None:
     if not (parts := _parts(result, "calibration_groups", judged_on)):
         return None
-    figure, axes = panels(len(parts), 2.9 if len(parts) < 3 else 2.15, sharex=True, sharey=True)
+    figure, axes = panels(len(parts), 2.9 if len(parts) < 3 else 2.15)
     ends = {model: np.quantile(judged_on.predictions[model].risk, [0.01, 0.99]) for model, _, _ in parts}
-    top = min(1.05 * max(max(ends[model][1], groups.upper.max()) for model, _, groups in parts), 1)
     for ax, (model, view, groups) in zip(axes, parts, strict=True):
+        top = min(1.05 * max(ends[model][1], groups.upper.max()), 1)
         diagonal(ax, top)
         counts, edges = np.histogram(judged_on.predictions[model].risk, 40, (0, top))
         ax.stairs(0.1 * top * counts / counts.max(initial=1), edges, fill=True, color="0.85", zorder=0)
@@ -55,21 +56,25 @@ def calibration(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
             if len(curve):
                 curve = curve[curve.predicted.between(*ends[model])]
                 ax.plot(curve.predicted, curve.observed, **look.line())
+                ax.fill_between(curve.predicted, curve.lower, curve.upper, color=look.color, **_BAND)
         _observed(ax, groups.predicted, groups)
         title(ax, _heading(result, model, view))
-    label_axes(figure, f"Predicted risk by time {judged_on.subjects.horizon:g}", "Observed risk")
+    label_axes(
+        figure, result.worded(f"Predicted risk by time {judged_on.subjects.horizon:g}"), "Observed risk"
+    )
     drawn = set(result.rows("calibration_curves", **judged_on.keys).get("smoother", ()))
     smooths = [(label, key(**look.line())) for name, (label, look) in _SMOOTHERS.items() if name in drawn]
     legend(figure, [("Groups, 95% interval", key(**_GROUPS)), *smooths])
     caption = (
         f"{result.title(judged_on)}: calibration. Points are equal groups by predicted risk; curves span "
-        "the 1st to 99th percentile of the predictions, whose histogram is in grey."
+        "the 1st to 99th percentile of the predictions, whose histogram is in grey. Each panel has its own "
+        "scale."
     )
     return "calibration", caption, figure
 
 
 @style()
-def by_score(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
+def by_score(result: Findings, judged_on: EvaluationSet) -> Drawn | None:
     if not (parts := _parts(result, "calibration_by_score", judged_on)):
         return None
     figure, axes = panels(len(parts), 2.3, sharey=True)
@@ -83,7 +88,7 @@ def by_score(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
         ax.locator_params(nbins=5)
         title(ax, _heading(result, model, view))
     axes[0].set_ylim(0, None)
-    figure.supylabel(f"Risk by time {judged_on.subjects.horizon:g}")
+    figure.supylabel(literal(result.worded(f"Risk by time {judged_on.subjects.horizon:g}")))
     predicted = [("Predicted", key(**line))] * any(model in result.nomograms for model, _, _ in parts)
     legend(figure, [("Observed, 95% interval", key(**_GROUPS)), *predicted])
     caption = (
@@ -93,7 +98,7 @@ def by_score(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
 
 
 @style()
-def decisions(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
+def decisions(result: Findings, judged_on: EvaluationSet) -> Drawn | None:
     rocs = [part for part in _parts(result, "roc", judged_on) if part[1] == "real"]
     if not rocs or judged_on.sample == AVERAGED:
         return None
@@ -110,9 +115,11 @@ def decisions(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
         longest = max(curves.values(), key=lambda curve: curve.threshold.max())
         ax.plot(longest.threshold, longest.treat_all, **_TREAT_ALL)
         ax.axhline(0, **REFERENCE)
-        for model, curve in curves.items():
-            ax.plot(curve.threshold, curve.net_benefit, **looks[model].line())
         top = max(1.08 * longest.treat_all.max(), 1e-3)
+        for model, curve in curves.items():
+            # Once below the frame it ends, rather than come back as a fragment.
+            has_left = (curve.net_benefit < -0.25 * top).cummax().shift(fill_value=False)
+            ax.plot(curve.threshold[~has_left], curve.net_benefit[~has_left], **looks[model].line())
         ax.set(
             xlabel="Threshold risk",
             ylabel="Net benefit",
@@ -132,15 +139,16 @@ def decisions(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
 
 
 @style()
-def subgroups(result: Validation) -> Drawn | None:
+def subgroups(result: Findings) -> Drawn | None:
     caption = (
-        "Apparent performance against the real-world risk by subgroup (events/patients), with 95% intervals."
+        f"{'Apparent performance' if result.fitted else 'Performance'} against the real-world risk by "
+        "subgroup (events/patients), with 95% intervals."
     )
     return _by_part(result, result.subgroup_rows(), "subgroups", caption)
 
 
 @style()
-def centres(result: Validation) -> Drawn | None:
+def centres(result: Findings) -> Drawn | None:
     caption = (
         f"Performance against the real-world risk in each {result.cohort.layout.centres} (events/patients), "
         "of models that were fitted to the others, with 95% intervals."
@@ -152,7 +160,7 @@ def centres(result: Validation) -> Drawn | None:
     )
 
 
-def _by_part(result: Validation, table: pd.DataFrame, stem: str, caption: str) -> Drawn | None:
+def _by_part(result: Findings, table: pd.DataFrame, stem: str, caption: str) -> Drawn | None:
     looks = method_looks(result.models)
     table = table[(table["view"] == "real") & table.metric.isin(_BY_SUBGROUP)]
     if table.empty:
@@ -171,7 +179,10 @@ def _by_part(result: Validation, table: pd.DataFrame, stem: str, caption: str) -
         ax.set(xlabel=result.settings.label(metric), ylim=(len(sizes) - 0.5, -0.5))
         ax.set_yticks(
             range(len(sizes)),
-            [wrap(literal(f"{row.Index} ({row.cases:,}/{row.n:,})"), 1.6, 7) for row in sizes.itertuples()],
+            [
+                wrap(literal(f"{result.term(row.Index)} ({row.cases:,}/{row.n:,})"), 1.6, 7)
+                for row in sizes.itertuples()
+            ],
         )
         ax.tick_params(axis="y", length=0)
         ax.grid(axis="x", **GRID)

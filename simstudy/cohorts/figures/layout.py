@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simstudy.cohorts.tables import p_text
 from simstudy.report.numbers import evenly_spaced
 from simstudy.report.plots.theme import REFERENCE
 
@@ -26,7 +25,3 @@ def diagonal(ax: Axes, top: float) -> None:
 def thinned_positions(values: np.ndarray, most: int = _MOST_DOTS) -> np.ndarray:
     """The positions of at most `most` values, evenly spread over their order, with both ends."""
     return np.argsort(values, kind="stable")[evenly_spaced(len(values), most)]
-
-
-def p_phrase(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p_text(p)}"

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from simstudy.cohorts.description import round_step
 from simstudy.cohorts.figures.layout import Drawn
 from simstudy.cohorts.nomogram import Axis
-from simstudy.cohorts.results import Validation
+from simstudy.cohorts.results import Findings
 from simstudy.core.prose import level_text
+from simstudy.core.round_numbers import round_step
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.theme import GRID, new_figure, style
 
@@ -28,9 +28,9 @@ class _Ruler(NamedTuple):
 
 
 @style()
-def nomogram(result: Validation, model: str) -> Drawn:
+def nomogram(result: Findings, model: str) -> Drawn:
     found = result.nomograms[model]
-    parts = [ruler for axis in found.axes for ruler in _rulers(axis)]
+    parts = [ruler for axis in found.axes for ruler in _rulers(result, axis)]
     # The last two rulers span the totals that patients have.
     totals = found.total(result.cohort.covariates)
     step = round_step(np.ptp(totals), 14)
@@ -54,7 +54,7 @@ def nomogram(result: Validation, model: str) -> Drawn:
         *parts,
         _Ruler("Total points", placed(marks), [f"{abs(mark):g}" for mark in marks]),
         _Ruler(
-            f"{kind} by time {found.horizon:g}",
+            result.worded(f"{kind} by time {found.horizon:g}"),
             placed(found.total_for(risks)),
             [f"{risk:g}" for risk in risks],
         ),
@@ -78,9 +78,9 @@ def nomogram(result: Validation, model: str) -> Drawn:
     return f"nomogram-{model}", caption, figure
 
 
-def _rulers(axis: Axis) -> Iterator[_Ruler]:
+def _rulers(result: Findings, axis: Axis) -> Iterator[_Ruler]:
     """One, or for a curve that turns, one for each stretch along which it rises or falls."""
-    name = axis.variable + (f"\n({axis.condition})" if axis.given else "")
+    name = result.term(axis.variable) + (f"\n({result.term(axis.condition)})" if axis.given else "")
     if not axis.continuous:
         yield _Ruler(name, list(axis.points), list(map(level_text, axis.values)), is_scale=False)
         return

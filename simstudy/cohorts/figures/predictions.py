@@ -5,7 +5,7 @@ import numpy as np
 from simstudy.cohorts.candidates import LABELS
 from simstudy.cohorts.evaluation_sets import APPARENT, EXTERNAL, EvaluationSet
 from simstudy.cohorts.figures.layout import DOTS, Drawn, diagonal, thinned_positions
-from simstudy.cohorts.results import Validation
+from simstudy.cohorts.results import Findings
 from simstudy.metrics.loess import loess
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.looks import method_looks, nth_look
@@ -16,11 +16,13 @@ _RESAMPLES_SHOWN = 40
 
 
 @style()
-def agreement(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
+def agreement(result: Findings, judged_on: EvaluationSet) -> Drawn | None:
     if judged_on.sample not in (APPARENT, EXTERNAL):
         return None
     pairs = result.rows("agreement", cohort=judged_on.cohort)
     pairs = pairs[pairs.model.isin(list(LABELS)) | (pairs.reference == "fine_gray")]
+    if pairs.empty:
+        return None
     figure, axes = panels(len(pairs), 2.2 if len(pairs) > 2 else 2.8, min(len(pairs), 3))
     top = 1.03 * max(judged_on.predictions[name].risk.max() for name in {*pairs.model, *pairs.reference})
     for ax, pair in zip(axes, pairs.itertuples(), strict=True):
@@ -42,7 +44,7 @@ def agreement(result: Validation, judged_on: EvaluationSet) -> Drawn | None:
 
 
 @style()
-def instability(result: Validation) -> Drawn | None:
+def instability(result: Findings) -> Drawn | None:
     count, looks = len(result.refits), method_looks(result.models)
     if not count:
         return None

@@ -45,7 +45,7 @@ class Hazards:
         shrink = min(1, _MOST_RISK / sum(risks.values()))
         self.tables: dict[int, HazardTable] = {
             code: {
-                "name": cohort.cause_name(name).replace(" = ", " ").lstrip("$"),
+                "name": cohort.cause_name(name).lstrip("$"),
                 "risk": rounded(risks[code] * shrink),
                 **self._fit(name, cohort.cases(horizon, code)),
             }

@@ -1,4 +1,4 @@
-"""Figures of a study's results. Each function returns a matplotlib figure."""
+"""Figures of a study's results, and of anyone's outcomes. Each function returns a matplotlib figure."""
 
 from simstudy.lazy import lazy_names
 
@@ -20,6 +20,7 @@ __getattr__, __dir__ = lazy_names(
         "method_against_method": "report.plots.scatters:method_against_method",
         "bland_altman": "report.plots.scatters:bland_altman",
         # The rest
+        "incidence": "report.plots.incidences:incidence",
         "mechanism": "report.plots.mechanisms:mechanism",
         "default_figures": "report.plots.defaults:default_figures",
         "save": "report.plots.saving:save",

@@ -1,15 +1,17 @@
 """The few figures that suit a study, chosen from its results."""
 
 from collections.abc import Iterator
-from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import islice, zip_longest
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from simstudy.core.prose import in_words
 from simstudy.performance.summaries import STATUSES
-from simstudy.report.markup import file_stem, plain_text, table_labels
+from simstudy.report.layout import notes_of
+from simstudy.report.main_measures import families
+from simstudy.report.markup import file_stem, plain_text, quoted, table_labels
 from simstudy.report.plots import marks
 from simstudy.report.plots.failed import failures
 from simstudy.report.plots.intervals import zip_plot
@@ -20,23 +22,13 @@ from simstudy.report.plots.panels import narrowed
 from simstudy.report.plots.selection import DECILE, METHOD, Selection, is_numeric, select
 from simstudy.report.plots.spread import distribution
 from simstudy.report.plots.trends import best_x, measure
-from simstudy.report.tables import notes_of
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
 
 Captioned = tuple[str, str, Figure]
 
-_MOST_FIGURES, _MOST_ESTIMANDS, _MOST_PANELS = 6, 4, 9
-# For each sort of estimand, the measures that may lead and those that may follow, in order of preference.
-_MEASURES = {
-    "estimate": (("bias", "mean"), ("coverage", "empirical_se", "rmse")),
-    "test": (("rejection",), ()),
-    "metrics": (
-        ("rmse", "brier", "mae", "true_selections"),
-        ("auc", "harrell_c", "uno_c", "calibration_slope", "false_selections"),
-    ),
-}
+_MOST_FIGURES, _MOST_ESTIMANDS, _MOST_PANELS, _MOST_INTERVALS = 12, 4, 12, 9
 _INTERVALS = "95% Monte Carlo intervals"
 
 
@@ -51,7 +43,7 @@ def default_figures(results: "Results") -> Iterator[Captioned]:
     Returns
     -------
     iterator
-        At most six of (file stem, caption, figure).
+        At most twelve of (file stem, caption, figure).
     """
     stems: set[str] = set()
     for name, caption, figure in islice(_candidates(results), _MOST_FIGURES):
@@ -59,81 +51,70 @@ def default_figures(results: "Results") -> Iterator[Captioned]:
 
 
 def _candidates(results: "Results") -> Iterator[Captioned]:
-    chosen = list(islice(_measures(results), _MOST_ESTIMANDS))
-    leading = [select(results, first, estimand, None, None) for estimand, first, _ in chosen]
-    for view in leading:
-        yield _overview(view)
+    chosen = families(results)[:_MOST_ESTIMANDS]
+    ranks = zip_longest(*([(name, family.name) for name in family.measures] for family in chosen))
+    views = [select(results, shown[0], shown[1], None, None) for rank in ranks for shown in rank if shown]
+    layout = _Layout.of(views[0]) if views else _Layout(METHOD, [])
+    yield from map(layout.figure, views[: len(chosen)])
     if results.summaries.counts[STATUSES].drop(columns="ok").to_numpy().any():
-        yield (
-            "failures",
-            "The share of fits that failed, by method, scenario and status.",
-            failures(results, most=12),
-        )
-    if leading and len(leading[0].groups(leading[0].varying(METHOD, best_x(leading[0])))) > _MOST_PANELS:
-        yield _loop(leading[0])
-    for estimand, _, second in chosen[:2]:
-        if second:
-            yield _overview(select(results, second, estimand, None, None))
+        caption = "The share of fits that failed, by method, scenario and status."
+        yield "failures", caption, failures(results, most=12)
+    yield from map(layout.figure, views[len(chosen) :])
     table = results.summaries.measures
     by_decile = table["estimand"][(table["measure"] == "bias_decile_1") & table["value"].notna()]
     if len(by_decile) and DECILE not in results.outline.factors:
-        yield _overview(select(results, "bias", by_decile.iloc[0], None, None, DECILE), DECILE)
-    if leading and results.outline.estimands[leading[0].cells[0].estimand] == "estimate":
-        yield from _replicate_figures(leading[0], chosen[0].second == "coverage")
+        view = select(results, "bias", by_decile.iloc[0], None, None, DECILE)
+        yield _trend(narrowed(view, [DECILE, METHOD], _MOST_PANELS), DECILE, "-by-decile")
+    if views and results.outline.estimands[chosen[0].estimands[0]] == "estimate":
+        yield from _replicate_figures(views[0], "coverage" in chosen[0].measures)
 
 
-class _Shown(NamedTuple):
-    estimand: str
-    leading: str
-    second: str | None
+class _Layout(NamedTuple):
+    """What all of a study's figures share: the factor on x, or else the `loops` of a nested loop."""
+
+    x: str
+    loops: list[str]
+
+    @classmethod
+    def of(cls, leading: Selection) -> Self:
+        factors = leading.results.outline.factors
+        own = [dim for dim in leading.varying(METHOD) if dim not in factors]  # such as an estimand's times
+        x = best_x(leading, *own) if len(own) < len(leading.varying(METHOD)) else METHOD
+        dims = leading.varying(METHOD, *own)
+        fits = len(leading.groups([dim for dim in dims if dim != x])) <= _MOST_PANELS
+        return cls(x, [] if fits else [*reversed(leading.by_influence([dim for dim in dims if dim != x])), x])
+
+    def figure(self, view: Selection) -> Captioned:
+        x = self.x if self.x in view.varying(METHOD) else best_x(view)
+        settings, panels = (len(view.groups(view.varying(METHOD, *besides))) for besides in ((), (x,)))
+        if self.loops and settings > 1 or panels > _MOST_PANELS:
+            return _loop(view, [dim for dim in self.loops if dim in view.varying(METHOD)])
+        # Listed scenarios may leave each line a single point.
+        if x == METHOD or settings == panels or not is_numeric(view.dims[x]) and settings <= 4:
+            figure = lollipop(view.results, view.measure, estimand=view.estimand)
+            return _captioned(view, "", f", by method. Ticks mark {_INTERVALS}.", figure)
+        return _trend(view, x)
 
 
-def _measures(results: "Results") -> Iterator[_Shown]:
-    """Each estimand that has any value, with its leading measure and its second."""
-    table, sorts = results.summaries.measures, results.outline.estimands
-    table = table[np.isfinite(table["value"].to_numpy(float)) & (table["measure"] != "failure_rate")]
-    variants = results.outline.variants
-    families = {name: name if variants[name].family in sorts else variants[name].family for name in sorts}
-    for family, sort in {family: sorts[name] for name, family in families.items()}.items():
-        present = list(table["measure"][table["estimand"].map(families) == family].unique())
-        if present:
-            leading, following = _MEASURES[sort]
-            first = next(name for name in (*leading, *following, *present) if name in present)
-            second = next((name for name in following if name in present and name != first), None)
-            yield _Shown(family, first, second)
+def _trend(view: Selection, x: str, suffix: str = "") -> Captioned:
+    labels = table_labels(view.results.outline)
+    figure = measure(view.results, view.measure, x, estimand=view.estimand, at=view.held(x))
+    against = "the decile of true risk" if suffix else quoted(labels.name(x))
+    panels = in_words(quoted(labels.name(dim)) for dim in view.varying(x, METHOD))
+    how = f", against {against}" + (f", in panels by {panels}" if panels else "") + _held(view, labels)
+    return _captioned(view, suffix, f"{how}. Bars, where wider than the markers, are {_INTERVALS}.", figure)
 
 
-def _overview(view: Selection, x: str | None = None) -> Captioned:
-    results, labels = view.results, table_labels(view.results.outline)
-    stem = f"{view.measure}-{view.estimand}" + ("-by-decile" if x == DECILE else "")
-    x = x or best_x(view)
-    settings = len(view.groups(view.varying(METHOD)))
-    # Listed scenarios may leave each line a single point.
-    single_points = settings == len(view.groups(view.varying(METHOD, x))) <= _MOST_PANELS
-    as_rows = x == METHOD or single_points or not is_numeric(view.dims[x]) and settings <= 4
-    view = view if as_rows else narrowed(view, [x, METHOD], _MOST_PANELS)
-    what = marks.measure_label(view, labels)
-    if as_rows:
-        figure = lollipop(results, view.measure, estimand=view.estimand)
-        return stem, f"{what} by method. Ticks mark {_INTERVALS}.{_ideal(view)}{_notes(view)}", figure
-    figure = measure(results, view.measure, x, estimand=view.estimand, at=view.held(x))
-    against = "the decile of true risk" if stem.endswith("-by-decile") else labels.name(x)
-    panels = " and ".join(map(labels.name, view.varying(x, METHOD)))
-    caption = f"{what} against {against}" + (f", by {panels}" if panels else "") + _held(view, labels)
-    return (
-        stem,
-        f"{caption}. Bars, where wider than the markers, are {_INTERVALS}.{_ideal(view)}{_notes(view)}",
-        figure,
-    )
+def _loop(view: Selection, loops: list[str]) -> Captioned:
+    order = [*view.varying(METHOD, *loops), *loops] if loops else None
+    figure = nested_loop(view.results, view.measure, estimand=view.estimand, order=order)
+    how = f", in every scenario, with {_INTERVALS} as bands. The steps below give the factors' levels."
+    return _captioned(view, "", how, figure)
 
 
-def _loop(view: Selection) -> Captioned:
+def _captioned(view: Selection, suffix: str, how: str, figure: Figure) -> Captioned:
     what = marks.measure_label(view, table_labels(view.results.outline))
-    caption = (
-        f"{what} in every scenario, with {_INTERVALS} as bands. The steps below give the factors' levels."
-    )
-    figure = nested_loop(view.results, view.measure, estimand=view.estimand)
-    return f"{view.measure}-{view.estimand}-nested-loop", caption + _ideal(view) + _notes(view), figure
+    return f"{view.measure}-{view.estimand}{suffix}", what + how + _ideal(view) + _notes(view), figure
 
 
 def _replicate_figures(view: Selection, has_intervals: bool) -> Iterator[Captioned]:
@@ -146,7 +127,7 @@ def _replicate_figures(view: Selection, has_intervals: bool) -> Iterator[Caption
             caption + _notes(view),
             distribution(results, estimand=view.estimand),
         )
-    if has_intervals and len(view.cells) <= _MOST_PANELS:
+    if has_intervals and len(view.cells) <= _MOST_INTERVALS:
         caption = marks.of_estimand(view, "Zip plot of the confidence intervals", labels)
         caption += ", ranked by how nearly each misses the true value. The colour changes at the coverage."
         yield f"zip-{view.estimand}", caption + _notes(view), zip_plot(results, estimand=view.estimand)

@@ -24,6 +24,7 @@ from simstudy.report.plots.selection import (
 )
 from simstudy.report.plots.theme import Width, inches, new_figure, style
 from simstudy.report.plots.ticks import few_ticks, row_ticks
+from simstudy.report.restyling import ByName, restyled
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
@@ -43,6 +44,7 @@ def failures(
     at: At = None,
     most: int = 20,
     ax: Any = None,
+    labels: ByName = None,
     width: Width = None,
 ) -> Figure:
     """A bar, split by status, for each method and scenario with failed fits, the worst first.
@@ -61,6 +63,8 @@ def failures(
         The most bars. Beyond it, the methods take turns to show their worst.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -68,6 +72,7 @@ def failures(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels)
     if most < 1:
         raise InputError(f"most: found {most!r}; allowed: 1 or more bars")
     view, counts = _counts(results, estimand, methods, at)

@@ -13,9 +13,10 @@ from simstudy.report.numbers import evenly_spaced
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.marks import Z, of_estimand
 from simstudy.report.plots.panels import GridShape, facets, remark
-from simstudy.report.plots.selection import At, Methods, select_fits
+from simstudy.report.plots.selection import At, Estimands, Methods, select_fits
 from simstudy.report.plots.theme import Width, style
 from simstudy.report.plots.ticks import few_ticks
+from simstudy.report.restyling import ByName, restyled
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
@@ -30,12 +31,14 @@ _BAND: dict[str, Any] = {"color": "#DDAA33", "alpha": 0.45, "linewidth": 0}
 def zip_plot(
     results: "Results",
     *,
-    estimand: str | None = None,
+    estimand: Estimands = None,
     methods: Methods = None,
     at: At = None,
     row: str | None = None,
     col: str | None = None,
     ax: Any = None,
+    labels: ByName = None,
+    colors: ByName = None,
     width: Width = None,
 ) -> Figure:
     """Each replicate's interval about the truth, ranked by how nearly it misses.
@@ -48,17 +51,21 @@ def zip_plot(
     results
         From `run`, `open_results` or `summarize`.
     estimand
-        One name; by default the first that has what is shown.
+        A name, or a list for panels; by default the first that has what is shown.
     methods
         A name or a list, in the order to draw. "forest" stands for all its variants.
     at
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
     row
-        The factor of the rows of panels; by default chosen to fit the page.
+        The factor of the rows of panels, or "estimand"; by default chosen to fit the page.
     col
         The factor of the columns of panels.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
+    colors
+        By method, any colour that matplotlib knows.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -66,6 +73,7 @@ def zip_plot(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels, colors)
     view = select_fits(results, "estimate", estimand, methods, at)
     grid = facets(view, [], GridShape(aspect=0.95), ax, width, row, col)
     settings = results.outline.performance

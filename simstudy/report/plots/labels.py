@@ -14,6 +14,7 @@ MATH = "math:"  # a label that starts with this may hold $mathtext$
 MEASURES = {
     "se": "Standard error",
     "p": "p-value",
+    "truth": "True value",
     "mean": "Mean estimate",
     "empirical_se": "Empirical SE",
     "mse": "Mean squared error",
@@ -38,6 +39,10 @@ def literal(text: object) -> str:
 
 def as_typed(text: str) -> str:
     return text.removeprefix(MATH)
+
+
+def time_label(unit: str) -> str:
+    return literal(f"Time ({unit})" if unit else "Time")
 
 
 def wrap(text: str, inches: float, points: float = 8) -> str:

@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 from simstudy.report.plots import marks
 from simstudy.report.plots.legends import key
 from simstudy.report.plots.panels import facets, method_rows, row_remark
-from simstudy.report.plots.selection import METHOD, At, Methods, select
+from simstudy.report.plots.selection import METHOD, At, Estimands, Methods, select
 from simstudy.report.plots.theme import GRID, REFERENCE, Width, style
 from simstudy.report.plots.ticks import few_ticks, row_ticks
+from simstudy.report.restyling import ByName, restyled
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
@@ -21,12 +22,14 @@ def lollipop(
     results: "Results",
     measure: str = "bias",
     *,
-    estimand: str | None = None,
+    estimand: Estimands = None,
     methods: Methods = None,
     at: At = None,
     row: str | None = None,
     col: str | None = None,
     ax: Any = None,
+    labels: ByName = None,
+    colors: ByName = None,
     width: Width = None,
 ) -> Figure:
     """A stick from the ideal value (else 0) to each method's measure, with its 95% Monte Carlo interval.
@@ -38,17 +41,21 @@ def lollipop(
     measure
         The name of a performance measure.
     estimand
-        One name; by default the first that has what is shown.
+        A name, or a list for panels; by default the first that has what is shown.
     methods
         A name or a list, in the order to draw. "forest" stands for all its variants.
     at
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
     row
-        The factor of the rows of panels; by default chosen to fit the page.
+        The factor of the rows of panels, or "estimand"; by default chosen to fit the page.
     col
         The factor of the columns of panels.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
+    colors
+        By method, any colour that matplotlib knows.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -56,6 +63,7 @@ def lollipop(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels, colors)
     view = select(results, measure, estimand, methods, at)
     shape, names = method_rows(view)
     grid = facets(view, [METHOD], shape, ax, width, row, col)

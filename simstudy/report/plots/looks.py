@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any, NamedTuple
 
+from simstudy.core.errors import InputError
+
 
 class Look(NamedTuple):
     color: str
@@ -66,6 +68,16 @@ def method_looks(methods: Iterable[str], tables: Mapping[str, Any] | None = None
             places.setdefault(name, place)
     free = (place for place in count() if place not in places.values())
     return {name: nth_look(places[name] if name in places else next(free)) for name in names}
+
+
+def checked_colors(colors: Mapping[Any, Any]) -> dict[Any, Any]:
+    if colors:
+        from matplotlib.colors import is_color_like
+
+        for name, color in colors.items():
+            if not is_color_like(color):
+                raise InputError(f"{name}: found {color!r}; allowed: a colour such as 'navy' or '#0072B2'")
+    return dict(colors)
 
 
 def nth_look(place: int) -> Look:

@@ -25,6 +25,7 @@ from simstudy.report.plots.selection import (
     values,
 )
 from simstudy.report.plots.theme import GREY, GRID, REFERENCE, Width, inches, new_figure, style
+from simstudy.report.restyling import ByName, restyled
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
@@ -43,6 +44,8 @@ def nested_loop(
     methods: Methods = None,
     at: At = None,
     ax: Any = None,
+    labels: ByName = None,
+    colors: ByName = None,
     width: Width = None,
 ) -> Figure:
     """A step for each scenario, with a 95% Monte Carlo band, over a key to the factors' levels.
@@ -65,6 +68,10 @@ def nested_loop(
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
+    colors
+        By method, any colour that matplotlib knows.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -72,6 +79,7 @@ def nested_loop(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels, colors)
     view = select(results, measure, estimand, methods, at)
     first = [view.dim(dim) for dim in as_list(order or [])]
     if METHOD in first or len(set(first)) < len(first):

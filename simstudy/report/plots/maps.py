@@ -20,6 +20,7 @@ from simstudy.report.plots.panels import Grid, GridShape, facets
 from simstudy.report.plots.selection import (
     METHOD,
     At,
+    Estimands,
     Methods,
     SelectedCell,
     Selection,
@@ -29,6 +30,7 @@ from simstudy.report.plots.selection import (
 )
 from simstudy.report.plots.theme import Width, style
 from simstudy.report.plots.ticks import category_ticks, level_ticks
+from simstudy.report.restyling import ByName, restyled
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -48,12 +50,13 @@ def heat_map(
     *,
     contours: "bool | xr.DataArray | None" = None,
     levels: Sequence[float] | None = None,
-    estimand: str | None = None,
+    estimand: Estimands = None,
     methods: Methods = None,
     at: At = None,
     row: str | None = None,
     col: str | None = None,
     ax: Any = None,
+    labels: ByName = None,
     width: Width = None,
 ) -> Figure:
     """A tile for each scenario, with a panel for each method and each level of the other factors.
@@ -75,17 +78,19 @@ def heat_map(
     levels
         The values of the contours.
     estimand
-        One name; by default the first that has what is shown.
+        A name, or a list for panels; by default the first that has what is shown.
     methods
         A name or a list, in the order to draw. "forest" stands for all its variants.
     at
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
     row
-        The factor of the rows of panels; by default chosen to fit the page.
+        The factor of the rows of panels, or "estimand"; by default chosen to fit the page.
     col
         The factor of the columns of panels.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -93,6 +98,7 @@ def heat_map(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels)
     view = select(results, measure, estimand, methods, at)
     x, y = _axes(view, x, y, row, col)
     sides = [_ordered(view, dim) for dim in (x, y)]

@@ -6,28 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.core.prose import about
 from simstudy.core.protocols import Truth
 from simstudy.performance.measures import BUILT_IN
 from simstudy.performance.notes import Notes
 from simstudy.performance.replicates import ReplicateFits
+from simstudy.report.ideals import ideal_of
 from simstudy.report.plots.labels import Labels
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.looks import Look
-from simstudy.report.plots.selection import METHOD, SelectedCell, Selection, values
+from simstudy.report.plots.selection import ESTIMAND, METHOD, SelectedCell, Selection, values
 
 Z = NormalDist().inv_cdf(0.975)
+NO_VALUES = ": no values"
 TRUTH = Look("black", "_", "-")
-_IDEAL = {
-    "median_bias": 0,
-    "relative_median_bias": 0,
-    "bias": 0.0,
-    "relative_bias": 0.0,
-    "relative_se_error": 0.0,
-    "relative_precision": 0.0,
-    "calibration_intercept": 0.0,
-    "calibration_slope": 1.0,
-    "oe_ratio": 1.0,
-}
 
 
 def limits(view: Selection, cells: Sequence[SelectedCell]) -> tuple[np.ndarray, np.ndarray]:
@@ -41,11 +33,9 @@ def limits(view: Selection, cells: Sequence[SelectedCell]) -> tuple[np.ndarray, 
 def ideal(view: Selection) -> float | None:
     """The value that a faultless method would have, where that is one number."""
     settings = view.results.outline.performance
-    if view.measure in ("coverage", "bias_eliminated_coverage", "simultaneous_coverage"):
-        return settings.level
     if view.measure == "rejection" and any(_null_holds(view, cell) for cell in view.cells):
         return settings.alpha or 1 - settings.level
-    return _IDEAL.get(view.measure.removeprefix("expected_").partition("_decile_")[0])
+    return ideal_of(view.results.outline, view.measure)
 
 
 def shows_truth(view: Selection) -> bool:
@@ -64,16 +54,16 @@ def measure_label(view: Selection, labels: Labels | None = None) -> str:
 
 def of_estimand(view: Selection, text: str, labels: Labels | None = None) -> str:
     outline = view.results.outline
-    if len(outline.estimands) == 1 and view.estimand not in outline.labels:
+    if ESTIMAND in view.order or len(outline.estimands) == 1 and view.estimand not in outline.labels:
         return text
-    return f"{text} for {(labels or view.labels).name(view.estimand)}"
+    return about(text, (labels or view.labels).name(view.estimand))
 
 
 def method_entries(view: Selection, lines: bool = True) -> list[Entry]:
     entries: list[Entry] = []
     for (name,), cells in view.groups([METHOD]).items():
         look = series_look(view, name)
-        note = ": no values" if np.isnan(values(cells)).all() else ""
+        note = NO_VALUES if np.isnan(values(cells)).all() else ""
         entries.append((view.labels.name(name) + note, key(**(look.both() if lines else look.points()))))
     return entries
 

@@ -12,7 +12,7 @@ from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.outline import Level, Outline
 from simstudy.performance.results import Results
-from simstudy.report.plots.labels import Labels, wrap
+from simstudy.report.plots.labels import Labels, time_label, wrap
 from simstudy.report.plots.legends import key, legend
 from simstudy.report.plots.looks import nth_look
 from simstudy.report.plots.panels import given_axes, remark
@@ -114,7 +114,11 @@ def mechanism(
         _frame(panel, kind, np.array(heights))
         panel.set(title=wrap(row, 2.5), ylabel=_CURVES[kind])
         if ax is not None or row == rows[-1]:
-            panel.set_xlabel(labels.name("time") if "time" in outline.labels else "Time")
+            panel.set_xlabel(
+                labels.name("time")
+                if "time" in outline.labels
+                else time_label(outline.study.get("time_unit", ""))
+            )
     held = {
         name: level for name, level in scenarios[0].items() if name != by and len(outline.factors[name]) > 1
     }

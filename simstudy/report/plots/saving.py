@@ -1,17 +1,28 @@
 """Figures as files whose bytes depend on the figure alone."""
 
 import io
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.files import write_file
 from simstudy.report.plots.theme import style
 
-_NO_DATE: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_TIFF = {"pil_kwargs": {"compression": "tiff_lzw"}}
+_KINDS: dict[str, dict[str, Any]] = {  # none holds a date
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    "png": {},
+    "tiff": _TIFF,
+    "tif": _TIFF,
+    "eps": {},
+}
 
 
 def save(figure: Figure, path: str | Path, dpi: float = 300) -> Path:
@@ -22,7 +33,7 @@ def save(figure: Figure, path: str | Path, dpi: float = 300) -> Path:
     figure
         A matplotlib figure.
     path
-        A .pdf, with its TrueType fonts embedded, an .svg or a .png.
+        A .pdf, with its TrueType fonts embedded, an .svg, an .eps, a .png or a .tiff.
     dpi
         The resolution of whatever is made of pixels.
 
@@ -37,21 +48,25 @@ def save(figure: Figure, path: str | Path, dpi: float = 300) -> Path:
 
 
 def render(figure: Figure, kind: str, dpi: float = 300) -> bytes:
-    """The contents of a `pdf`, `svg` or `png` file."""
+    """The contents of a file with that suffix."""
     return render_all(figure, {kind: dpi})[0]
 
 
 @style()
 def render_all(figure: Figure, resolutions: Mapping[str, float]) -> list[bytes]:
     """A file of each kind at its dpi. They share the first one's layout, which costs more than drawing."""
-    if unknown_names := sorted(resolutions.keys() - _NO_DATE.keys()):
-        raise InputError(unknown("figure file type", unknown_names[0], _NO_DATE))
+    if unknown_names := sorted(resolutions.keys() - _KINDS.keys()):
+        raise InputError(unknown("figure file type", unknown_names[0], _KINDS))
     places = [(ax, ax.get_position(original=True), ax.get_in_layout()) for ax in figure.axes]
     engine, files = figure.get_layout_engine(), []
     try:
         for kind, dpi in resolutions.items():
-            figure.savefig(file := io.BytesIO(), format=kind, dpi=dpi, metadata=_NO_DATE[kind])
-            files.append(file.getvalue())
+            with _without_transparency(figure) if kind == "eps" else nullcontext():
+                figure.savefig(file := io.BytesIO(), format=kind, dpi=dpi, **_KINDS[kind])
+            contents = file.getvalue()
+            files.append(
+                re.sub(rb"%%CreationDate:.*\n", b"", contents, count=1) if kind == "eps" else contents
+            )
             figure.set_layout_engine(None)
     finally:
         figure.set_layout_engine(engine)
@@ -60,3 +75,17 @@ def render_all(figure: Figure, resolutions: Mapping[str, float]) -> list[bytes]:
             ax.set_position(place)
             ax.set_in_layout(in_layout)
     return files
+
+
+@contextmanager
+def _without_transparency(figure: Figure) -> Iterator[None]:
+    """PostScript has none, and would draw a faint band solid. So all up to it becomes an image."""
+    with ExitStack() as undo:
+        for ax in figure.axes:
+            faint = [
+                one.get_zorder() for one in ax.get_children() if np.any(np.less(one.get_alpha() or 1, 1))
+            ]
+            if faint:
+                undo.callback(ax.set_rasterization_zorder, ax.get_rasterization_zorder())
+                ax.set_rasterization_zorder(max(faint) + 1e-6)
+        yield

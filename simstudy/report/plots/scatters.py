@@ -16,6 +16,7 @@ from simstudy.report.plots.panels import Grid, GridShape, facets, remark
 from simstudy.report.plots.selection import METHOD, At, Methods, SelectedCell, Selection, select_fits
 from simstudy.report.plots.theme import REFERENCE, Width, style
 from simstudy.report.plots.ticks import few_ticks
+from simstudy.report.restyling import ByName, restyled
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
@@ -35,6 +36,8 @@ def se_against_estimate(
     row: str | None = None,
     col: str | None = None,
     ax: Any = None,
+    labels: ByName = None,
+    colors: ByName = None,
     width: Width = None,
 ) -> Figure:
     """Each replicate's SE against its estimate, with the truth and the empirical SE.
@@ -52,11 +55,15 @@ def se_against_estimate(
     at
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
     row
-        The factor of the rows of panels; by default chosen to fit the page.
+        The factor of the rows of panels, or "estimand"; by default chosen to fit the page.
     col
         The factor of the columns of panels.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
+    colors
+        By method, any colour that matplotlib knows.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -64,6 +71,7 @@ def se_against_estimate(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels, colors)
     view = select_fits(results, "se", estimand, methods, at)
     grid = facets(view, [], _SHAPE, ax, width, row, col)
     errors, entries = marks.truth_varies(grid.view), {}
@@ -97,6 +105,8 @@ def method_against_method(
     row: str | None = None,
     col: str | None = None,
     ax: Any = None,
+    labels: ByName = None,
+    colors: ByName = None,
     width: Width = None,
 ) -> Figure:
     """Each method against the reference on the same data sets; a panel for each method and scenario.
@@ -116,11 +126,15 @@ def method_against_method(
     at
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
     row
-        The factor of the rows of panels; by default chosen to fit the page.
+        The factor of the rows of panels, or "estimand"; by default chosen to fit the page.
     col
         The factor of the columns of panels.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
+    colors
+        By method, any colour that matplotlib knows.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -128,6 +142,7 @@ def method_against_method(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels, colors)
     view, reference = _compared(results, of, reference, estimand, methods, at)
     grid = facets(view, [], _SHAPE, ax, width, row, col)
     for panel, cell, ours, theirs in _pairs(grid, of, reference):
@@ -154,6 +169,8 @@ def bland_altman(
     row: str | None = None,
     col: str | None = None,
     ax: Any = None,
+    labels: ByName = None,
+    colors: ByName = None,
     width: Width = None,
 ) -> Figure:
     """Each method minus the reference against the mean of the two, with 95% limits of agreement.
@@ -173,11 +190,15 @@ def bland_altman(
     at
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
     row
-        The factor of the rows of panels; by default chosen to fit the page.
+        The factor of the rows of panels, or "estimand"; by default chosen to fit the page.
     col
         The factor of the columns of panels.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
+    colors
+        By method, any colour that matplotlib knows.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -185,6 +206,7 @@ def bland_altman(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels, colors)
     view, reference = _compared(results, of, reference, estimand, methods, at)
     grid = facets(view, [], _SHAPE, ax, width, row, col)
     for panel, cell, ours, theirs in _pairs(grid, of, reference):

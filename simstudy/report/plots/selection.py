@@ -18,7 +18,8 @@ from simstudy.report.plots.looks import Look, method_looks
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
 
-METHOD, DECILE = "method", "decile"
+METHOD, ESTIMAND, DECILE = "method", "estimand", "decile"
+Estimands = str | Sequence[str] | None
 Methods = str | Sequence[str] | None
 At = Mapping[str, Any] | None
 
@@ -50,9 +51,14 @@ class Selection:
     @cached_property
     def looks(self) -> dict[str, Look]:
         outline = self.results.outline
-        return method_looks(
+        looks = method_looks(
             outline.methods, {name: outline.table_of("methods", name) for name in outline.methods}
         )
+        colors = outline.study.get("colors", {})
+        return {
+            name: look._replace(color=colors.get(name, colors.get(outline.variants[name].family, look.color)))
+            for name, look in looks.items()
+        }
 
     @cached_property
     def dims(self) -> dict[str, list[Any]]:
@@ -77,13 +83,14 @@ class Selection:
         return name
 
     def where(self, at: At) -> Self:
-        """The cells at a level, or at any of a list of levels, of each factor in `at`."""
-        cells = self.cells
+        """The cells at a level, or at any of a list of levels, of each factor in `at`, and in that order."""
+        cells, order = self.cells, dict(self.order)
         for dim, wanted in wanted_levels(self.order, at).items():
             cells = [cell for cell in cells if dim not in cell.at or cell.at[dim] in wanted]
+            order[dim] = list(dict.fromkeys([*wanted, *order[dim]]))
         if not cells:
             raise InputError(f"the design has no scenario at {dict(at or {})}")
-        return replace(self, cells=cells)
+        return replace(self, cells=cells, order=order)
 
     def groups(
         self, dims: Sequence[str], cells: Iterable[SelectedCell] | None = None
@@ -113,7 +120,7 @@ class Selection:
 
     def text(self, dims: Sequence[str], levels: Sequence[Any], separator: str = ", ") -> str:
         return separator.join(
-            self.labels.name(level) if dim == METHOD else self.labels.levels({dim: level})
+            self.labels.name(level) if dim in (METHOD, ESTIMAND) else self.labels.levels({dim: level})
             for dim, level in zip(dims, levels, strict=True)
         )
 
@@ -125,18 +132,48 @@ class Selection:
 
     @cached_property
     def _estimands(self) -> list[str]:
-        return members("estimand", self.estimand, self.results.outline)
+        names = self.order.get(ESTIMAND, [self.estimand])
+        return [one for name in names for one in members("estimand", name, self.results.outline)]
 
 
 def select(
     results: "Results",
     measure: str,
-    estimand: str | None,
+    estimand: Estimands,
     methods: Methods,
     at: At,
     along: str | None = None,
 ) -> Selection:
-    """`along` may name a method's varied setting or the risk decile, which then becomes a dimension."""
+    """Several estimands become a dimension. So does a varied setting or the decile that is `along`."""
+    names = list(dict.fromkeys(as_list(estimand)))
+    if not names:
+        raise InputError(f"estimand is empty. Allowed: {', '.join(results.outline.estimands)}.")
+    if len(names) == 1:
+        return _select_one(results, measure, names[0], methods, along).where(at)
+    views = [_select_one(results, measure, name, methods, along, is_strict=False) for name in names]
+    if len({frozenset(view.order) for view in views}) > 1:  # as when one has several times, and one has not
+        names = [one for name in names for one in members("estimand", name, results.outline)]
+        views = [_select_one(results, measure, name, methods, along, is_strict=False) for name in names]
+    cells = [cell._replace(at=cell.at | {ESTIMAND: view.estimand}) for view in views for cell in view.cells]
+    order: dict[str, list[Any]] = {ESTIMAND: names}
+    for view in views:
+        order |= {
+            dim: list(dict.fromkeys([*order.get(dim, ()), *found])) for dim, found in view.order.items()
+        }
+    wanted = chosen_methods(results.outline, methods)
+    order[METHOD].sort(key=lambda name: wanted.index(name) if name in wanted else len(wanted))
+    return Selection(results, names[0], measure, cells, order).where(at)
+
+
+def _select_one(
+    results: "Results",
+    measure: str,
+    estimand: str | None,
+    methods: Methods,
+    along: str | None,
+    is_strict: bool = True,
+) -> Selection:
+    """Unless it `is_strict`, some of the methods need not report the estimand."""
     outline, table = results.outline, results.summaries.measures
     factors = {name: list(levels) for name, levels in outline.factors.items()}
     parts: dict[str, dict[str, Any]] = {measure: {}}
@@ -155,7 +192,8 @@ def select(
     if rows.empty:
         raise InputError(f"the estimand {estimand!r} has no {measure}. These have: {', '.join(others)}.")
     reporting = list(rows["method"].unique())
-    if methods is not None and (absent := [name for name in names if name not in reporting]):
+    absent = [name for name in names if name not in reporting]
+    if methods is not None and absent and (is_strict or absent == names):
         raise InputError(f"{absent[0]!r} does not report {estimand!r}. These do: {', '.join(reporting)}.")
 
     of_estimand = {
@@ -175,10 +213,10 @@ def select(
         for dim, level in extra.items():
             if level not in factors.setdefault(dim, []):
                 factors[dim].append(level)
-    return Selection(results, estimand, measure, cells, factors).where(at)
+    return Selection(results, estimand, measure, cells, factors)
 
 
-def select_fits(results: "Results", of: str, estimand: str | None, methods: Methods, at: At) -> Selection:
+def select_fits(results: "Results", of: str, estimand: Estimands, methods: Methods, at: At) -> Selection:
     """For a figure of single replicates. `of` is `estimate`, `se`, `p` or a prediction metric."""
     allowed = {"estimate": ["estimate"], "se": ["estimate"], "p": ["test", "estimate"]}
     if of not in allowed:
@@ -190,9 +228,12 @@ def select_fits(results: "Results", of: str, estimand: str | None, methods: Meth
     if estimand is None and len(rows):
         names = chosen_methods(results.outline, methods)
         estimand = _first_estimand(rows[rows["method"].isin(names)], rows, results.outline.variants)
-    if estimand is None or sorts[members("estimand", estimand, results.outline)[0]] not in allowed[of]:
-        subject = "the study" if estimand is None else f"the estimand {estimand!r}"
-        raise InputError(f"{subject} has no {of!r} by replicate: a test has only 'p', a prediction metrics")
+    for name in as_list(estimand):
+        if name is None or sorts[members("estimand", name, results.outline)[0]] not in allowed[of]:
+            subject = "the study" if name is None else f"the estimand {name!r}"
+            raise InputError(
+                f"{subject} has no {of!r} by replicate: a test has only 'p', a prediction metrics"
+            )
     return select(results, "failure_rate", estimand, methods, at)  # the measure that every fit has
 
 

@@ -15,9 +15,10 @@ from simstudy.report.plots import marks
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.looks import Look
 from simstudy.report.plots.panels import facets, method_lines, method_rows, remark, row_remark
-from simstudy.report.plots.selection import METHOD, At, Methods, select, select_fits
+from simstudy.report.plots.selection import METHOD, At, Estimands, Methods, select, select_fits
 from simstudy.report.plots.theme import GRID, REFERENCE, Width, style
 from simstudy.report.plots.ticks import few_ticks, log_x, row_ticks
+from simstudy.report.restyling import ByName, restyled
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
@@ -33,12 +34,14 @@ def distribution(
     results: "Results",
     of: str = "estimate",
     *,
-    estimand: str | None = None,
+    estimand: Estimands = None,
     methods: Methods = None,
     at: At = None,
     row: str | None = None,
     col: str | None = None,
     ax: Any = None,
+    labels: ByName = None,
+    colors: ByName = None,
     width: Width = None,
 ) -> Figure:
     """A strip of each method's estimates, with their quartiles and mean, and the truth; a panel a scenario.
@@ -53,17 +56,21 @@ def distribution(
     of
         "estimate", "se", "p" or a prediction metric.
     estimand
-        One name; by default the first that has what is shown.
+        A name, or a list for panels; by default the first that has what is shown.
     methods
         A name or a list, in the order to draw. "forest" stands for all its variants.
     at
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
     row
-        The factor of the rows of panels; by default chosen to fit the page.
+        The factor of the rows of panels, or "estimand"; by default chosen to fit the page.
     col
         The factor of the columns of panels.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
+    colors
+        By method, any colour that matplotlib knows.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -71,6 +78,7 @@ def distribution(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels, colors)
     view = select_fits(results, of, estimand, methods, at)
     shape, names = method_rows(view, row=0.3)
     grid = facets(view, [METHOD], shape, ax, width, row, col)
@@ -117,12 +125,14 @@ def mcse_against_replicates(
     measure: str = "bias",
     *,
     target: float | None = None,
-    estimand: str | None = None,
+    estimand: Estimands = None,
     methods: Methods = None,
     at: At = None,
     row: str | None = None,
     col: str | None = None,
     ax: Any = None,
+    labels: ByName = None,
+    colors: ByName = None,
     width: Width = None,
 ) -> Figure:
     """A measure's MCSE after each number of replicates; a panel a scenario.
@@ -136,17 +146,21 @@ def mcse_against_replicates(
     target
         An MCSE at which to draw a line.
     estimand
-        One name; by default the first that has what is shown.
+        A name, or a list for panels; by default the first that has what is shown.
     methods
         A name or a list, in the order to draw. "forest" stands for all its variants.
     at
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
     row
-        The factor of the rows of panels; by default chosen to fit the page.
+        The factor of the rows of panels, or "estimand"; by default chosen to fit the page.
     col
         The factor of the columns of panels.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
+    colors
+        By method, any colour that matplotlib knows.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -154,6 +168,7 @@ def mcse_against_replicates(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels, colors)
     view = select(results, measure, estimand, methods, at)
     grid = facets(view, [METHOD], method_lines(view), ax, width, row, col)
     jackknife = results.outline.performance.mcse == "jackknife"

@@ -8,9 +8,11 @@ from matplotlib.figure import Figure
 from simstudy.core.errors import InputError, unknown
 from simstudy.report.plots.labels import literal, wrap
 from simstudy.report.plots.legends import legend
+from simstudy.report.plots.marks import NO_VALUES
 from simstudy.report.plots.selection import METHOD, At, Selection, select
 from simstudy.report.plots.theme import Width, inches, new_figure, style
 from simstudy.report.plots.trends import measure
+from simstudy.report.restyling import ByName, restyled
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
@@ -21,7 +23,14 @@ _MOST_COLUMNS = 6
 
 @style()
 def measures(
-    results: "Results", rows: Mapping[str, Mapping[str, Any]], x: str, *, at: At = None, width: Width = None
+    results: "Results",
+    rows: Mapping[str, Mapping[str, Any]],
+    x: str,
+    *,
+    at: At = None,
+    labels: ByName = None,
+    colors: ByName = None,
+    width: Width = None,
 ) -> Figure:
     """Several measures against one factor, a row of panels each. The other factors make the columns.
 
@@ -35,6 +44,10 @@ def measures(
         The factor.
     at
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
+    labels
+        Display text by name, besides the study's.
+    colors
+        By method, any colour that matplotlib knows.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -42,6 +55,7 @@ def measures(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels, colors)
     views = [_view(results, label, row, x, at) for label, row in rows.items()]
     columns = [_titles(view, x) for view in views]
     if not columns or any(titles != columns[0] for titles in columns):
@@ -70,7 +84,13 @@ def measures(
     figure.supxlabel(wrap(views[0].labels.name(x), total - 0.3))
     figure.align_ylabels()
     held = views[0].held(x)
-    legend(figure, list(entries.items()), views[0].text(list(held), list(held.values())))
+    # A method that lacks values in one row has them in another.
+    shown = [
+        entry
+        for entry in entries.items()
+        if entry[0].removesuffix(NO_VALUES) not in entries.keys() - {entry[0]}
+    ]
+    legend(figure, shown, views[0].text(list(held), list(held.values())))
     return figure
 
 

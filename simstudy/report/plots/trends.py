@@ -9,13 +9,16 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
 from simstudy.core.errors import InputError
+from simstudy.core.spec import factors_in
 from simstudy.report.plots import marks
 from simstudy.report.plots.legends import key
 from simstudy.report.plots.panels import Grid, facets, method_lines, remark
 from simstudy.report.plots.selection import (
     DECILE,
+    ESTIMAND,
     METHOD,
     At,
+    Estimands,
     Methods,
     SelectedCell,
     Selection,
@@ -25,6 +28,7 @@ from simstudy.report.plots.selection import (
 )
 from simstudy.report.plots.theme import GRID, REFERENCE, Width, style
 from simstudy.report.plots.ticks import category_ticks, level_ticks, log_suits, log_x
+from simstudy.report.restyling import ByName, restyled
 
 if TYPE_CHECKING:
     from simstudy.performance.results import Results
@@ -36,7 +40,7 @@ def measure(
     measure: str = "bias",
     x: str | None = None,
     *,
-    estimand: str | None = None,
+    estimand: Estimands = None,
     methods: Methods = None,
     at: At = None,
     row: str | None = None,
@@ -44,6 +48,8 @@ def measure(
     share_y: bool = True,
     log: bool | None = None,
     ax: Any = None,
+    labels: ByName = None,
+    colors: ByName = None,
     width: Width = None,
 ) -> Figure:
     """A measure against a factor, with 95% Monte Carlo intervals: a line a method, a panel for the rest.
@@ -58,13 +64,13 @@ def measure(
         A factor, an estimand's "time", a method's varied setting, or "decile" (of true risk). By default the
         one that explains most of the differences.
     estimand
-        One name; by default the first that has what is shown.
+        A name, or a list for panels; by default the first that has what is shown.
     methods
         A name or a list, in the order to draw. "forest" stands for all its variants.
     at
         A level, or a list of levels, by factor, as in `{"size": 500}`; by default all.
     row
-        The factor of the rows of panels; by default chosen to fit the page.
+        The factor of the rows of panels, or "estimand" or "method"; by default chosen to fit the page.
     col
         The factor of the columns of panels.
     share_y
@@ -73,6 +79,10 @@ def measure(
         Whether x has a log scale; by default its levels decide.
     ax
         An axes, or an array with one for each panel; by default a new figure.
+    labels
+        Display text by name, besides the study's.
+    colors
+        By method, any colour that matplotlib knows.
     width
         "single" (85 mm), "double" (175 mm) or inches.
 
@@ -80,19 +90,28 @@ def measure(
     -------
     matplotlib.figure.Figure
     """
+    results = restyled(results, labels, colors)
     view = select(results, measure, estimand, methods, at, along=x)
     x = best_x(view, row, col) if x is None else view.dim(x)
-    grid = facets(view, [x, METHOD], method_lines(view)._replace(sharey=share_y), ax, width, row, col)
+    shown = [x] if METHOD in (row, col) else [x, METHOD]
+    is_nested = _is_nested(view, x, view.varying(*shown))
+    shape = method_lines(view)._replace(sharex=not is_nested, sharey=share_y)
+    grid = facets(view, shown, shape, ax, width, row, col)
     view = grid.view
-    levels = view.dims[x]
-    joined = is_numeric(levels) and len(levels) > 1
-    levels = sorted(levels) if joined else levels
-    places = dict(zip(levels, levels if joined else range(len(levels)), strict=True))
-    _x_axis(grid, x, levels, joined, log)
+    joined = is_numeric(view.dims[x]) and len(view.dims[x]) > 1
+    everywhere = sorted(view.dims[x]) if joined else view.dims[x]
+    extra = 0.0 if is_nested else _x_axis(grid, grid.axes, x, everywhere, joined, log)
     # Methods stand a little apart, so that neither equal values nor intervals hide each other.
-    room = 72 * grid.size[0] / len(levels) * (0.2 if joined else 0.7)
-    step = 0 if x == METHOD else min(1.5 if joined else 7, room / len(view.dims[METHOD]))
+    room = 72 * grid.size[0] / len(everywhere) * (0.2 if joined else 0.7)
+    step = (
+        0 if x == METHOD or METHOD not in shown else min(1.5 if joined else 7, room / len(view.dims[METHOD]))
+    )
     for panel, cells in grid.panels:
+        levels = everywhere
+        if is_nested:
+            levels = [level for level in everywhere if any(cell.at.get(x) == level for cell in cells)]
+            extra = max(extra, _x_axis(grid, [panel], x, levels, joined, log))
+        places = dict(zip(levels, levels if joined else range(len(levels)), strict=True))
         for (name,), series in view.groups([METHOD], cells).items():
             shift = step * (view.dims[METHOD].index(name) - (len(view.dims[METHOD]) - 1) / 2)
             if x in series[0].at:
@@ -106,31 +125,59 @@ def measure(
             remark(panel, "No values")
         panel.grid(axis="y", **GRID)
         panel.autoscale_view()
+    if grid.own:
+        grid.figure.set_figheight(grid.figure.get_figheight() + extra)
     if np.isnan(values(view.cells)).all():
         for panel in grid.axes:
             panel.set_yticks([])
-    entries = [] if x == METHOD else marks.method_entries(view, lines=joined)
+    entries = [] if x == METHOD or METHOD not in shown else marks.method_entries(view, lines=joined)
     if marks.shows_truth(view):
         entries.append(("True value", key(**marks.TRUTH.points(), markersize=14)))
     plain = x in results.outline.factors or x in results.outline.labels
     across = (
-        "" if x == METHOD else "Decile of true risk" if x == DECILE and not plain else view.labels.name(x)
+        ""
+        if x in (METHOD, ESTIMAND)
+        else "Decile of true risk"
+        if x == DECILE and not plain
+        else view.labels.name(x)
     )
     return grid.finish(across, marks.measure_label(view), entries)
 
 
 def best_x(view: Selection, *taken: str | None) -> str:
-    return next(iter(view.by_influence(view.varying(METHOD, *taken))), METHOD)
+    """Numbers come before names, and three levels before two. A power runs along the sample size."""
+    candidates, size = view.by_influence(view.varying(METHOD, ESTIMAND, *taken)), _factors_of_size(view)
+
+    def merit(dim: str) -> tuple[bool, ...]:
+        levels = view.dims[dim]
+        return is_numeric(levels), view.measure == "rejection" and dim in size, len(levels) > 2
+
+    return max(candidates, key=merit, default=METHOD)
 
 
-def _x_axis(grid: Grid, x: str, levels: list[Any], joined: bool, log: bool | None) -> None:
+def _factors_of_size(view: Selection) -> set[str]:
+    data = view.results.outline.study.get("data")
+    stated = [data.get("n"), data.get("stop_at_events")] if isinstance(data, dict) else []
+    return {"n", "size", *factors_in(stated)}
+
+
+def _is_nested(view: Selection, x: str, by: list[str]) -> bool:
+    """Whether panels have levels of their own. Numbers keep one axis, as long as the panels share any."""
+    panels = [{cell.at[x] for cell in cells if x in cell.at} for cells in view.groups(by).values()]
+    if x == METHOD or not all(panels) or all(levels == panels[0] for levels in panels):
+        return False
+    return not (is_numeric(view.dims[x]) and set.intersection(*panels))
+
+
+def _x_axis(grid: Grid, axes: list[Axes], x: str, levels: list[Any], joined: bool, log: bool | None) -> float:
+    """Returns the inches that its labels add."""
     labels = grid.view.labels
-    texts = [labels.name(level) if x == METHOD else labels.level(x, level) for level in levels]
+    texts = [labels.name(level) if x in (METHOD, ESTIMAND) else labels.level(x, level) for level in levels]
     if log and not (joined and levels[0] > 0):
         raise InputError(f"log=True needs positive numbers on x; the levels of {x} are {levels}")
     logged = joined and (log_suits(levels) if log is None else log)
     extra = 0.0
-    for ax in grid.axes:
+    for ax in axes:
         if not joined:
             extra = category_ticks(ax, texts, grid.size[0])
             ax.set_xlim(-0.5, len(levels) - 0.5)
@@ -141,8 +188,7 @@ def _x_axis(grid: Grid, x: str, levels: list[Any], joined: bool, log: bool | Non
             level_ticks(ax.xaxis, levels, np.log(levels) if logged else np.array(levels), texts, grid.size[0])
         ax.set_xmargin(0.08)
         ax.update_datalim([(levels[0], 0), (levels[-1], 0)], updatey=False)
-    if grid.own:
-        grid.figure.set_figheight(grid.figure.get_figheight() + extra)
+    return extra
 
 
 def _series(

@@ -11,6 +11,7 @@ from simstudy.survival.terms.blocks import ColumnBlock
 from simstudy.survival.terms.syntax import Node, literal
 
 Basis = Callable[[np.ndarray], np.ndarray]
+Learnt = dict[str, dict[str, list[float]]]  # by the text of a call, the constants that it took from the rows
 
 _SPLINE = ("df", "knots", "lower_bound", "upper_bound")
 # The settings of each, in the order in which they may be given without names.
@@ -54,8 +55,11 @@ def is_stated(call: Node) -> bool:
     return call.value in ("ns", "bs") and {"knots", "lower_bound", "upper_bound"} <= settings.keys()
 
 
-def basis_block(call: Node, term: Term, values: np.ndarray | None) -> ColumnBlock:
-    """`values` are those of `term` in the rows to learn from, or None if the basis `is_stated`."""
+def basis_block(call: Node, term: Term, values: np.ndarray | None, learnt: Learnt) -> ColumnBlock:
+    """`values` are those of `term` in the rows to learn from, or None if the basis `is_stated`.
+
+    It notes its knots in `learnt`.
+    """
     settings = settings_of(call)
     if settings.get("raw"):
         powers = range(1, settings.get("degree", 1) + 1)
@@ -72,6 +76,7 @@ def basis_block(call: Node, term: Term, values: np.ndarray | None) -> ColumnBloc
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"{call.text}: {str(error).splitlines()[0]}") from None
+    learnt[call.text] = {"knots": sorted(set(map(float, knots)))}
     shape = (call.value, term.form, repr(sorted(settings.items())))
     return ColumnBlock(
         tuple(f"{call.text}[{k}]" for k in labels),

@@ -1,6 +1,6 @@
 """Gives each piece of a term its meaning, the same in `effects` and in formulas."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +9,7 @@ from simstudy.core.errors import InputError, NotEstimable, unknown
 from simstudy.survival.checks import require_finite
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.arithmetic import Term, apply, column, fold, number
-from simstudy.survival.terms.bases import BASES, basis_block, is_stated
+from simstudy.survival.terms.bases import BASES, Learnt, basis_block, is_stated
 from simstudy.survival.terms.blocks import ColumnBlock
 from simstudy.survival.terms.categories import (
     CATEGORY_FUNCTIONS,
@@ -93,13 +93,14 @@ class Compiler:
 
     columns: Columns
     X: np.ndarray | None = None
+    learnt: Learnt = field(default_factory=dict)
 
     def block(self, node: Node) -> ColumnBlock:
         """The columns of anything but a category."""
         if node.kind == "call" and node.value in BASES:
             stated = is_stated(node)
             inner = self.term(node.parts[0])
-            return basis_block(node, inner, None if stated else self._values(inner, node))
+            return basis_block(node, inner, None if stated else self._values(inner, node), self.learnt)
         return ColumnBlock.of({node.text: self.term(node)})
 
     def check(self, node: Node) -> None:
@@ -194,9 +195,11 @@ class Compiler:
     def _rescaled(self, call: Node, term: Term) -> Term:
         values = self._values(term, call)
         centred = apply(np.subtract, term, number(values.mean()))
+        learnt = self.learnt[call.text] = {"mean": [float(values.mean())]}
         if call.value == "center":
             return centred
-        return apply(np.divide, centred, number(values.std(ddof=int(call.value == "scale"))))
+        learnt["sd"] = [float(values.std(ddof=int(call.value == "scale")))]
+        return apply(np.divide, centred, number(learnt["sd"][0]))
 
     def _values(self, term: Term, call: Node) -> np.ndarray:
         if self.X is None:

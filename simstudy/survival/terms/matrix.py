@@ -13,6 +13,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.survival.checks import require_finite
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.arithmetic import Form, form_of
+from simstudy.survival.terms.bases import Learnt
 from simstudy.survival.terms.blocks import ColumnBlock
 from simstudy.survival.terms.compiling import Compiler, is_category, learns
 from simstudy.survival.terms.expanding import Product, product_text, products_of
@@ -36,10 +37,12 @@ class ModelMatrix:
         self.blocks: list[ColumnBlock] = []
         self.terms: dict[str, list[int]] = {}
         self.names: tuple[str, ...] = ()
+        self.learnt: Learnt = {}
         with mistakes_in(formula), np.errstate(all="ignore"):
             for text, factors, coding in _layout(formula, columns):
                 self.blocks.append(
-                    block := _fixed(factors, coding, columns) or _built(factors, coding, columns, X)
+                    block := _fixed(factors, coding, columns)
+                    or _built(factors, coding, Compiler(columns, X, self.learnt))
                 )
                 self.terms.setdefault(text, []).extend(range(len(self.names), len(self.names + block.names)))
                 self.names += block.names
@@ -165,13 +168,13 @@ def _merged(codings: list[Coding]) -> list[Coding]:
 
 @lru_cache(maxsize=4096)
 def _fixed(factors: Product, coding: tuple[tuple[Node, bool], ...], columns: Columns) -> ColumnBlock | None:
-    return None if any(learns(node, columns) for node in factors) else _built(factors, coding, columns, None)
+    return (
+        None if any(learns(node, columns) for node in factors) else _built(factors, coding, Compiler(columns))
+    )
 
 
-def _built(
-    factors: Product, coding: tuple[tuple[Node, bool], ...], columns: Columns, X: np.ndarray | None
-) -> ColumnBlock:
-    compiler, every_level = Compiler(columns, X), dict(coding)
+def _built(factors: Product, coding: tuple[tuple[Node, bool], ...], compiler: Compiler) -> ColumnBlock:
+    every_level = dict(coding)
 
     def block(node: Node) -> ColumnBlock:
         if node not in every_level:

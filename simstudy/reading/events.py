@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from simstudy import reading
-from simstudy.cohorts.outcome_layout import OutcomeLayout
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, unknown
 from simstudy.reading.cells import as_number
+from simstudy.reading.outcome_layout import OutcomeLayout
 
 CENSORED, MISSING = -1, -2  # in `Events.places`
 _MOST_CAUSES = 20
