@@ -34,7 +34,7 @@ def _page(result: Findings, pictures: dict[str, Picture], tables: dict[str, Tabl
         "cohorts/templates/validation.html",
         result=result,
         answers=verdict.answers(result),
-        rule=verdict.RULE,
+        rule=verdict.rule(result),
         warnings=verdict.warnings(result),
         useless=verdict.useless_models(result) & result.nomograms.keys(),
         table=lambda stem: tables.get(stem, ""),

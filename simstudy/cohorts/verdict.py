@@ -27,18 +27,26 @@ _METRICS = {
 }
 _MOST_NAMED = 3
 
-RULE = (
-    f"Competing risks are said to matter where a gap is {THRESHOLD:.0%} or more, and “probably” where its "
-    "95% interval does not settle that. The gaps are the relative excess of 1 − KM over Aalen-Johansen; the "
-    "factor between a term's two hazard ratios, for a category or for one SD; and the share of patients "
-    "whose Fine-Gray prediction is more than 20% from Cox's. The thresholds are conventions, and say nothing "
-    "of which risk your question needs."
-)
-
 
 class Answer(NamedTuple):
     lead: str
     evidence: str
+
+
+def rule(result: Findings) -> str:
+    """How the verdict is reached."""
+    gaps = "The gap is the relative excess of 1 − KM over Aalen-Johansen."
+    if result.fitted:
+        gaps = (
+            "The gaps are the relative excess of 1 − KM over Aalen-Johansen; the factor between a term's two "
+            "hazard ratios, for a category or for one SD; and the share of patients whose Fine-Gray "
+            "prediction is more than 20% from Cox's."
+        )
+    return (
+        f"Competing risks are said to matter where a gap is {THRESHOLD:.0%} or more, with “probably” where "
+        f"its 95% interval does not settle that. {gaps} The threshold is a convention, and says nothing of "
+        "which risk your question needs."
+    ) * bool(len(result.tables["verdict"]))
 
 
 def answers(result: Findings) -> list[Answer]:

@@ -37,8 +37,8 @@ def unknown(what: str, found: object, allowed: Iterable[object]) -> str:
     names = [str(name) for name in allowed]
     folded = {name.lower(): name for name in names}
     typed = str(found).lower()
-    # A loose likeness counts only with the same start: `rate` is no slip for `later`.
-    alike = [name for name in folded if name[:1] == typed[:1]]
+    # A loose likeness counts only with the same start or a shared word: `rate` is no slip for `later`.
+    alike = [name for name in folded if name[:1] == typed[:1] or typed in name.split("_")]
     near = get_close_matches(typed, folded, 1, 0.75) or get_close_matches(typed, alike, 1)
     hint = f" Did you mean {folded[near[0]]!r}?" if near else ""
     listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")

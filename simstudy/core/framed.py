@@ -13,6 +13,7 @@ class Framed:
     __slots__ = ()
 
     def to_frame(self) -> "pd.DataFrame":
+        """As a DataFrame."""
         raise NotImplementedError
 
     def _shown(self) -> "tuple[str, pd.DataFrame]":

@@ -164,6 +164,7 @@ class Penalisable(Regression, PenaltySettings):
             type(self)(alpha=0.01).model(practice_design(), 1)
 
     def penalty(self, inputs: DesignMatrix) -> "Penalty | None":
+        """For the array-level fit; None without one."""
         if not self.is_penalised:
             return None
         from simstudy.survival.penalised import Penalty

@@ -1,7 +1,6 @@
 """What a study found, in a few computed sentences with MCSEs."""
 
 from collections.abc import Iterator
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,7 @@ _FALSE_ALARMS = 0.01  # the chance that a faultless method is said to depart, ov
 
 class Finding(NamedTuple):
     estimand: str
-    text: str
+    texts: list[str]  # one for each measure
     notes: str
 
 
@@ -43,8 +42,10 @@ def _of_family(results: Results, family: Family) -> Finding:
             ideals = {"size": settings.alpha or 1 - settings.level, "power": None, "": None}
             parts = [(rate or parts[0][0], own[rates == rate], value) for rate, value in ideals.items()]
         for noun, part, value in parts:
-            sentences += _Teller(results, noun, len(family.estimands) > 1).sentences(part, value)
-    return Finding(labels.name(family.name), " ".join(sentences), " ".join(notes.on_rows(rows)))
+            sentences.append(
+                " ".join(_Teller(results, noun, len(family.estimands) > 1).sentences(part, value))
+            )
+    return Finding(labels.name(family.name), list(filter(None, sentences)), " ".join(notes.on_rows(rows)))
 
 
 class _Teller:
@@ -88,10 +89,10 @@ class _Teller:
             low, high = (
                 self._value(own.iloc[place]) for place in (own["value"].argmin(), own["value"].argmax())
             )
-            parts.append(f"{low if low == high else f'from {low} to {high}'} for {self._methods([own])}")
+            parts.append(f"{low if low == high else f'{low} to {high}'} for {self._methods([own])}")
         if parts:
             extremes = "Among the methods with the lowest and the highest mean, the" if is_many else "The"
-            yield f"{extremes} {self._noun} was {in_words(parts)}."
+            yield f"{extremes} {self._noun} was {'; '.join(parts)}."
 
     def _methods(self, parts: list[pd.DataFrame]) -> str:
         return in_words((self._labels.name(own["method"].iat[0]) for own in parts), 5)
@@ -102,17 +103,23 @@ class _Teller:
             scenario = self._outline.scenarios[row["_scenario"]].levels
             at = {name: scenario[name] for name in varied_factors(self._outline)}
             at |= dict(self._outline.variants[row["estimand"]].settings) if self._names_estimands else {}
-            levels = self._labels.levels(at, "; ")
-        return text.replace("-", "−") + (f" [{levels}]" if levels else "")
+            levels = in_words(self._labels.levels({name: level}) for name, level in at.items())
+        return text.replace("-", "−") + (f", where {levels}" if levels else "")
 
 
 def _departures(rows: pd.DataFrame, ideal: float) -> np.ndarray:
-    """A share of 0 or 1 has an MCSE of 0, so shares are judged by the one that the ideal would have."""
-    errors = rows["mcse"].to_numpy()
+    """By a t test with the MCSE; or for a share, whose MCSE may be 0, by the exact binomial test."""
+    from scipy.special import bdtr, bdtrc, stdtr
+
+    value, errors, count = (rows[name].to_numpy() for name in ("value", "mcse", "n_used"))
     if 0 < ideal < 1:
-        errors = np.sqrt(ideal * (1 - ideal) / rows["n_used"].to_numpy())
-    limit = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / len(rows))
-    return np.abs(rows["value"].to_numpy() - ideal) > limit * errors + 1e-9
+        hits = np.rint(value * count)
+        tail = np.minimum(
+            bdtr(hits, count, ideal), np.where(hits > 0, bdtrc(np.abs(hits - 1), count, ideal), 1)
+        )
+    else:
+        tail = stdtr(count - 1, -np.abs(value - ideal) / (errors + 1e-9))
+    return tail < _FALSE_ALARMS / 2 / len(rows)
 
 
 def _furthest(rows: pd.DataFrame, ideal: float) -> pd.Series:

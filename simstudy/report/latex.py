@@ -24,6 +24,7 @@ _WIDTHS = {
     **dict.fromkeys("MW", 2.0),
 }
 _OTHER_WIDTH, _UNKNOWN_WIDTH = 1.7, 9.0  # the second is that of [U+4E2D]
+_SHRINK_TO_THE_LINE = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
 class _Column(NamedTuple):
@@ -41,10 +42,12 @@ def table_text(table: Printable) -> str:
     parts = [
         _part(table, rows, part, size, k > 0) for k, part in enumerate(_split(table, columns, _LINES[size]))
     ]
-    return (
-        f"% Needs \\usepackage{{array,booktabs,{'longtable' if table.is_long else 'graphicx'}}}\n"
-        + "".join(parts)
-    )
+    needed = ",longtable" if table.is_long else ",graphicx" if _is_wide(size) else ""
+    return f"% Needs \\usepackage{{booktabs{needed}}}\n" + "".join(parts)
+
+
+def _is_wide(size: str) -> bool:
+    return size != next(iter(_LINES))
 
 
 def _width(text: str) -> float:
@@ -109,14 +112,8 @@ def _part(
     size: str,
     is_continued: bool,
 ) -> str:
-    body = [
-        "\\addlinespace\n" * gap + " & ".join(latex_text(cells[one.place]) for one in columns) + r" \\"
-        for gap, cells in rows
-    ]
-    kinds = "".join(
-        f">{{\\raggedright\\arraybackslash}}p{{{_DIGIT * one.width:.1f}em}}" if one.kind == "p" else one.kind
-        for one in columns
-    )
+    body = ["\\addlinespace\n" * gap + _row(cells, columns) for gap, cells in rows]
+    kinds = "".join(f"p{{{_DIGIT * one.width:.1f}em}}" if one.kind == "p" else one.kind for one in columns)
     caption = f"\\caption{{{latex_text(table.caption)}}}" + f"\\label{{{table.label}}}" * bool(table.label)
     if is_continued:
         caption = "\\caption[]{Continued, with further columns.}"
@@ -135,12 +132,16 @@ def _part(
         lines += ["\\end{longtable}", *footnote, "\\endgroup"]
     else:
         lines = ["\\begin{table}[htbp]", *again, caption, f"\\smallskip\\centering{type_}"]
-        lines += [
-            "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%"
-        ]  # in a narrower column
-        lines += [f"\\begin{{tabular}}{{@{{}}{kinds}@{{}}}}", *head, *body, "\\bottomrule", "\\end{tabular}}"]
+        tabular = [f"\\begin{{tabular}}{{@{{}}{kinds}@{{}}}}", *head, *body, "\\bottomrule", "\\end{tabular}"]
+        lines += [_SHRINK_TO_THE_LINE, *tabular, "}"] if _is_wide(size) else tabular
         lines += [*footnote, "\\end{table}"]
     return "\n".join(lines) + "\n"
+
+
+def _row(cells: list[str], columns: list[_Column]) -> str:
+    texts = ("\\raggedright " * (one.kind == "p") + latex_text(cells[one.place]) for one in columns)
+    # In its cell, \raggedright redefines the usual end of a row.
+    return " & ".join(texts) + (r" \tabularnewline" if columns[-1].kind == "p" else r" \\")
 
 
 def _head(table: Printable, columns: list[_Column]) -> list[str]:

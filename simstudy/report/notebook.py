@@ -32,7 +32,7 @@ def results_html(results: Results) -> str:
     if len(families) > _TABLES_SHOWN:
         text += f" The first {_TABLES_SHOWN} of {len(families)} estimands are shown."
     shown = (tables.performance(results, estimand=names) for names in families[:_TABLES_SHOWN])
-    said = [text, *(f"{one.estimand}: {one.text}" for one in findings(results))]
+    said = [text, *(f"{one.estimand}: {' '.join(one.texts)}" for one in findings(results))]
     return fragment(*map(paragraph, said), *(table.head(_ROWS_SHOWN).to_html() for table in shown))
 
 

@@ -66,5 +66,5 @@ def test_cox_in_the_view_that_it_claims(result):
 def test_the_mimic_has_the_cohorts_risks(mgus2, tmp_path):
     ss.mimic(mgus2, **OPTIONS, out=tmp_path / "study.toml")
     curves = ss.load_study(tmp_path / "study.toml").population(competing=1.0, censoring=1.0).curves(120)
-    risks = [curves[f"event {code}"].incidence.item() for code in (1, 2)]
+    risks = [curves[f"cause {code}"].incidence.item() for code in (1, 2)]
     assert_allclose(risks, [R["aj"], R["competing"]], atol=2e-4)

@@ -46,8 +46,8 @@ def test_it_recovers_a_known_mechanism_and_sweeps_around_it(tmp_path):
 
     study = ss.load_study(out)
     own, more = (study.population(competing=level, censoring=1.0).facts() for level in (1.0, 2.0))
-    assert more["net_risk[event 1]"] == pytest.approx(own["net_risk[event 1]"])
-    assert more["risk[event 2]"] > own["risk[event 2]"] + 0.1
+    assert more["net_risk[cause 1]"] == pytest.approx(own["net_risk[cause 1]"])
+    assert more["risk[cause 2]"] > own["risk[cause 2]"] + 0.1
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_the_cohorts_scenario_gives_the_cohorts_answer(tmp_path, shape, n, every
         ss.kaplan_meier(y).at(36).value - ss.aalen_johansen(y).at(36).value for y in (real, drawn)
     )
     assert mimicked == pytest.approx(own, rel=0.1)
-    assert population.facts()["km_gap[event 1]"] == pytest.approx(mimicked, rel=0.02)
+    assert population.facts()["km_gap[cause 1]"] == pytest.approx(mimicked, rel=0.02)
     for cause, curve in enumerate(population.curves(times).values(), 1):
         band = ss.aalen_johansen(real, cause).at(times)
         assert (band.lower <= curve.incidence).all() and (curve.incidence <= band.upper).all()

@@ -45,7 +45,7 @@ def test_the_commands_write_a_report_and_a_study(command, table, tmp_path):
         page.count("<img")
         == len(list(out.glob("figures/*.png")))
         == len(list(out.glob("figures/*.pdf")))
-        == 7
+        == 8
     )
     assert (out / "patient-level/report.html").read_text().count("<img") == 13
     assert "'=1+1" in set(pd.read_csv(out / "ratios.csv").cause)

@@ -12,7 +12,15 @@ from sklearn.linear_model import LogisticRegression
 import simstudy as ss
 from simstudy.engine.store import Store
 
-PRIVATE = {"predictions", "schoenfeld", "influential", "nomogram_points", "roc", "calibration_curves"}
+PRIVATE = {
+    "predictions",
+    "schoenfeld",
+    "influential",
+    "nomogram_points",
+    "roc",
+    "calibration_curves",
+    "baseline_steps",
+}
 
 
 def test_single_patients_values_are_in_one_subfolder(quick, table):

@@ -49,8 +49,8 @@ def fits(share_censored=0.3, follow_up=8, **options):
     assert set(found.method) == METHODS.places.keys() - {"r"} and set(found.status) == {"ok"}, (
         found.message.unique()
     )
-    # Options are part of a method's seed, and the forest is the one whose fit is random.
-    return found[found.method != "forest"][["estimate", "se", "p", "rmse"]]
+    # Options are part of a method's seed, and these two fits are random.
+    return found[~found.method.isin(["forest", "boosting"])][["estimate", "se", "p", "rmse"]]
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_one_scenarios_value_is_never_stated_for_all(outline):
     text = text_of(protocol_html(outline))
     assert "crossed size (50, 200) and when (1, 5), giving 4 scenarios with 400 replicates each" in text
     assert "One scenario (size = 50) was as follows. There were 50 subjects." in text
-    assert "In the other scenarios, the factor size set “n”." in text
+    assert "In the other scenarios, the factor size set the sample size." in text
     assert "in the first scenario (when = 1), the risk at time 1. In the others, the factor when set" in text
     assert "km : Kaplan-Meier." in text and "seed was 77" in text
 

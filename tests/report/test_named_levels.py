@@ -21,4 +21,4 @@ def test_whole_tables_as_levels(tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "One scenario (deaths = 0.3) was as follows." in page
     assert "the factor estimator set every setting" in page
-    assert next(ss.plots.default_figures(results))[1].startswith("Bias for β_1")
+    assert next(ss.plots.default_figures(results))[1].startswith("Bias: β_1")

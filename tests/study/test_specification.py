@@ -22,11 +22,11 @@ def load(tmp_path, old="", new="", extra=""):
     [
         ("replicates =", "replicats =", "unknown key 'replicats'. Did you mean 'replicates'"),
         ("seed = 2027", "", "seed: this key is required"),
-        ("replicates = 2000", "replicates = 0", "replicates: found 0; allowed: greater than or equal to 1"),
-        ("replicates = 2000", "replicates = true", "replicates cannot be true or false"),
-        ("replicates = 2000", "replicates = 1e12", "replicates: found"),
-        ("replicates = 2000", "replicates = { max = 500 }", "replicates.mcse: this key is required"),
-        ("replicates = 2000", "replicates = { max = 500, mcse = { bais = 0.1 } }", "Did you mean 'bias'"),
+        ("replicates = 1000", "replicates = 0", "replicates: found 0; allowed: greater than or equal to 1"),
+        ("replicates = 1000", "replicates = true", "replicates cannot be true or false"),
+        ("replicates = 1000", "replicates = 1e12", "replicates: found"),
+        ("replicates = 1000", "replicates = { max = 500 }", "replicates.mcse: this key is required"),
+        ("replicates = 1000", "replicates = { max = 500, mcse = { bais = 0.1 } }", "Did you mean 'bias'"),
         ("shape = 1.2", "shap = 1.2", r"data.causes\[failure\]: unknown key 'shap'. Did you mean 'shape'"),
         ("shape = 1.2", "shape = -1", r"data.causes\[failure\].shape: found -1; allowed: greater than"),
         ("shape = 1.2", "shape = nan", "shape: found nan"),
@@ -60,7 +60,7 @@ def load(tmp_path, old="", new="", extra=""):
         ("[labels]", '[performance]\nfailures = "fallback"\n[labels]', "go together"),
         ("[labels]", '[labels]\nsise = "n"', "labels.*Did you mean 'size'"),
         ("[labels]", "[[exclude]]\nsize = 300\n[labels]", r"exclude\[1\]: size: unknown level 300"),
-        ("[factors]", "[factors", "not valid TOML.*line 7"),
+        ("[factors]", "[factors", "not valid TOML.*line 9"),
     ],
     ids=lambda text: text[:30],
 )
@@ -150,5 +150,5 @@ def test_a_level_may_refer_to_another_factor_or_leave_a_key_out(tmp_path):
 def test_a_narrowed_study_keeps_the_labels_that_still_apply(tmp_path):
     study = load(tmp_path)
     narrowed = study.replace(methods={name: study.methods[name] for name in ("aj", "cox")})
-    assert study.labels.keys() - narrowed.labels.keys() == {"km", "fine_gray"}
+    assert study.labels.keys() - narrowed.labels.keys() == {"km", "fine_gray", "ipcw"}
     assert narrowed.folder == tmp_path and narrowed.compile().outline().labels["aj"] == "Aalen-Johansen"

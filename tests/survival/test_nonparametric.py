@@ -178,7 +178,7 @@ def test_degenerate_groups(draw, test):
         (pd.array([1, None], "Float64"), [0, 1], "time must"),
         ([1, 2], [0, 1.5], "found 1.5"),
         ([1, 2], [0, -1], "0 for censored"),
-        ([1, 2], ["alive", "dead"], "0 for censored"),
+        ([1, 2], ["alive", "dead"], "holds words .alive, dead.. Say which"),
         ([1, 2], [0], "same length"),
         ([], [], "above 0"),
         ([[1], [2]], [0, 1], "one dimension"),

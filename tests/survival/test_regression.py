@@ -49,7 +49,8 @@ def test_lifelines_agrees(draw):
     table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "time": y["time"], "case": y["event"] == 1})
     theirs = CoxPHFitter().fit(table, "time", "case", fit_options={"precision": 1e-12, "r_precision": 1e-15})
     ours = ss.Cox().fit(table[["a", "b"]], y).summary()
-    names = ["coef", "se(coef)", "exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%", "p"]
+    names = ["coef", "se(coef)", "coef lower 95%", "coef upper 95%"]
+    names += ["exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%", "p"]
     close(ours, theirs.summary[names], rtol=1e-5)
 
 

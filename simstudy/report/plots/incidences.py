@@ -17,7 +17,7 @@ from simstudy.report.plots.panels import given_axes
 from simstudy.report.plots.risk_curves import ROW, draw_curve, write_at_risk
 from simstudy.report.plots.rows import panels
 from simstudy.report.plots.theme import GRID, Width, inches, style
-from simstudy.survival.checks import check_horizon, check_times, group_codes, is_pandas, require_same_index
+from simstudy.survival.checks import check_times, group_codes, is_pandas, require_same_index
 from simstudy.survival.incidence import RiskCurve
 from simstudy.survival.outcome import Outcome, checked_outcome
 from simstudy.survival.risk_curves import risk_curve
@@ -91,7 +91,7 @@ def incidence(
         | _known("labels", labels, [*names, *codes, *outcome.sets.causes])
     )
     groups = _groups(outcome, group, group_labels)
-    until = outcome.time.max() if until is None else check_horizon(until)
+    until = outcome.time.max() if until is None else check_times([until], "until").item()
     if not until > 0:
         raise InputError("there is no time to show: follow-up, or `until`, is 0")
     ticks = _ticks(until) if times is None else check_times(times)
@@ -106,6 +106,7 @@ def incidence(
     if ax is None:
         height = 2.5 + at_risk * ROW * (len(groups) + 1)
         figure, axes = panels(count, height, 2 if count == 4 else min(count, 3), sharey=True)
+        figure.set_layout_engine("constrained", wspace=0.08)
         figure.set_figwidth(inches(width) if width else figure.get_figwidth())
     else:
         axes = given_axes(ax, count, "one for each cause")
@@ -188,5 +189,5 @@ def _groups(outcome: Outcome, group: Any, labels: Mapping[Any, str] | None) -> d
 
 def _ticks(until: float) -> np.ndarray:
     """They end at the axis' end only if that is a round number itself."""
-    ticks = round_times(until)
-    return ticks if len(ticks) < 3 or np.isclose(ticks[-1] - ticks[-2], ticks[1]) else ticks[:-1]
+    step = round_times(until)[1]
+    return np.arange(0, until * (1 + 1e-9), step).round(12)

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.files import write_file
 from simstudy.report.plots.theme import style
 
-_TIFF = {"pil_kwargs": {"compression": "tiff_lzw"}}
 _KINDS: dict[str, dict[str, Any]] = {  # none holds a date
     "pdf": {"metadata": {"CreationDate": None}},
     "svg": {"metadata": {"Date": None}},
     "png": {},
-    "tiff": _TIFF,
-    "tif": _TIFF,
+    "tiff": {},
+    "tif": {},
     "eps": {},
 }
 
@@ -63,10 +63,7 @@ def render_all(figure: Figure, resolutions: Mapping[str, float]) -> list[bytes]:
         for kind, dpi in resolutions.items():
             with _without_transparency(figure) if kind == "eps" else nullcontext():
                 figure.savefig(file := io.BytesIO(), format=kind, dpi=dpi, **_KINDS[kind])
-            contents = file.getvalue()
-            files.append(
-                re.sub(rb"%%CreationDate:.*\n", b"", contents, count=1) if kind == "eps" else contents
-            )
+            files.append(_finished(file, kind, dpi))
             figure.set_layout_engine(None)
     finally:
         figure.set_layout_engine(engine)
@@ -75,6 +72,15 @@ def render_all(figure: Figure, resolutions: Mapping[str, float]) -> list[bytes]:
             ax.set_position(place)
             ax.set_in_layout(in_layout)
     return files
+
+
+def _finished(file: io.BytesIO, kind: str, dpi: float) -> bytes:
+    if kind == "eps":
+        return re.sub(rb"%%CreationDate:.*\n", b"", file.getvalue(), count=1)
+    if kind in ("tif", "tiff"):  # journals refuse an alpha channel
+        image, file = Image.open(file).convert("RGB"), io.BytesIO()
+        image.save(file, "tiff", compression="tiff_lzw", dpi=(dpi, dpi))
+    return file.getvalue()
 
 
 @contextmanager

@@ -95,7 +95,7 @@ def test_against_risk_decile(make, drawn):
 def test_too_many_panels_hold_a_factor_and_say_so(make, texts):
     results = make({"competing": [0.1, 0.5], "a": list(range(6)), "b": list(range(6))}, replicates=20)
     with pytest.warns(UserWarning, match="shows only at={'[ab]': 0}"):
-        figure = plots.measure(results)
+        figure = plots.measure(results, x="competing")
     assert len(figure.axes) == 6 and figure.legends[0].get_title().get_text() in ("a = 0", "b = 0")
 
 

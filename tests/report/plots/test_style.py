@@ -89,7 +89,7 @@ def test_the_first_default_figure_is_bias_against_the_factor_that_matters(headli
     figures = list(plots.default_figures(headline))
     stem, caption, figure = figures[0]
     assert stem == "bias-risk" and caption.startswith(
-        "Bias for risk against competing, by size and censored."
+        "Bias for risk, against competing, in panels by size and censored."
     )
     assert all(
         list(drawn(ax, name)[0].get_xdata()) == [0.05, 0.2, 0.5]
@@ -99,10 +99,10 @@ def test_the_first_default_figure_is_bias_against_the_factor_that_matters(headli
     assert [stem for stem, *_ in figures[1:]] == ["bias-net", "coverage-risk", "coverage-net"]
 
 
-def test_default_figures_of_a_large_study_state_what_they_hold_and_show_all_once(crowded):
+def test_default_figures_of_a_large_study_show_every_scenario(crowded):
     captions = {stem: caption for stem, caption, _ in plots.default_figures(crowded)}
-    assert list(captions) == ["bias-risk", "failures", "bias-risk-nested-loop"]
-    assert ", at " in captions["bias-risk"]
+    assert list(captions) == ["bias-risk", "failures"]
+    assert "every scenario" in captions["bias-risk"] and ", at " not in captions["bias-risk"]
 
 
 def test_listed_scenarios_that_give_no_line_are_drawn_as_lollipops(make):
@@ -140,7 +140,7 @@ def test_labels(make, texts):
         "bias": "Excess",
     }
     found = texts(plots.measure(make(labels=labels)))
-    assert {"1 − KM", "Deaths", "Small", "size = 1000", "Excess for 5-year risk"} <= set(found)
+    assert {"1 − KM", "Deaths", "Small", "size = 1000", "Excess: 5-year risk"} <= set(found)
     assert (
         Labels(labels | {"time": "year"}, Variants(), as_typed).name("risk[time=1]")
         == "5-year risk (year = 1)"
