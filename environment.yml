@@ -18,6 +18,7 @@ dependencies:
   - numpy>=2.5
   - openpyxl>=3.1
   - pandas>=2.3
+  - pillow
   - psutil>=7.2
   - pyarrow>=27.0
   - pydantic>=2.14

@@ -11,6 +11,8 @@ __getattr__, __dir__ = lazy_names(
         "Study": "study.spec:Study",
         "load_study": "study.loading:load_study",
         "run": "study.running:run",
+        "run_shard": "study.sharding:run_shard",
+        "merge": "study.sharding:merge",
         "check": "study.checking:check",
         "solve": "searching.solving:solve",
         "Solution": "searching.solution:Solution",

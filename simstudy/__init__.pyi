@@ -52,6 +52,8 @@ from simstudy.study.large_sample import large_sample as large_sample
 from simstudy.study.loading import load_study as load_study
 from simstudy.study.replaying import replay as replay
 from simstudy.study.running import run as run
+from simstudy.study.sharding import merge as merge
+from simstudy.study.sharding import run_shard as run_shard
 from simstudy.study.spec import Study as Study
 from simstudy.survival.group_tests import gray_test as gray_test
 from simstudy.survival.group_tests import logrank_test as logrank_test
@@ -74,4 +76,4 @@ from simstudy.survival.source import SurvivalSource as SurvivalSource
 from simstudy.survival.withheld import keeping_patients as keeping_patients
 
 __version__: str
-__all__ = ['BinomialRegression', 'Boosting', 'Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'SelectionQuestion', 'Solution', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'impute', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pool', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'score', 'scorer', 'solve', 'summarize', 'tables', 'treatment_effect', 'validate', 'workflow', 'write_report']
+__all__ = ['BinomialRegression', 'Boosting', 'Capabilities', 'CauseSpecificCox', 'CoefficientQuestion', 'Columns', 'Cox', 'Estimand', 'Estimate', 'Exponential', 'FineGray', 'Forest', 'IPCW', 'InputError', 'Measure', 'Method', 'Metric', 'NotConverged', 'NotEstimable', 'Outcome', 'PosedEstimand', 'PredictionQuestion', 'Predictor', 'PseudoValue', 'Results', 'RiskModel', 'RiskQuestion', 'Sample', 'SelectionQuestion', 'Solution', 'Source', 'Study', 'SurvivalMethod', 'SurvivalSource', 'TestQuestion', 'Tree', 'Truth', 'Weibull', 'aalen_johansen', 'adapt', 'check', 'cohorts', 'compare', 'estimands', 'gray_test', 'impute', 'kaplan_meier', 'keeping_patients', 'large_sample', 'load_study', 'logrank_test', 'mechanisms', 'merge', 'methods', 'metrics', 'mimic', 'open_results', 'outcome', 'plots', 'pool', 'pseudo_values', 'read_outcome', 'read_table', 'replay', 'run', 'run_shard', 'score', 'scorer', 'solve', 'summarize', 'tables', 'treatment_effect', 'validate', 'workflow', 'write_report']

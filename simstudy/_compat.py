@@ -36,9 +36,17 @@ def keep_dask_on_loopback() -> None:
     inproc.global_manager._ip = "127.0.0.1"
 
 
-def submit_jobs_now(cluster: Any) -> None:
-    """`scale` only logs a job that the batch system refuses, and we would wait for ever. This raises."""
-    cluster.sync(cluster._correct_state)
+def cache_if_possible(dispatcher: Any) -> None:
+    """Without a writable folder, or over quota, each process compiles for itself. numba would raise."""
+    with suppress(RuntimeError, OSError):
+        dispatcher.enable_caching()
+        save = dispatcher._cache.save_overload
+
+        def save_if_possible(*arguments: Any) -> None:
+            with suppress(OSError):
+                save(*arguments)
+
+        dispatcher._cache.save_overload = save_if_possible
 
 
 @cache

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from textwrap import dedent
 
@@ -11,6 +12,16 @@ import simstudy as ss
 
 HAS_R = bool(shutil.which("Rscript") or os.environ.get("SIMSTUDY_TEST_R"))
 needs_r = pytest.mark.skipif(not HAS_R, reason="R is not installed")
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
+
+
+def wait_for(condition):
+    for _ in range(1200):
+        if condition():
+            return
+        time.sleep(0.05)
+    raise TimeoutError
+
 
 MEANS = """
 seed = 5
@@ -60,7 +71,7 @@ class Project:
 
     def write(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_text(dedent(text))
+        (self.folder / name).write_text(dedent(text), "utf-8")
 
     def edit(self, old, new, name="study.toml"):
         text = (self.folder / name).read_text()

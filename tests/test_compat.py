@@ -1,6 +1,5 @@
 """Each private name of another library is still there, and still does what we use it for."""
 
-import inspect
 import random
 import subprocess
 import sys
@@ -45,13 +44,23 @@ def test_an_audit_hook_learns_the_file_that_raised_the_event(tmp_path):
     )
 
 
-def test_dask_takes_the_loopback_address_and_can_submit_at_once():
-    from distributed import SpecCluster
+def test_dask_takes_the_loopback_address():
     from distributed.comm import inproc
 
     _compat.keep_dask_on_loopback()
     assert inproc.new_address().startswith("inproc://127.0.0.1/")
-    assert "_correct_state_internal" in inspect.getsource(SpecCluster._correct_state)
+
+
+def test_a_kernel_runs_though_its_cache_is_over_quota(monkeypatch):
+    from numba import njit
+    from numba.core.caching import Cache
+
+    def over_quota(*_):
+        raise OSError(122, "Disk quota exceeded")
+
+    monkeypatch.setattr(Cache, "save_overload", over_quota)
+    _compat.cache_if_possible(doubled := njit(lambda x: 2 * x))
+    assert doubled(3) == 6
 
 
 def test_a_tls_stream_can_still_be_closed():

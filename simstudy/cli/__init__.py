@@ -13,7 +13,7 @@ from typer.core import TyperCommand
 import simstudy
 from simstudy.cli.mimic import mimic
 from simstudy.cli.solve import solve
-from simstudy.cli.studies import check, export, new, replay, report, run
+from simstudy.cli.studies import check, export, merge, new, replay, report, run
 from simstudy.cli.summarize import summarize
 from simstudy.cli.validate import validate
 from simstudy.core.arguments import in_a_command
@@ -40,7 +40,7 @@ class _Command(TyperCommand):
 
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (new, check, run, solve, report, replay, export, summarize, validate, mimic):
+for command in (new, check, run, merge, solve, report, replay, export, summarize, validate, mimic):
     app.command(cls=_Command)(command)
 
 

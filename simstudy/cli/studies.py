@@ -20,23 +20,36 @@ Workers = Annotated[int | None, typer.Option(help="Processes on this computer. D
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use a running Dask cluster.")]
 Cluster = Annotated[str | None, typer.Option(help="Start one on slurm, pbs, sge or lsf.")]
 Jobs = Annotated[int | None, typer.Option(help="How many batch jobs that cluster gets.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: outputs/<the file's name>.")]
+Replicates = Annotated[int | None, typer.Option(help="In place of the study's own number.")]
+Report = Annotated[bool, typer.Option(help="Write the figures, tables and report.html.")]
 Retry = Annotated[bool, typer.Option("--retry", help="Run again fits that raised, crashed or timed out.")]
 
 
 def run(
     study: StudyFile,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: outputs/<the file's name>.")
-    ] = None,
-    replicates: Annotated[int | None, typer.Option(help="In place of the study's own number.")] = None,
+    out: Out = None,
+    replicates: Replicates = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     cluster: Cluster = None,
     jobs: Jobs = None,
-    report: Annotated[bool, typer.Option(help="Write the figures, tables and report.html.")] = True,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Compute only this share, for simstudy merge.")
+    ] = None,
+    report: Report = True,
     retry: Retry = False,
 ) -> None:
     """Compute what the results folder lacks, print the headline table and write the results."""
+    if shard is not None:
+        if scheduler or cluster or jobs:
+            raise InputError("a --shard runs where it is started, with no --scheduler, --cluster or --jobs")
+        with resumable():
+            folder = simstudy.run_shard(
+                study, shard, out, replicates=replicates, workers=workers, retry=retry
+            )
+        typer.echo(f"Shard {shard} is in {folder}. When all are done, join them with simstudy merge.")
+        return
     with resumable():
         results = simstudy.run(
             study,
@@ -49,6 +62,23 @@ def run(
             report=report,
             retry=retry,
         )
+    _print(results, report)
+
+
+def merge(
+    study: StudyFile,
+    out: Out = None,
+    replicates: Replicates = None,
+    workers: Workers = None,
+    report: Report = True,
+) -> None:
+    """Join the shards of run --shard, and write the results. Names any shard that is not ready."""
+    with resumable():
+        results = simstudy.merge(study, out, replicates=replicates, workers=workers, report=report)
+    _print(results, report)
+
+
+def _print(results: Any, report: bool) -> None:
     from simstudy.report.terminal import print_headline
 
     print_headline(results)

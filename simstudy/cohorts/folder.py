@@ -1,6 +1,5 @@
 """Where a validation is written. By default it never replaces that of another cohort."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
@@ -12,6 +11,7 @@ from simstudy.cohorts.analysis import Analysis
 from simstudy.cohorts.privacy import PRIVATE, is_private
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
+from simstudy.core.files import relative_if_possible
 from simstudy.core.seeds import digest
 from simstudy.engine.keys import code_identity
 from simstudy.engine.store import FILE_NAME, Store
@@ -36,7 +36,7 @@ def identity_of(
     """
     if not isinstance(data, pd.DataFrame):
         path = Path(data).resolve()
-        name = os.path.relpath(path) if path.anchor == Path.cwd().anchor else path
+        name = relative_if_possible(path, Path.cwd())
         return f"file {name}" + (f", sheet {sheet}" if sheet else "")
     models = {name: code_identity(fitted.candidate) for name, fitted in analysis.models.by_name.items()}
     settings = vars(analysis.settings) | {"bootstrap": 0, "metrics": list(analysis.settings.metrics)}

@@ -56,7 +56,7 @@ class Engine:
         inputs = FileVersions(store, studies[0].folder)
         plans = [Plan(study.compile(), inputs) for study in studies]
         if self._pool is None:
-            self._pool = self._stack.enter_context(Pool(self._where, plans[0].run_context(), display.waiting))
+            self._pool = self._stack.enter_context(Pool(self._where, plans[0].run_context(), display))
         display.stage(stage)
         plans = without_stale(plans, self._pool, store, inputs, display.say)
         everything = [series for plan in plans for series in plan.series.values()]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 
 from simstudy.cohorts import observational
 from simstudy.cohorts.analysis import Analysis, Described, describe, whole_cohorts
@@ -28,6 +27,7 @@ from simstudy.cohorts.wording import Wording
 from simstudy.core.arguments import OneOrMore, as_list, option
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer
+from simstudy.core.memory import memory_limit
 from simstudy.core.prose import counted
 from simstudy.engine.clusters import WhereToRun
 from simstudy.methods.imputing import MOST_IMPUTATIONS
@@ -325,7 +325,7 @@ def _externals(
 
 def _check_memory(patients: int, bootstrap: int, models: int) -> None:
     """Every patient's prediction from every resample is kept, with a working copy."""
-    needed, available = 2 * 8 * patients * models, psutil.virtual_memory().total // 2
+    needed, available = 2 * 8 * patients * models, memory_limit() // 2
     if needed * bootstrap > available:
         raise InputError(
             f"bootstrap: the predictions of {bootstrap:,} resamples for {patients:,} patients need "

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from simstudy.core.arguments import option
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, RunStopped
 
 SCRATCH_VARIABLE = "SIMSTUDY_SCRATCH"  # a folder that is removed even if this process is killed
 Writer = Callable[[Path], object]
@@ -16,6 +16,11 @@ Writer = Callable[[Path], object]
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def relative_if_possible(path: Path, start: Path) -> Path:
+    """Of absolute paths. None leads from one drive or share to another."""
+    return Path(os.path.relpath(path, start)) if path.anchor == start.anchor else path
 
 
 def write_file(path: Path, writer: Writer, approve: Callable[[Path], object] | None = None) -> None:
@@ -29,9 +34,15 @@ def write_file(path: Path, writer: Writer, approve: Callable[[Path], object] | N
         writer(draft)
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        if approve:
-            approve(draft)
-        draft.replace(path)
+        try:
+            if approve:
+                approve(draft)
+            draft.replace(path)
+        except PermissionError:  # the folder is writable, so the file is held
+            raise RunStopped(
+                f"{path} cannot be replaced. If another program, such as Excel, has it open, close it there "
+                "and give the same command again. Finished work is kept."
+            ) from None
     finally:
         draft.unlink(missing_ok=True)
 

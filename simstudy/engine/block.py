@@ -18,17 +18,29 @@ _LONGEST_MESSAGE = 500
 _BATCH_SECONDS = 0.01  # which also bounds the memory that the samples of a batch can have filled
 
 
+def _text_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "its message cannot be printed"
+
+
+def _storable(text: str, longest: int | None = _LONGEST_MESSAGE) -> str:
+    """An undecodable file name leaves characters in a message that no file takes."""
+    return text[:longest].encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
 class _Failure:
     def __init__(self, status: Status, message: str, trace: str = "") -> None:
-        self.status, self.message, self.trace = status, message[:_LONGEST_MESSAGE], trace
+        self.status, self.message, self.trace = status, _storable(message), _storable(trace, None)
 
     @classmethod
     def of(cls, error: BaseException) -> "_Failure":
         for kind, status in _MEANINGS:
             if isinstance(error, kind):
-                return cls(status, str(error))
+                return cls(status, _text_of(error))
         trace = "".join(traceback.format_exception(type(error), error, error.__traceback__.tb_next))  # type: ignore[union-attr]
-        return cls(Status.ERROR, f"{type(error).__name__}: {error}", trace)
+        return cls(Status.ERROR, f"{type(error).__name__}: {_text_of(error)}", trace)
 
     def during(self, stage: str) -> "_Failure":
         return _Failure(self.status, f"while {stage}: {self.message}", self.trace)
@@ -81,9 +93,17 @@ class _Answering(NamedTuple):
 
 
 class BlockRunner:
-    """`mark` is told each step before it starts."""
+    """`mark` is told each step before it starts. Only `in_driver` can an interrupt be the user's."""
 
-    def __init__(self, job: Job, population: Sampler, order: WorkOrder, mark: Callable[[Step], None]) -> None:
+    def __init__(
+        self,
+        job: Job,
+        population: Sampler,
+        order: WorkOrder,
+        mark: Callable[[Step], None],
+        in_driver: bool = False,
+    ) -> None:
+        self._stops = (WrongReturn, KeyboardInterrupt) if in_driver else (WrongReturn,)
         self._job, self._population, self._order, self._mark = job, population, order, mark
         self._columns = {
             cell: _Column(cell == OBSERVED or job.posed_estimands[cell[0]].summary == "metrics")
@@ -186,14 +206,14 @@ class BlockRunner:
         self._mark(step)
         try:
             return work(*arguments)
-        except WrongReturn:
+        except self._stops:
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:  # such as the panic of an extension in Rust
             return _Failure.of(error)
 
     def _keep(self, column: _Column, outcome: Mapping[str, Any] | _Failure) -> None:
         if self._warned:
-            column.warnings[len(column.outcomes)] = "\n".join(dict.fromkeys(self._warned))[:_LONGEST_MESSAGE]
+            column.warnings[len(column.outcomes)] = _storable("\n".join(dict.fromkeys(self._warned)))
         column.outcomes.append(outcome)
 
     def _charge(self, key: str, since: float) -> float:

@@ -1,10 +1,8 @@
 """The process that runs a worker's blocks, so that a crash or a hang takes nothing else with it."""
 
-import ctypes
 import os
 import pickle
 import queue
-import signal
 import socket
 import sys
 import threading
@@ -25,7 +23,6 @@ from simstudy.engine.job import Block, Job, Prepared, RunContext, Step, WorkOrde
 from simstudy.engine.keys import readers_in, version_of
 
 _IDLE_SECONDS = 600  # its driver may have been killed
-_PR_SET_PDEATHSIG = 1
 
 
 class _Worker:
@@ -130,7 +127,7 @@ def _check_versions(versions: dict[str, str]) -> None:
 
 def _enter(run_context: RunContext, copy: Path) -> Path:
     """Moves to the study's folder or, if its files are not on this machine, to a copy of them."""
-    folder, files = run_context.folder, run_context.files
+    folder, files = Path(run_context.folder), run_context.files
     present = all((folder / name).is_file() and (folder / name).read_bytes() == files[name] for name in files)
     if not (present and folder.is_dir()):
         copy.mkdir()
@@ -152,8 +149,10 @@ def _receive(pipe: BinaryIO, orders: queue.SimpleQueue[Any]) -> None:
 
 
 def main(scratch: str) -> None:
-    if sys.platform == "linux":  # a fit that hangs in C would keep `_receive` from running
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if sys.platform == "win32":  # a crash must end the process, and not wait in a dialog
+        import msvcrt
+
+        msvcrt.SetErrorMode(msvcrt.SEM_NOGPFAULTERRORBOX)
     os.environ[SCRATCH_VARIABLE] = scratch
     # The user's code may print or read, so the pipes move off the standard streams.
     pipe, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -175,7 +174,7 @@ def main(scratch: str) -> None:
             reply = worker.carry_out(order)
         except (InputError, RunStopped) as error:
             reply = error
-        except Exception, SystemExit:
+        except BaseException:
             reply = RunStopped(f"A worker could not set up the study:\n{traceback.format_exc()}")
         sys.stdout.flush()
         pickle.dump(reply, replies)

@@ -1,7 +1,6 @@
 """The Dask client for a run: this computer, a running scheduler, or a batch system."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,9 +9,10 @@ from typing import Any
 from simstudy import _compat
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, unknown
+from simstudy.engine.batch import LOOPBACK, batch_cluster
+from simstudy.engine.batch_jobs import BatchJobs
+from simstudy.engine.batch_systems import BATCH_SYSTEMS
 
-BATCH_SYSTEMS = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "sge": "SGECluster", "lsf": "LSFCluster"}
-_LOOPBACK = "127.0.0.1:0"
 # Scheduler and workers always listen for HTTP. They get loopback only, and nothing to serve.
 _NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
 
@@ -52,16 +52,21 @@ class WhereToRun:
         return self.workers or CPU_COUNT
 
     @contextmanager
-    def connect(self) -> Iterator[Any]:
+    def connect(self) -> Iterator[tuple[Any, BatchJobs | None]]:
+        """The client, and on a batch system its jobs."""
+        import dask
         from distributed import Client
         from distributed.utils import silence_logging_cmgr
 
         with ExitStack() as stack:
             if self.client is not None:
-                yield self.client
+                yield self.client, None
                 return
-            start = self._batch if self.cluster else self._local
-            target = self.scheduler or stack.enter_context(start())
+            if self.cluster and self.jobs:
+                stack.enter_context(dask.config.set(_NO_PAGES))
+                target, jobs = stack.enter_context(batch_cluster(self.cluster, self.jobs))
+            else:
+                target, jobs = self.scheduler or stack.enter_context(self._local()), None
             stack.enter_context(
                 silence_logging_cmgr(logging.CRITICAL)
             )  # we report a lost scheduler ourselves
@@ -69,7 +74,7 @@ class WhereToRun:
                 client = Client(target, set_as_default=False, direct_to_workers=bool(self.cluster))
             except (OSError, ValueError) as error:
                 raise InputError(f"no Dask scheduler answers at {self.scheduler}: {error}") from None
-            yield stack.enter_context(client)
+            yield stack.enter_context(client), jobs
 
     @contextmanager
     def _local(self) -> Iterator[Any]:
@@ -86,54 +91,13 @@ class WhereToRun:
                 processes=False,
                 memory_limit=0,
                 silence_logs=logging.CRITICAL,
-                dashboard_address=_LOOPBACK,
-                worker_dashboard_address=_LOOPBACK,
+                dashboard_address=LOOPBACK,
+                worker_dashboard_address=LOOPBACK,
                 scheduler_kwargs={"dashboard": False},
                 worker_class=_worker_without_dashboard(),
             ) as cluster,
         ):
             yield cluster
-
-    @contextmanager
-    def _batch(self) -> Iterator[Any]:
-        try:
-            import cryptography  # noqa: F401
-            import dask_jobqueue
-        except ImportError as error:
-            raise InputError(
-                f'{option("cluster")} needs {error.name}: install simstudy with the extra "cluster"'
-            ) from None
-        import dask
-        from distributed import Security
-
-        _compat.keep_tls_errors_apart()
-
-        def setting(name: str, default: Any) -> Any:
-            return dask.config.get(f"jobqueue.{self.cluster}.{name}", None) or default
-
-        with dask.config.set(_NO_PAGES):
-            try:
-                cluster = getattr(dask_jobqueue, BATCH_SYSTEMS[str(self.cluster)])(
-                    security=Security.temporary(),
-                    protocol="tls://",
-                    shared_temp_directory=setting("shared-temp-directory", os.getcwd()),  # for the keys
-                    scheduler_options={"dashboard_address": _LOOPBACK, "dashboard": False}
-                    | setting("scheduler-options", {}),
-                    worker_extra_args=["--no-dashboard", "--dashboard-address", _LOOPBACK]
-                    + setting("worker-extra-args", []),
-                )
-            except ValueError as error:
-                raise InputError(
-                    f"set jobqueue.{self.cluster}.cores and .memory in ~/.config/dask/jobqueue.yaml. "
-                    f"dask-jobqueue says: {error}"
-                ) from None
-            with cluster:
-                cluster.scale(jobs=self.jobs)
-                try:
-                    _compat.submit_jobs_now(cluster)
-                except (OSError, RuntimeError) as error:
-                    raise InputError(f"{self.cluster} did not take the job: {error}") from None
-                yield cluster
 
 
 def _worker_without_dashboard() -> type:

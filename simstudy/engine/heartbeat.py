@@ -20,7 +20,12 @@ class Numba(IntEnum):
 class Heartbeat:
     def __init__(self, path: str) -> None:
         with open(path, "r+b") as file:
-            self._slots = memoryview(mmap.mmap(file.fileno(), SIZE)).cast("q")
+            self._page = mmap.mmap(file.fileno(), SIZE)
+        self._slots = memoryview(self._page).cast("q")
+
+    def close(self) -> None:
+        self._slots.release()
+        self._page.close()
 
     def begin(self, step: Step) -> None:
         # One number, so that the supervisor never reads half of a step.

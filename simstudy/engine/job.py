@@ -1,7 +1,6 @@
 """What the driver and the workers send each other."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from simstudy.core.fits import Fits, Status
@@ -43,7 +42,7 @@ class RunContext:
     """What is the same for every order of a run."""
 
     run: str
-    folder: Path  # the user's code runs in it
+    folder: str  # the user's code runs in it; text, as a worker may have another system's paths
     files: dict[str, bytes]  # for workers that do not have them
     versions: dict[str, str]  # which a worker must match
 

@@ -7,10 +7,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import count
 from time import monotonic
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import simstudy
 from simstudy.core.errors import InputError, RunStopped
+from simstudy.core.signals import ending_cleanly
+from simstudy.engine.batch_jobs import BatchJobs
 from simstudy.engine.clusters import WhereToRun
 from simstudy.engine.job import RunContext, WorkOrder
 from simstudy.engine.keys import version_of
@@ -28,19 +30,27 @@ class Request:
     losses: int = 0
 
 
+class Display(Protocol):
+    def waiting(self, for_what: str) -> None: ...
+
+    def jobs(self, queued: int, running: int) -> None: ...
+
+
 class Pool:
     """Connects on first use, so that a run with nothing to do starts no cluster."""
 
-    def __init__(self, where: WhereToRun, run_context: RunContext, on_wait: Callable[[str], None]) -> None:
-        self._where, self._run_context, self._on_wait = where, run_context, on_wait
+    def __init__(self, where: WhereToRun, run_context: RunContext, display: Display) -> None:
+        self._where, self._run_context, self._display = where, run_context, display
         self._stack = ExitStack()
         self._client: Any = None
+        self._jobs: BatchJobs | None = None
         self._pending: dict[Any, Request] = {}
         self._numbers = count()
         self._threads, self._counted = 0, -1.0
         self._enter, self._leave = _remote_functions(simstudy.__version__, version_of("python"))
 
     def __enter__(self) -> Self:
+        self._stack.enter_context(ending_cleanly())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -55,7 +65,7 @@ class Pool:
     def start(self) -> None:
         if self._client is None:
             CHILDREN.start(self._run_context.run, self._where.local_workers)
-            self._client = self._stack.enter_context(self._where.connect())
+            self._client, self._jobs = self._stack.enter_context(self._where.connect())
 
     @property
     def threads(self) -> int:
@@ -76,6 +86,9 @@ class Pool:
                     return
                 if replies := self._collect(done):
                     yield replies
+                if self._jobs:
+                    self._jobs.check(has_worked=bool(replies))
+                    self._display.jobs(self._jobs.states["queued"], self._jobs.states["running"])
         except OSError as error:
             raise RunStopped(f"The cluster was lost ({error}). The same command goes on from here.") from None
 
@@ -93,7 +106,9 @@ class Pool:
         except queue.Empty:
             if self._client.status != "running":
                 raise OSError("the scheduler has gone") from None
-            self._on_wait("workers" if not self.threads else "compiler" if CHILDREN.compiling() else "")
+            self._display.waiting(
+                "workers" if not self.threads else "compiler" if CHILDREN.compiling() else ""
+            )
             return []
         while not done.empty():
             futures.append(done.get())

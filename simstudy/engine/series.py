@@ -45,7 +45,7 @@ class SampleSeries:
         streams = Streams(self.job.streams.seed, f"{self.job.streams.scenario} {purpose}")
         return replace(
             self,
-            key=digest([self.key, purpose]),
+            key=key_apart(self.key, purpose),
             job=replace(self.job, streams=streams),
             wanted=dict.fromkeys(self.wanted, count),
             _pickled=b"",
@@ -68,6 +68,10 @@ class SampleSeries:
             store.add_note(
                 "truth", self.key + key, [float(truth.value), float(truth.error), *astuple(truth)[2:]]
             )
+
+
+def key_apart(key: str, purpose: str) -> str:
+    return digest([key, purpose])
 
 
 def gaps(wanted: Mapping[Cell, int], rows: Iterable[Row], retry_up_to: int = 0) -> list[Gap]:

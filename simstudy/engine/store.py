@@ -12,12 +12,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from filelock import FileLock, Timeout
-
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError, RunStopped
 from simstudy.core.fits import BROKEN, Fits, Status
 from simstudy.engine.job import Cell
+from simstudy.engine.locking import locked
 from simstudy.engine.packing import pack, unpack
 
 FORMAT = 2
@@ -36,6 +35,14 @@ _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     COMMIT;
 """
+_ADD_BLOCK = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_CAUSES = {  # by part of SQLite's name for an error
+    "LOCK": "Its file system does not lock files as it should.",
+    "BUSY": "Another program holds it, or its file system has no locks.",
+    "READONLY": "It, or its folder, is read-only.",
+    "CANTOPEN": "You may lack the permission, or be over your quota of files.",
+    "": "The disk is full, you are over your quota, or a network disk has gone.",
+}
 
 Timeouts = Mapping[str, float | None]  # by method key
 
@@ -67,52 +74,38 @@ class Store:
         if not (folder / FILE_NAME).is_file():
             raise InputError(f"{folder} holds no results: there is no {FILE_NAME} in it")
         # Not read-only, since the journal of a killed run may have to be rolled back.
-        with cls._connect(folder / FILE_NAME, "rw") as store:
+        with cls._connect(folder / FILE_NAME) as store:
             store._check_format()
             yield store
 
     @classmethod
     @contextmanager
     def writing(cls, folder: Path, inside: str = "") -> Iterator[Self]:
-        """Holds the folder's lock, which the system releases if this process dies.
-
-        `inside` is the subfolder that holds the store.
-        """
+        """Holds the folder's lock. `inside` is the subfolder that holds the store."""
         (folder / inside).mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(folder / ".simstudy.lock").acquire(timeout=0)
-        except Timeout:
-            raise InputError(
-                f"another simstudy run is using {folder}. Wait for it, stop it, or choose another "
-                f"{option('out')}."
-            ) from None
-        with lock, cls._connect(folder / inside / FILE_NAME, "rwc") as store:
+        with locked(folder), cls._connect(folder / inside / FILE_NAME) as store:
             store.folder = folder
             if store._pragma("page_count") == 0:
                 store._db.executescript(_SCHEMA)
             store._check_format()
             if (finding := store._pragma("quick_check")) != "ok":
-                raise store._damage(finding.splitlines()[-1])
+                raise _damaged(store.path, finding.splitlines()[-1])
             yield store
 
     @classmethod
     @contextmanager
-    def _connect(cls, path: Path, mode: str) -> Iterator[Self]:
+    def _connect(cls, path: Path) -> Iterator[Self]:
         try:
-            with closing(
-                sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, timeout=120)
-            ) as db:
+            with closing(sqlite3.connect(path.absolute(), timeout=120)) as db:
                 db.text_factory = lambda text: text.decode(errors="replace")
-                store = cls(path, db)
-                yield store
+                yield cls(path, db)
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorname", "").startswith(
-                ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
-            ):
-                raise store._damage(str(error)) from None
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+                raise _damaged(path, str(error)) from None
+            cause = next(text for part, text in _CAUSES.items() if part in name)
             raise RunStopped(
-                f"Cannot use {path}: {error}. Is the disk full? Finished work is kept, and the same "
-                "command goes on."
+                f"Cannot use {path}: {error}. {cause} Finished work is kept, and the same command goes on."
             ) from None
 
     def _pragma(self, name: str) -> Any:
@@ -120,21 +113,25 @@ class Store:
 
     def _check_format(self) -> None:
         if self._pragma("application_id") != _APPLICATION:
-            raise self._damage("it is not a simstudy store")
+            raise _damaged(self.path, "it is not a simstudy store")
         if (found := self._pragma("user_version")) > FORMAT:
             raise InputError(
                 f"{self.path} has format {found}; this simstudy reads up to {FORMAT}. Upgrade it."
             )
 
-    def _damage(self, finding: str) -> InputError:
-        return InputError(
-            f"{self.path} is damaged ({finding}) and was left as it is. Restore it from a backup, or "
-            "run into "
-            f"another folder with {option('out')}."
-        )
-
     def commit(self) -> None:
         self._db.commit()
+
+    def checksums(self) -> set[str]:
+        return {checksum for (checksum,) in self._db.execute("SELECT checksum FROM blocks")}
+
+    def copy_fits(self, source: "Store", keys: Mapping[str, str], present: set[str]) -> None:
+        """The sound rows that `keys` gives our keys for, but for those whose checksum is `present`."""
+        for _, *row, checksum in source._db.execute("SELECT * FROM blocks ORDER BY id"):
+            if checksum == _checksum(*row) and all(key in keys for key in row[:3]):
+                row[:3] = [keys[key] for key in row[:3]]
+                if (checksum := _checksum(*row)) not in present:
+                    self._db.execute(_ADD_BLOCK, (*row, checksum))
 
     def add_fits(self, data: str, start: int, fits: Mapping[Cell, Fits], timeouts: Timeouts) -> None:
         rows = []
@@ -144,7 +141,7 @@ class Store:
             broken = int(not statuses.isdisjoint(BROKEN))
             row = (data, estimand, method, start, start + len(found), broken, timeout, pack(found))
             rows.append((*row, _checksum(*row)))
-        self._db.executemany("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._db.executemany(_ADD_BLOCK, rows)
 
     def rows(self, data: str, cells: Collection[Cell], timeouts: Timeouts) -> Iterator[Row]:
         """The sound rows, oldest first. One with a fit that timed out holds only under the same timeout."""
@@ -208,6 +205,13 @@ class Store:
 
     def note(self, topic: str, key: str = "") -> Any:
         return next(self.notes(topic, key), None)
+
+
+def _damaged(path: Path, finding: str) -> InputError:
+    return InputError(
+        f"{path} is damaged ({finding}) and was left as it is. Restore it from a backup, or run into "
+        f"another folder with {option('out')}."
+    )
 
 
 def _checksum(*fields: Any) -> str:

@@ -4,7 +4,6 @@ import atexit
 import json
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from simstudy.core.errors import RunStopped
 from simstudy.core.fits import Status
 from simstudy.engine import heartbeat
 from simstudy.engine.job import RunContext, Step, WorkOrder
+from simstudy.engine.process_tree import ProcessTree, how_it_ended
 
 _THREAD_LIMITS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
 _ENVIRONMENT = {f"{name}_THREADS": "1" for name in _THREAD_LIMITS} | {
@@ -44,24 +44,20 @@ class _Lost(Exception):
 class _Child:
     def __init__(self, run: str) -> None:
         self.run = run
-        self.busy = self.used = self.is_extra = self._killed = False
+        self.busy = self.used = self.is_extra = False
         self._scratch = tempfile.TemporaryDirectory(prefix="simstudy-", ignore_cleanup_errors=True)
         page = Path(self._scratch.name, "heartbeat")
         page.write_bytes(bytes(heartbeat.SIZE))
         self.heartbeat = heartbeat.Heartbeat(str(page))
-        self.process = subprocess.Popen(
-            [
-                sys.executable,
-                "-c",
-                _START,
-                json.dumps([os.path.abspath(p) for p in sys.path]),
-                self._scratch.name,
-            ],
+        paths = json.dumps([os.path.abspath(path) for path in sys.path])
+        self._tree = ProcessTree(
+            [sys.executable, "-c", _START, paths, self._scratch.name],
+            self._scratch.name,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ENVIRONMENT,
-            start_new_session=True,  # Ctrl-C is for the driver, and must not look like a crash
         )
+        self.process = self._tree.process
         self._overrun: _Lost | None = None
 
     def call(self, run_context: RunContext, order: WorkOrder, timeouts: list[float | None]) -> Any:
@@ -75,13 +71,8 @@ class _Child:
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
         except EOFError, OSError, ValueError, pickle.UnpicklingError:
-            code = self.process.wait()
+            how = how_it_ended(self.process.wait())
             self.kill()
-            how = (
-                f"was killed by signal {-code} ({signal.strsignal(-code)})"
-                if code < 0
-                else f"exited with {code}"
-            )
             raise self._overrun or _Lost(self.heartbeat.step, Status.CRASHED, f"the process {how}") from None
         finally:
             finished.set()
@@ -100,11 +91,8 @@ class _Child:
                 return
 
     def kill(self) -> None:
-        with suppress(OSError):
-            if os.name == "posix" and not self._killed:
-                self._killed = True
-                os.killpg(self.process.pid, signal.SIGKILL)  # with any program that the user's code started
-            self.process.kill()
+        """With any program that the user's code started."""
+        self._tree.kill()
 
     def close(self) -> None:
         self.kill()
@@ -112,6 +100,7 @@ class _Child:
         for pipe in filter(None, (self.process.stdin, self.process.stdout)):
             with suppress(OSError):
                 pipe.close()
+        self.heartbeat.close()  # Windows does not delete a mapped file
         self._scratch.cleanup()
 
 
@@ -157,7 +146,8 @@ class _Children:
             self._close([child for child in ending if not child.busy])
 
     def compiling(self) -> bool:
-        return any(child.heartbeat.numba == heartbeat.Numba.COMPILING for child in list(self._all))
+        with self._lock:
+            return any(child.heartbeat.numba == heartbeat.Numba.COMPILING for child in self._all)
 
     def _close(self, children: list[_Child]) -> None:
         for child in children:

@@ -55,13 +55,18 @@ class Sweep:
         self._usual_cost = 0.0
         self.done = self.total = self._queued = 0  # replicates
 
-    def add(self, series: SampleSeries) -> list[Gap]:
-        """Queues what the series lacks."""
+    def add(self, series: SampleSeries, within: range | None = None) -> list[Gap]:
+        """Queues what the series lacks, of all replicates or of those `within` a range."""
         while True:
             rows = self._store.rows(series.key, series.wanted, series.timeouts)
             missing = gaps(series.wanted, rows, self._retry_up_to)
             if missing or not self._extend(series):
                 break
+        if within is not None:
+            cut = (
+                Gap(max(gap.start, within.start), min(gap.stop, within.stop), gap.cells) for gap in missing
+            )
+            missing = [gap for gap in cut if gap.start < gap.stop]
         count = sum(gap.stop - gap.start for gap in missing)
         self._queue.extend((series, gap) for gap in missing)
         self._unfinished[series] += count

@@ -6,7 +6,7 @@ from statistics import NormalDist
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from simstudy.core.outline import Fraction
 from simstudy.core.prose import in_words
@@ -19,6 +19,7 @@ Label = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
 
 
 _LARGEST_BLOCK = 2000  # of covariates
+_MOST_NOISE = 1_000_000
 
 
 def listed(values: Sequence[float]) -> str:
@@ -459,7 +460,7 @@ class Noise(Covariate):
 
     kind = "noise"
 
-    count: PositiveInt
+    count: Annotated[int, Field(ge=1, le=_MOST_NOISE)]
 
     @property
     def correlated(self) -> bool:

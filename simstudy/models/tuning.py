@@ -36,7 +36,10 @@ class Search(GridSearchCV):
 
 def best_candidate(results: Mapping[str, Any]) -> int:
     """Of equals, the first of a grid that is `in_order`."""
-    return int(np.nanargmax(_mean_scores(results)))
+    scores = np.asarray(_mean_scores(results))
+    return int(
+        np.argmax(np.isclose(scores, np.nanmax(scores), rtol=1e-9, atol=1e-12))
+    )  # alike on every processor
 
 
 def _mean_scores(results: Mapping[str, Any]) -> np.ndarray:

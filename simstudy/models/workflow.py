@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from simstudy.adapters.adapting import adapt
 from simstudy.adapters.estimators import capabilities_of, check_parameters
@@ -21,7 +21,7 @@ from simstudy.models.selection import ElasticNetSelector, ExpertList, Union, Var
 from simstudy.models.settings import UNIONS, WorkflowSettings, in_order
 from simstudy.models.tuning import CaseFolds, Search, best_candidate
 from simstudy.survival.categories import indicator_names, indicators, levels_of, select
-from simstudy.survival.checks import as_matrix, default_names
+from simstudy.survival.checks import default_names
 
 __all__ = [
     "UNIONS",
@@ -44,7 +44,7 @@ class DummyCoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learns the levels, and the most frequent of each. Returns itself."""
-        table = _table(X)
+        table = self._table(X, is_new=True)
         self.columns_, self.levels_ = list(table.columns), levels_of(table)
         self.modes_ = {name: table[name].mode().iloc[0] for name, found in self.levels_.items() if found}
         return self
@@ -52,7 +52,7 @@ class DummyCoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         """The coded matrix."""
         check_is_fitted(self)
-        table = select(_table(X, self.columns_), self.columns_)
+        table = select(self._table(X, is_new=False), self.columns_)
         for name, mode in self.modes_.items():
             table = table.assign(**{name: table[name].astype(object).where(table[name].notna(), mode)})
         return indicators(table, self.levels_)
@@ -60,6 +60,19 @@ class DummyCoder(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of its columns."""
         return np.array(indicator_names(self.columns_, self.levels_), object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _table(self, X: Any, is_new: bool) -> pd.DataFrame:
+        if isinstance(X, pd.DataFrame):
+            if is_new:
+                self.n_features_in_ = X.shape[1]
+            return X
+        X = validate_data(self, X, reset=is_new, dtype=np.float64, ensure_all_finite="allow-nan")
+        return pd.DataFrame(X, columns=default_names(X.shape[1]) if is_new else self.columns_)
 
 
 def build(
@@ -159,10 +172,3 @@ def selected(fitted: Pipeline) -> list[str]:
     list of str
     """
     return fitted[-2].get_feature_names_out().tolist()
-
-
-def _table(X: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X
-    X = as_matrix(X, columns=None if columns is None else len(columns))
-    return pd.DataFrame(X, columns=columns or default_names(X.shape[1]))

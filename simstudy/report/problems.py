@@ -1,6 +1,8 @@
 """The fits that deserve a second look, failures and outliers, with the command that replays each."""
 
 import shlex
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import shorten
@@ -81,7 +83,7 @@ def where_to_find(results: Results, index: int, row: int, method: str) -> str:
     folder = results.folder.resolve()
     name = str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
     at = ["--at", levels_text(levels)] if levels else []
-    return shlex.join(
+    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)(
         [
             "simstudy",
             "replay",

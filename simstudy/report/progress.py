@@ -29,12 +29,14 @@ class Progress:
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
             progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.fields[jobs]}"),
             console=self._console,
             transient=True,
             refresh_per_second=4,
             disable=not (shown and self._console.is_terminal),
         )
-        self._stage, self._task = "", self._bar.add_task("", visible=False)
+        self._stage, self._task = "", self._bar.add_task("", visible=False, jobs="")
+        self._jobs = ""
         self._said: set[str] = set()
         self._logged = monotonic()
 
@@ -51,13 +53,20 @@ class Progress:
 
     def stage(self, name: str) -> None:
         self._bar.remove_task(self._task)
-        self._stage, self._task = name, self._bar.add_task(name, total=None)
+        self._stage, self._task = name, self._bar.add_task(name, total=None, jobs=self._jobs)
 
     def show(self, done: int, total: int) -> None:
         self._bar.update(self._task, completed=done, total=total)
         if self._bar.disable and monotonic() > self._logged + _LOG_SECONDS:
             self._logged = monotonic()
-            self.say(f"{self._stage}: {done:,} of {total:,}")
+            self.say(f"{self._stage}: {done:,} of {total:,}" + f". {self._jobs}" * bool(self._jobs))
+
+    def jobs(self, queued: int, running: int) -> None:
+        if (text := f"Jobs: {running:,} running, {queued:,} queued") != self._jobs:
+            self._jobs = text
+            self._bar.update(self._task, jobs=text)
+            if self._bar.disable and (queued or running):
+                self.say(text)
 
     def waiting(self, for_what: str) -> None:
         if for_what in _WAITS and for_what not in self._said:

@@ -15,9 +15,10 @@ from simstudy.report.progress import Progress
 from simstudy.searching.cases import Case, Cases
 from simstudy.searching.search import Point
 from simstudy.study.compiled import Scenario
+from simstudy.study.memory import check_memory
 from simstudy.study.pilot import try_methods
 from simstudy.study.plan import Plan
-from simstudy.study.running import check_memory, prepare_plan, trusted_plan
+from simstudy.study.running import prepare_plan, trusted_plan
 from simstudy.study.sizing import stored_replicates
 from simstudy.study.verifying import probe
 
@@ -45,7 +46,7 @@ class Rounds:
         self._store, self._display, self._retry = store, display, retry
         self._inputs = inputs = FileVersions(store, self._cases.folder)
         plan = self._plan(self._orders)
-        with Pool(self._where, plan.run_context(), display.waiting) as pool:
+        with Pool(self._where, plan.run_context(), display) as pool:
             plan = trusted_plan(plan, pool, store, inputs, display)
             plan.set_replicates([order.replicates for order in self._orders])  # it may be a new plan
             self._compute(plan, pool, is_first=True)

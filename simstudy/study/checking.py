@@ -20,9 +20,10 @@ from simstudy.performance.results import Results
 from simstudy.report.displayed import DisplayedResults
 from simstudy.report.progress import Progress
 from simstudy.study.loading import compiled_from, study_of
+from simstudy.study.memory import check_memory
 from simstudy.study.pilot import blocks, spread, try_methods
 from simstudy.study.plan import Plan
-from simstudy.study.running import check_memory, prepare_plan
+from simstudy.study.running import prepare_plan
 from simstudy.study.spec import Study
 from simstudy.study.stopping import Precision
 from simstudy.study.verifying import probe
@@ -113,7 +114,7 @@ def check(study: Study | str | Path, *, workers: int | None = None, progress: bo
     chosen = spread(list(range(len(plan.keys))))
     fits: list[dict[Pair, Fits]] = []
     scenarios, seconds = [], dict.fromkeys(["data", *plan.outline.methods], 0.0)
-    with Progress(progress) as display, Pool(where, plan.run_context(), display.waiting) as pool:
+    with Progress(progress) as display, Pool(where, plan.run_context(), display) as pool:
         prepare_plan(plan, pool, None, inputs, display)
         display.stage("Pilot")
         try_methods(plan, pool, plan.outline.methods)

@@ -50,7 +50,7 @@ def large_sample(
         plan = Plan(compiled, inputs)
         with (
             Progress(progress) as display,
-            Pool(WhereToRun(workers, client), plan.run_context(), display.waiting) as pool,
+            Pool(WhereToRun(workers, client), plan.run_context(), display) as pool,
         ):
             prepare_plan(plan, pool, None, inputs, display)
         outline = plan.outline

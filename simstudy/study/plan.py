@@ -99,8 +99,8 @@ class Plan:
             scenario.truths = {name: series.truths[key] for name, key in keys.estimands.items()}
 
     def run_context(self) -> RunContext:
-        files = {name: path.read_bytes() for name, path in self._files.items()}
-        return RunContext(uuid4().hex, self._study.folder, files, self.versions)
+        files = {Path(name).as_posix(): path.read_bytes() for name, path in self._files.items()}
+        return RunContext(uuid4().hex, self._study.folder.as_posix(), files, self.versions)
 
     def _add(self, index: int, scenario: Scenario) -> Keys:
         study = self._study

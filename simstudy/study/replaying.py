@@ -96,7 +96,7 @@ def replay(
             for key in {method for _, method in cells.values()}:
                 job.methods[key].load()
             order = WorkOrder(b"", tuple(set(cells.values())), replicate, replicate + 1)
-            block = BlockRunner(job, population, order, lambda step: None).run()
+            block = BlockRunner(job, population, order, lambda step: None, in_driver=True).run()
             truths = {
                 name: job.posed_estimands[key].truth(population) for name, key in keys.estimands.items()
             }

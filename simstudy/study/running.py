@@ -1,22 +1,18 @@
 """The main job: run what is missing, and write the results."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from simstudy.core.arguments import option
-from simstudy.core.errors import InputError
+from simstudy.core.files import relative_if_possible
 from simstudy.core.fits import Status
-from simstudy.core.prose import in_words
+from simstudy.core.prose import counted, in_words
 from simstudy.core.protocols import CHECKSUM
 from simstudy.core.usercode.file_versions import FileVersions
 from simstudy.engine.clusters import WhereToRun
 from simstudy.engine.job import OBSERVED
 from simstudy.engine.pool import Pool
-from simstudy.engine.series import Gap, SampleSeries
+from simstudy.engine.series import Gap, SampleSeries, gaps
 from simstudy.engine.store import Store
 from simstudy.engine.sweep import Sweep, prepare
 from simstudy.performance.measures import applying, measured
@@ -24,16 +20,17 @@ from simstudy.report.progress import Progress
 from simstudy.study.compiled import Compiled
 from simstudy.study.folder import Manifest, StoredResults
 from simstudy.study.loading import compiled_from
+from simstudy.study.memory import check_memory
 from simstudy.study.outputs import check_free, write_outputs
 from simstudy.study.pilot import try_methods
 from simstudy.study.plan import Plan
 from simstudy.study.reuse import explain
+from simstudy.study.shards import Shard, ShardRecord, identity_of, places_of
 from simstudy.study.sizing import Sizing, stored_replicates
 from simstudy.study.spec import Study
 from simstudy.study.stopping import Precision
 from simstudy.study.verifying import probe, recall_unseeded, without_stale
 
-_MOST_BYTES_ON_A_CLUSTER = 2**40
 _FEWEST_TO_TELL = 20  # replicates, that a generator draws the same data each time
 
 
@@ -99,10 +96,10 @@ def run(
     compiled = compiled_from(study, replicates)
     where = WhereToRun(workers, client, scheduler, cluster, jobs)
     check_memory(compiled, where)
-    folder = Path(out) if out is not None else Path("outputs", compiled.study.name)
+    folder = folder_of(compiled, out)
     with Store.writing(folder) as store, Progress(progress) as display:
         check_free(store, report)
-        manifest = _Run(compiled, store, display).compute(
+        manifest = Run(compiled, store, display).compute(
             where, retry, None if isinstance(study, Study) else Path(study).resolve().name
         )
         results = StoredResults(folder, manifest)
@@ -111,19 +108,8 @@ def run(
     return results
 
 
-def check_memory(compiled: Compiled, where: WhereToRun) -> None:
-    needed = max(scenario.source.sample_bytes() for scenario in compiled.scenarios)
-    workers = where.local_workers
-    available = psutil.virtual_memory().total if workers else _MOST_BYTES_ON_A_CLUSTER
-    if needed * max(workers, 1) > available:
-        fewer = (
-            f" Use {option('workers', available // needed)}." if needed <= available else " Make n smaller."
-        )
-        raise InputError(
-            f"data: one sample needs about {needed / 2**30:,.1f} GB of memory on each worker, and the "
-            "limit is "
-            f"{available / 2**30:,.0f} GB{f' for all {workers}' if workers else ''}.{fewer}"
-        )
+def folder_of(compiled: Compiled, out: str | Path | None) -> Path:
+    return Path(out) if out is not None else Path("outputs", compiled.study.name)
 
 
 def prepare_plan(
@@ -146,7 +132,7 @@ def trusted_plan(plan: Plan, pool: Pool, store: Store, inputs: FileVersions, dis
     return trusted
 
 
-class _Run:
+class Run:
     def __init__(self, compiled: Compiled, store: Store, display: Progress) -> None:
         self._study, self._store, self._display = compiled.study, store, display
         self._inputs = FileVersions(store, self._study.folder)
@@ -156,12 +142,12 @@ class _Run:
 
     def compute(self, where: WhereToRun, retry: bool, study_file: str | None) -> Manifest:
         store, display = self._store, self._display
-        folders = [str(self._study.folder), os.path.relpath(self._study.folder, store.path.resolve().parent)]
-        with Pool(where, self._plan.run_context(), display.waiting) as pool:
+        relative = relative_if_possible(self._study.folder, store.path.resolve().parent)
+        folders = [str(self._study.folder), relative.as_posix()]
+        with Pool(where, self._plan.run_context(), display) as pool:
             plan = self._plan = trusted_plan(self._plan, pool, store, self._inputs, display)
             manifest = Manifest(plan.outline, plan.keys, plan.ingredients, folders, False, study_file)
-            if isinstance(rule := self._study.replicates, Precision) and rule.has_pilot:
-                self._size(rule, pool, retry)
+            self._size(pool, retry)
             sweep = Sweep(store, self._inputs, self._extend, retry)
             missing = {key: sweep.add(series) for key, series in plan.series.items()}
             last = Manifest.last(store)
@@ -180,7 +166,24 @@ class _Run:
         self._say_outcome()
         return manifest
 
-    def _size(self, rule: Precision, pool: Pool, retry: bool) -> None:
+    def compute_shard(self, where: WhereToRun, retry: bool, shard: Shard) -> ShardRecord:
+        store, display = self._store, self._display
+        with Pool(where, self._plan.run_context(), display) as pool:
+            plan = self._plan = trusted_plan(self._plan, pool, store, self._inputs, display)
+            self._size(pool, retry)
+            sweep = Sweep(store, self._inputs, lambda _: False, retry)
+            for position, series in enumerate(plan.series.values()):
+                sweep.add(series, shard.replicates(position, max(series.wanted.values())))
+            display.say(f"Shard {shard}: {counted(sweep.total, 'replicate')} to compute.")
+            if sweep.total and shard.number == 1:  # one that stops is enough to keep the others from a merge
+                self._try(pool, {key: gaps(series.wanted, ()) for key, series in plan.series.items()})
+            self._sweep("Replicates", sweep, pool)
+        self._inputs.check_unchanged()
+        return ShardRecord(identity_of(plan.compiled), places_of(plan), self._inputs.reads())
+
+    def _size(self, pool: Pool, retry: bool) -> None:
+        if not isinstance(rule := self._study.replicates, Precision) or not rule.has_pilot:
+            return
         sizing = Sizing(rule, self._plan, self._store)
         sweep = Sweep(self._store, self._inputs, sizing.extend, retry)
         missing = {key: sweep.add(pilot) for key, pilot in sizing.pilots.items()}

@@ -10,13 +10,15 @@ from simstudy.study.folder import read_fits
 from simstudy.study.plan import Plan
 from simstudy.study.stopping import FEWEST, Precision
 
+PILOT = "pilot"
+
 
 class Sizing:
     """`pilots` are by the key of the series that each stands for."""
 
     def __init__(self, rule: Precision, plan: Plan, store: Store) -> None:
         self._rule, self._plan, self._store = rule, plan, store
-        self.pilots = {key: series.apart("pilot", FEWEST) for key, series in plan.series.items()}
+        self.pilots = {key: series.apart(PILOT, FEWEST) for key, series in plan.series.items()}
         self._members = {pilot.key: plan.members[key] for key, pilot in self.pilots.items()}
         self._sizes = [FEWEST] * len(plan.keys)
 

@@ -5,10 +5,11 @@ million rows its page faults can take longer than the work.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from numba import njit
+
+from simstudy._compat import cache_if_possible
 
 # These let sums vectorise. The other fast-math flags assume that there is no NaN or infinity.
 _FLAGS = {"reassoc", "contract", "arcp"}
@@ -21,6 +22,5 @@ CLEARLY_MORE = 1 + 1e-9
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles on first use and caches on disk. Division by zero gives infinity or NaN, as in numpy."""
     compiled = njit(function, nogil=True, error_model="numpy", fastmath=_FLAGS)
-    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled.enable_caching()
+    cache_if_possible(compiled)
     return compiled

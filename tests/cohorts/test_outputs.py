@@ -47,7 +47,7 @@ def test_the_commands_write_a_report_and_a_study(command, table, tmp_path):
         == len(list(out.glob("figures/*.pdf")))
         == 8
     )
-    assert (out / "patient-level/report.html").read_text().count("<img") == 13
+    assert (out / "patient-level/report.html").read_text().count("<img") == 14
     assert "'=1+1" in set(pd.read_csv(out / "ratios.csv").cause)
 
     command("mimic", *shared, "--out", tmp_path / "study.toml")

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import psutil
@@ -15,19 +14,11 @@ import pytest
 import simstudy as ss
 from simstudy.core.errors import RunStopped
 from simstudy.engine.clusters import WhereToRun
-from tests.project import needs_r
+from tests.project import needs_r, wait_for
 
 pytestmark = pytest.mark.slow
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-
-
-def wait_for(condition):
-    for _ in range(1200):
-        if condition():
-            return
-        time.sleep(0.05)
-    raise TimeoutError
 
 
 class Cluster:
@@ -132,40 +123,6 @@ def test_a_local_cluster_listens_on_loopback_alone():
     with WhereToRun(workers=1).connect():
         addresses = {found.laddr.ip for found in psutil.Process().net_connections() if found.laddr}
     assert addresses == {"127.0.0.1"}
-
-
-SBATCH = """#!/bin/sh
-cp "$1" job.sh
-setsid sh job.sh >job.log 2>&1 &
-echo "Submitted batch job $!"
-"""
-
-
-def test_a_batch_cluster_runs_over_tls_and_leaves_no_keys(project):
-    project.write("bin/sbatch", SBATCH)
-    project.write("bin/scancel", '#!/bin/sh\nkill -9 "-$1"')
-    for name in ("sbatch", "scancel"):
-        (project.folder / "bin" / name).chmod(0o755)
-    project.write(
-        "config/jobqueue.yaml",
-        """
-        jobqueue:
-          slurm:
-            cores: 1
-            memory: 1GB
-            scheduler-options: {host: 127.0.0.1}
-            worker-extra-args: [--host, 127.0.0.1]
-        """,
-    )
-    run = ("run", "study.toml", "--out", "batch", "--no-report", "--cluster", "slurm", "--jobs", 1)
-    environment = os.environ | {"PATH": f"{project.folder / 'bin'}:{os.environ['PATH']}"}
-    unconfigured = project.command(*run, env=environment | {"HOME": str(project.folder)})
-    assert unconfigured.returncode == 2 and "jobqueue.slurm.cores" in unconfigured.stderr
-    done = project.command(*run, env=environment | {"DASK_CONFIG": str(project.folder / "config")})
-    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
-    assert "tls://127.0.0.1" in (project.folder / "job.sh").read_text()
-    assert not list(project.folder.glob(".dask-jobqueue*"))
-    assert ss.open_results(project.folder / "batch").table().equals(project.run().table())
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_a_summary_has_the_counts_and_the_log_likelihood(table, y):
     theirs = CoxPHFitter().fit(table.assign(case=table.event == 1), "time", "case", formula="age")
     expected = {"n": 300, "events": (table.event == 1).sum(), "log_likelihood": theirs.log_likelihood_}
     assert {name: summary.attrs[name] for name in expected} == pytest.approx(expected)
-    assert f"{theirs.log_likelihood_:.1f}"[1:-2] in repr(summary) and "300" in summary._repr_html_()
+    assert f"{theirs.log_likelihood_:.2f}" in repr(summary) and "300" in summary._repr_html_()
 
 
 def test_a_column_name_stays_text_in_a_notebook(table, y):

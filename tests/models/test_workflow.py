@@ -157,3 +157,10 @@ def test_a_search_that_scored_nothing_is_no_model():
     theirs = GridSearchCV(ss.Tree(), {"min_samples_leaf": [60, 10]}, scoring=ss.scorer("auc", 5)).fit(X, y)
     with pytest.raises(ss.NotEstimable, match="scored no candidate"):
         as_risk_model(theirs)
+
+
+def test_the_coder_passes_scikit_learns_checks():
+    from sklearn.utils.estimator_checks import check_estimator
+
+    found = check_estimator(ss.workflow.DummyCoder(), on_fail=None, on_skip=None)
+    assert [one["check_name"] for one in found if one["status"] == "failed"] == []

@@ -1,7 +1,6 @@
 """Estimates of mean ± 0.01 in turn, whose measures follow by algebra."""
 
 import os
-import re
 import shutil
 import subprocess
 from itertools import product
@@ -67,7 +66,7 @@ def test_a_journals_table_takes_one_call(table):
         [n, "0.250", "0.000", "90.0", "0.050", "90.0"] for n in ("1000", "200")
     ]
     # 0.01 / sqrt(99), and sqrt(0.9 * 0.1 / 99), rounded up.
-    assert re.search(r"0\.001\d* for bias.* 3\.\d.* for coverage", table.footnote)
+    assert "0.0011 for bias and 4 percentage points for coverage" in table.footnote
     assert table.to_frame().columns.nlevels == 2
 
 

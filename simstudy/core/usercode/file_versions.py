@@ -77,10 +77,24 @@ class FileVersions:
                 self._versions[reader] = _Version(name, files | seen)
                 self._store.add_note("inputs", reader, self._versions[reader])
 
+    def reads(self) -> Reads:
+        """What the stored results rest on."""
+        return {reader: version.files for reader, version in self._versions.items()}
+
+    def changed_since(self, reads: Reads) -> list[str]:
+        """Of the files that are on this machine."""
+        here = (
+            {
+                name: state
+                for name, state in files.items()
+                if state != ABSENT and (self._folder / name).is_file()
+            }
+            for files in reads.values()
+        )
+        return [name for files in here for name in self._differing(files)]
+
     def check_unchanged(self) -> None:
-        for _, files in self._versions.values():
-            here = {name: files[name] for name in files if (self._folder / name).is_file()}
-            self._refuse([name for name in self._differing(here) if files[name] != ABSENT])
+        self._refuse(self.changed_since(self.reads()))
 
     def _refuse(self, changed: list[str]) -> None:
         if changed:

@@ -93,4 +93,4 @@ class ReadWatcher:
         }
 
     def _name(self, path: Path) -> str:
-        return str(path.relative_to(self._folder) if path.is_relative_to(self._folder) else path)
+        return (path.relative_to(self._folder) if path.is_relative_to(self._folder) else path).as_posix()

@@ -47,6 +47,8 @@ class Shipper(cloudpickle.Pickler):
         for position, generator in enumerate(global_generators()):
             if thing is generator:
                 return global_generator, (position,)
+        if type(thing) is type(Path()):  # a WindowsPath cannot be made on Linux
+            return Path, (thing.as_posix(),)
         if isinstance(thing, ForwardRef):  # which holds all of its module's globals
             return str, (thing.__forward_arg__,)
         if isinstance(thing, TypeAliasType) and (

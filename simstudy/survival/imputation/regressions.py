@@ -39,7 +39,7 @@ class LinearRegression:
         normal, chi_squared = rng.standard_normal(len(self._predictors)), rng.chisquare(self._df)
         fitted, drawn, sd = _least_squares(self._squares, self._predictors, own, normal, chi_squared)
         if self._pmm:
-            order = (means := (fitted @ Z).round(10)).argsort()
+            order = (means := (fitted @ Z).round(10)).argsort(kind="stable")  # others differ by processor
             return MeanMatching(drawn, means.take(order), self._values.take(order))
         drawn *= layout.scale[own]
         drawn[-1] += layout.centre[own]

@@ -7,7 +7,7 @@ covariate. A node's values are gathered in loops of their own, in which cache mi
 
 import numpy as np
 
-from simstudy.survival.jit import kernel
+from simstudy.survival.jit import CLEARLY_MORE, kernel
 
 # The columns of a tree's nodes. A leaf has LEFT = 0; otherwise its children are LEFT and LEFT + 1.
 # START and STOP delimit its rows while the tree grows, and a leaf's steps afterwards.
@@ -124,8 +124,10 @@ def _best_cut(
     best, cut = -1.0, 0
     for k in range(tried):
         # A variance of 0, to rounding, means that one side is never at risk.
-        if variance[k] > 1e-9 * information and score[k] ** 2 > best * variance[k]:
-            best, cut = score[k] ** 2 / variance[k], int(cuts[k])
+        if variance[k] > 1e-9 * information:
+            value = score[k] ** 2 / variance[k] * (abs(score[k]) > 1e-9)
+            if value > CLEARLY_MORE * best:
+                best, cut = value, int(cuts[k])
     last_empty = cut
     while best >= 0 and counts[last_empty + 1] == 0:
         last_empty += 1
@@ -176,14 +178,14 @@ def split_nodes(
                 continue
             information = _logrank_terms(_gather(outcome, members, own_outcome), keep_competing, terms)
             state, tried = np.uint64(uniform[node] * 2.0**53), 0
-            for j in range(len(features) if information > 0 else 0):
+            for j in range(len(features) if information > 1e-9 else 0):
                 state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)  # Knuth's
                 place = (state >> np.uint64(24)) / 2.0**40 * (len(features) - j)
                 other = j + int(place)
                 features[j], features[other] = features[other], features[j]
                 column = _gather(bins[features[j]], members, own_bins)
                 value, cut = _best_cut(column, terms, information, min_leaf, max_cuts, place % 1, work)
-                if value > chi_square[node]:
+                if value > CLEARLY_MORE * chi_square[node]:
                     chi_square[node], nodes[node, FEATURE], nodes[node, CUT] = value, features[j], cut
                 tried += value >= 0  # a covariate that cannot be cut here uses up no try
                 if tried == max_features:
@@ -191,7 +193,7 @@ def split_nodes(
         searched = count
         if max_leaves:  # best first
             for node in range(count):
-                if chi_square[node] > chi_square[chosen]:
+                if chi_square[node] > CLEARLY_MORE * chi_square[chosen]:
                     chosen = node
         else:
             while chosen < count - 1 and chi_square[chosen] == 0:
