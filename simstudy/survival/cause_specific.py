@@ -19,7 +19,7 @@ from simstudy.survival import support
 from simstudy.survival.checks import check_times
 from simstudy.survival.cox import CoxFit, Ties
 from simstudy.survival.incidence import risk_interval
-from simstudy.survival.jit import kernel
+from simstudy.survival.jit import kernel, kernel_in_order
 from simstudy.survival.normal import critical_value
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.paths import follow
@@ -29,7 +29,7 @@ from simstudy.survival.risk_model import Capabilities, RiskModel
 from simstudy.survival.risk_sets import ratio
 
 _ERROR = 1e-12  # at most, of a step
-_BLOCK = 2**15  # values of monomials or polynomials that stay in cache
+_BLOCK = 2**14  # values of monomials that stay in cache
 
 
 class CauseSpecificFit(RiskModel):
@@ -119,11 +119,11 @@ def product_limit(relative: np.ndarray, jumps: np.ndarray, ends: np.ndarray) -> 
     lower, factor, most = _monomials(len(jumps))
     for bound in np.unique(bounds):
         stay, gain, runs = _runs(shares * bound, ends, lower, most)
-        members, size = np.flatnonzero(bounds == bound), max(_BLOCK // max(len(stay), len(factor)), 16)
+        members, size = np.flatnonzero(bounds == bound), max(_BLOCK // len(factor), 64)
         for start in range(0, len(members), size):
             rows = members[start : start + size]
             powers = _powers(hazards.take(rows, axis=1) / bound, lower, factor)
-            result[rows] = _steps(stay @ powers, gain @ powers, runs).T
+            result[rows] = _steps(stay, gain, powers, runs).T
     return result
 
 
@@ -152,14 +152,32 @@ def _powers(relative: np.ndarray, lower: np.ndarray, factor: np.ndarray) -> np.n
     return powers
 
 
+@kernel_in_order
+def _evaluate(coefficients: np.ndarray, powers: np.ndarray, values: np.ndarray) -> None:
+    """Not by BLAS, whose rounding depends on a subject's place, so that equal subjects would not tie."""
+    values[:] = 0.0
+    odd = len(coefficients) % 4
+    for t in range(odd):
+        a, p = coefficients[t], powers[t]
+        for i in range(len(values)):
+            values[i] += a * p[i]
+    for t in range(odd, len(coefficients), 4):
+        a, b, c, d = coefficients[t], coefficients[t + 1], coefficients[t + 2], coefficients[t + 3]
+        p, q, r, s = powers[t], powers[t + 1], powers[t + 2], powers[t + 3]
+        for i in range(len(values)):
+            values[i] += a * p[i] + b * q[i] + c * r[i] + d * s[i]
+
+
 @kernel
-def _steps(stays: np.ndarray, gains: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    """From the polynomials' values by (run, subject), the incidence after each number of `runs`."""
-    n, done = stays.shape[1], 0
+def _steps(stays: np.ndarray, gains: np.ndarray, powers: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """From the polynomials' coefficients by (run, term), the incidence after each number of `runs`."""
+    n, done = powers.shape[1], 0
     result, alive, risk = np.empty((len(runs), n)), np.ones(n), np.zeros(n)
+    stay, gain = np.empty(n), np.empty(n)
     for column, count in enumerate(runs):
         for run in range(done, count):
-            stay, gain = stays[run], gains[run]
+            _evaluate(stays[run], powers, stay)
+            _evaluate(gains[run], powers, gain)
             for i in range(n):
                 risk[i] += alive[i] * gain[i] / max(1 - stay[i], 1.0)
                 alive[i] *= max(stay[i], 0.0)

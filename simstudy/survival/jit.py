@@ -19,8 +19,13 @@ _FLAGS = {"reassoc", "contract", "arcp"}
 CLEARLY_MORE = 1 + 1e-9
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], flags: set[str] = _FLAGS) -> Any:
     """Compiles on first use and caches on disk. Division by zero gives infinity or NaN, as in numpy."""
-    compiled = njit(function, nogil=True, error_model="numpy", fastmath=_FLAGS)
+    compiled = njit(function, nogil=True, error_model="numpy", fastmath=flags)
     cache_if_possible(compiled)
     return compiled
+
+
+def kernel_in_order(function: Callable[..., Any]) -> Any:
+    """Its sums keep the order in which they are written, in the vectorised part of a loop and in the rest."""
+    return kernel(function, {"contract"})

@@ -32,7 +32,9 @@ def test_single_patients_values_are_in_one_subfolder(quick, table):
     texts = {
         path: path.read_text("utf-8") for path in folder.rglob("*.*") if path.suffix in (".csv", ".html")
     }
-    assert {path.parent for path, text in texts.items() if "104.3" in text} == {inside}
+    assert {path.relative_to(folder).parts[0] for path, text in texts.items() if "104.3" in text} == {
+        inside.name
+    }
     assert not [
         path for path in folder.glob("figures/*") if "nomogram" in path.name or "schoenfeld" in path.name
     ]

@@ -118,7 +118,7 @@ def test_the_command_leaves_a_runs_results_in_its_folder(project, z_test):
     project.run()
     options = "--for", "shift", "--measure", "rejection", "--target", 0.8, "--precision", 0.1, "--no-report"
     done = project.command("solve", "study.toml", *options, "--out", project.out)
-    assert done.returncode == 0 and "crosses 0.8 at shift = 0.6" in done.stdout, done.stderr
+    assert done.returncode == 0 and "crosses 0.8 when shift is 0.6" in done.stdout, done.stderr
     assert (project.out / "performance.csv").exists() and len(ss.open_results(project.out).table())
     (project.out / "solution.csv").write_text("mine")
     with pytest.raises(ss.InputError, match="is in the way"):

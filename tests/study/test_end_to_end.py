@@ -92,7 +92,7 @@ def test_one_worker_and_a_smaller_study_in_python_give_identical_numbers(tmp_pat
     )
     alone = ss.run(study, tmp_path, workers=1, report=False).estimates
     shared = results.estimates.sel(AT, drop=True).sel({"estimand": ["hr"], "method": ["fine_gray"]})
-    xr.testing.assert_equal(alone.compute(), shared.compute())
+    xr.testing.assert_equal(alone.compute(), shared.compute()[list(alone)])
     assert ss.large_sample(study, workers=1).truth.item() == 0.7
 
 
@@ -118,8 +118,12 @@ def test_export_has_one_row_a_fit(folder, results, suffix, read):
     results.export(folder / f"fits.{suffix}")
     table = read(folder / f"fits.{suffix}")
     fields = ["estimate", "se", "lci", "uci", "p", "true", "status"]
-    assert list(table) == ["replicate", *AT, "estimand", "method", *fields]
-    assert len(table) == 20 * 4 * 200
+    metrics = list(table)[-5:]
+    assert set(metrics) == {"bias", "rmse", "mae", "expected_auc", "expected_brier"}
+    pairs = 2 + 2 + 3  # for the risk, the hazard ratio and the prediction
+    assert set(table.method) == {"km", "aj", "cox", "fine_gray", "ipcw"}
+    assert list(table) == ["replicate", *AT, "estimand", "method", *fields, *metrics]
+    assert len(table) == 20 * pairs * 200
     rows = table.query("size == 200 and competing == 0.5 and censored == 0.25 and method == 'aj'")
     assert rows.replicate.tolist() == list(range(200))
     coverage = results.performance.value.sel(AT | {"estimand": "risk", "method": "aj", "measure": "coverage"})

@@ -271,7 +271,7 @@ def test_a_key_holds_what_a_part_reaches_of_simstudy(tmp_path):
         ("core/errors.py", "\nclass InputError", f"\n{new}InputError"),
         ("core/errors.py", "A mistake that", "A slip that"),
         ("survival/cox.py", "\nclass CoxFit", f"\n{new}CoxFit"),
-        ("report/tables.py", "_MOST_ROWS = 5, 36", "_MOST_ROWS = 5, 37"),
+        ("report/layout.py", "_MOST_ROWS = 5, 36", "_MOST_ROWS = 5, 37"),
     )
     assert changed_by(("methods/regression.py", "cause, self.ties, inputs", "1, self.ties, inputs")) == {
         "cox"

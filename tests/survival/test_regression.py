@@ -208,3 +208,10 @@ def test_without_covariates_the_cause_specific_se_is_aalen_johansens(draw, seed)
     for time in (0, 2, y["time"].max()):
         ours, expected = fit.risk_at([], time), ss.aalen_johansen(y, 3).at(time)
         close([ours.se, ours.lower, ours.upper], [expected.se, expected.lower, expected.upper])
+
+
+@pytest.mark.parametrize("model", [ss.Cox(), ss.FineGray(), ss.CauseSpecificCox()], ids=str)
+def test_equal_subjects_tie_wherever_they_stand(draw, model):
+    X, y = draw(2)
+    risks = model.fit(X, y).predict_risk(np.tile(X[:7], (143, 1)), [1, 4]).reshape(143, 7, 2)
+    assert (risks == risks[0]).all()
