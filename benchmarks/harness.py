@@ -75,7 +75,8 @@ def r_peer(script: str, data: Cohort, program: Path = PEERS / "r/bin/Rscript") -
     with tempfile.TemporaryDirectory() as folder:
         table = np.column_stack(list(columns.values()))
         np.savetxt(f"{folder}/data.csv", table, delimiter=",", header=",".join(columns), comments="")
-        Path(folder, "peer.R").write_text(f"""
+        Path(folder, "peer.R").write_text(
+            f"""
             d <- read.csv("{folder}/data.csv"); X <- as.matrix(d[grep("^x[0-9]", names(d))]); out <- list()
             seconds <- function(work, budget = 0.3) {{
               work(); times <- c()
@@ -86,7 +87,9 @@ def r_peer(script: str, data: Cohort, program: Path = PEERS / "r/bin/Rscript") -
             }}
             {script}
             cat("\\n", jsonlite::toJSON(out, auto_unbox = TRUE, digits = NA), "\\n")
-        """)
+        """,
+            "utf-8",
+        )
         return _last_line([program, f"{folder}/peer.R"])
 
 

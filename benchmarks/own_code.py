@@ -59,7 +59,7 @@ def main() -> None:
     os.environ["PATH"] = f"{PEERS / 'r/bin'}{os.pathsep}{os.environ['PATH']}"
     heading("5 covariates")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        Path("idle.R").write_text(R_CODE)
+        Path("idle.R").write_text(R_CODE, "utf-8")
         for n in (1000, 100_000):
             calls(cohort(n, p=5))
     heading("Cox censoring weights, 10 covariates, with SEs")

@@ -9,7 +9,7 @@ from harness import HERE, heading, np, seconds, show
 
 import simstudy as ss
 
-DATA = tomllib.loads((HERE / "reference_study.toml").read_text())["data"]
+DATA = tomllib.loads((HERE / "reference_study.toml").read_text("utf-8"))["data"]
 HAZARD_RATIO = {"kind": "log_hazard_ratio", "covariate": "x1"}
 PREDICTION = {"kind": "prediction"}
 PATHS = {

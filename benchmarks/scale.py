@@ -34,12 +34,12 @@ def sweep(scenarios: int, replicates: int) -> Usage:
     """The headline study at n = 200, with more levels of the competing risk."""
     levels = [round(0.05 + 0.5 * step / scenarios, 6) for step in range(scenarios // 2)]
     text = (
-        HEADLINE.read_text()
+        HEADLINE.read_text("utf-8")
         .replace("[200, 1000]", "[200]")
         .replace("[0.0, 0.1, 0.2, 0.35, 0.5]", str(levels))
     )
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "study.toml").write_text(text)
+        Path(folder, "study.toml").write_text(text, "utf-8")
         start, peak = time.perf_counter(), 0
         command = [SIMSTUDY, "run", "study.toml", "--replicates", str(replicates)]
         driver = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)

@@ -52,13 +52,13 @@ SIM_SOLVE = """
 
 
 def solved(folder: Path, seed: int, **options: object) -> ss.Solution:
-    (folder / "trial.toml").write_text(TRIAL.format(seed=seed))
+    (folder / "trial.toml").write_text(TRIAL.format(seed=seed), "utf-8")
     quiet = {"out": folder / str(seed), "report": False, "progress": False}
     return ss.solve(folder / "trial.toml", "size", "rejection", 0.8, **quiet, **options)
 
 
 def timed_command(folder: Path, seed: int, workers: int) -> float:
-    (folder / "trial.toml").write_text(TRIAL.format(seed=seed))
+    (folder / "trial.toml").write_text(TRIAL.format(seed=seed), "utf-8")
     options = f"--for size --measure rejection --target 0.8 --out {seed} --workers {workers}".split()
     start = perf_counter()
     subprocess.run(

@@ -77,7 +77,7 @@ def per_replicate(n: int, replicates: int) -> None:
     """Start-up drops out of the difference between a long run and a short one."""
     with tempfile.TemporaryDirectory() as folder:
         study = Path(folder, "study.toml")
-        study.write_text(REFERENCE.read_text().replace("n = 1000", f"n = {n}"))
+        study.write_text(REFERENCE.read_text("utf-8").replace("n = 1000", f"n = {n}"), "utf-8")
         facts = ss.load_study(study).population().facts()
 
         def by_command(count: int) -> float:

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -10,9 +11,16 @@ import pytest
 
 import simstudy as ss
 
-HAS_R = bool(shutil.which("Rscript") or os.environ.get("SIMSTUDY_TEST_R"))
-needs_r = pytest.mark.skipif(not HAS_R, reason="R is not installed")
+HAS_R = os.name == "posix" and bool(shutil.which("Rscript") or os.environ.get("SIMSTUDY_TEST_R"))
+needs_r = pytest.mark.skipif(not HAS_R, reason="needs R, on POSIX")
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
+
+
+def with_default(name):
+    """Options for a process that heeds this signal, though the tests run in the background."""
+    if os.name != "posix":
+        return {}
+    return {"preexec_fn": lambda: signal.signal(getattr(signal, name), signal.SIG_DFL)}
 
 
 def wait_for(condition):
@@ -74,9 +82,9 @@ class Project:
         (self.folder / name).write_text(dedent(text), "utf-8")
 
     def edit(self, old, new, name="study.toml"):
-        text = (self.folder / name).read_text()
+        text = (self.folder / name).read_text("utf-8")
         assert old in text
-        (self.folder / name).write_text(text.replace(old, new))
+        (self.folder / name).write_text(text.replace(old, new), "utf-8")
 
     def add_method(self, name, code, options=""):
         self.write(f"{name}.py", code)

@@ -26,7 +26,7 @@ def test_a_stored_folder_opens_whole(number, tmp_path):
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / name)[list(then)], then, rtol=1e-9, atol=1e-7)
     assert results.estimates.status.max() > 0 and results.outline.labels == {"aj": "Aalen-Johansen"}
     ss.write_report(results, tmp_path / "report.html")
-    assert "Aalen-Johansen" in (tmp_path / "report.html").read_text()
+    assert "Aalen-Johansen" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_results_of_format_1_gain_their_scales_and_stay_whole_beside_a_later_run(tmp_path):

@@ -19,12 +19,12 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
 def named_files(page):
     """The blocks whose first line is a comment that names a file."""
-    found = re.findall(r"^```\w+\n# (\S+\.\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    found = re.findall(r"^```\w+\n# (\S+\.\w+)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
     return dict(found)
 
 
@@ -38,7 +38,7 @@ def test_python_examples_run(page, tmp_path):
     code = "\n".join(blocks(page, "python"))
     if "sksurv" in code:
         pytest.importorskip("sksurv")
-    (tmp_path / "example.py").write_text(code)
+    (tmp_path / "example.py").write_text(code, "utf-8")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(
         [sys.executable, "example.py"], cwd=tmp_path, env=environment, capture_output=True, text=True
@@ -52,7 +52,7 @@ def test_study_files_load(page, tmp_path):
         tables = tomllib.loads(text)
         assert tables
         if {"data", "methods"} <= tables.keys() and not named_files(page):
-            (tmp_path / "study.toml").write_text(text)
+            (tmp_path / "study.toml").write_text(text, "utf-8")
             assert ss.load_study(tmp_path / "study.toml").compile().scenarios
 
 
@@ -69,11 +69,11 @@ def test_worked_studies_run(page, project):
 
 @each(PAGES)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.DOTALL)
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / file if file else page
         assert target.exists(), file
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings
         ]

@@ -51,5 +51,5 @@ def _program() -> Program:
         for parts, text in _texts().items()
     }
     with suppress(OSError):
-        write_file(kept, lambda draft: draft.write_text(json.dumps([source_digest(), modules])))
+        write_file(kept, lambda draft: draft.write_text(json.dumps([source_digest(), modules]), "utf-8"))
     return Program(modules)

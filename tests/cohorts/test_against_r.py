@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import simstudy as ss
 
-R = json.loads((Path(__file__).parents[1] / "reference/cohorts.json").read_text())
+R = json.loads((Path(__file__).parents[1] / "reference/cohorts.json").read_text("utf-8"))
 OPTIONS = {"time": "months", "event": "event", "formula": "age + sex + hgb + log(creat) + mspike"}
 OPTIONS |= {"horizon": 120, "drop_missing": True}
 

@@ -29,7 +29,7 @@ def test_it_recovers_a_known_mechanism_and_sweeps_around_it(tmp_path):
     made = ss.mimic(
         sample.to_frame(), time="time", event="event", formula="age + log(creat) + dsa", horizon=5, out=out
     )
-    data = tomllib.loads(out.read_text())["data"]
+    data = tomllib.loads(out.read_text("utf-8"))["data"]
     for name, truth in TRUTH["covariates"].items():
         for key, value in truth.items():
             assert data["covariates"][name][key] == (
@@ -83,7 +83,7 @@ def test_an_edited_study_is_kept(table, columns, tmp_path):
     out.write_text("mine")
     with pytest.raises(ss.InputError, match="force=True"):
         ss.mimic(table, **columns, out=out)
-    assert out.read_text() == "mine" and not (tmp_path / "s-fit.png").exists()
+    assert out.read_text("utf-8") == "mine" and not (tmp_path / "s-fit.png").exists()
 
 
 def test_rare_categories_and_causes_are_pooled_and_never_named(table, columns, tmp_path):
@@ -95,7 +95,7 @@ def test_rare_categories_and_causes_are_pooled_and_never_named(table, columns, t
     made = ss.mimic(
         table, **columns, formula="age * twin + stage + site", horizon=4000, out=tmp_path / "s.toml"
     )
-    text = made.files[0].read_text()
+    text = made.files[0].read_text("utf-8")
     data = tomllib.loads(text)["data"]
     assert "secret" not in text and list(data["covariates"]) == ["age", "stage", "site"]
     assert data["covariates"]["stage"]["levels"] == ["I", "II", "III", "other"]
@@ -173,5 +173,5 @@ def test_a_number_that_few_patients_share_is_not_listed(table, columns, tmp_path
     table["grafts"] = 1.0 + np.arange(len(table)) % 3
     table.loc[table.index[0], "grafts"] = 17.0
     made = ss.mimic(table, **columns, formula="age + grafts", horizon=4000, out=tmp_path / "s.toml")
-    listed = tomllib.loads(made.files[0].read_text())["data"]["covariates"]["grafts"]
+    listed = tomllib.loads(made.files[0].read_text("utf-8"))["data"]["covariates"]["grafts"]
     assert listed["values"] == pytest.approx([1, 2, table.grafts[table.grafts > 2].mean()], abs=1e-3)

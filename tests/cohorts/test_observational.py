@@ -127,7 +127,7 @@ def mimicked(frame, tmp_path, **options):
     ss.mimic(
         frame, time="time", event="event", formula="x + g", horizon=7, out=tmp_path / "study.toml", **options
     )
-    return tomllib.loads((tmp_path / "study.toml").read_text())
+    return tomllib.loads((tmp_path / "study.toml").read_text("utf-8"))
 
 
 def population(**data):

@@ -38,7 +38,7 @@ def test_the_commands_write_a_report_and_a_study(command, table, tmp_path):
     out = tmp_path / "out"
     said = command("validate", *shared, "--bootstrap", 3, "--folds", 0, "--workers", 1, "--out", out)
     assert "corrected" in said and "1 of 400 rows were dropped" in said
-    page = (out / "report.html").read_text()
+    page = (out / "report.html").read_text("utf-8")
     assert "1 of 400 rows were dropped" in page
     assert HOSTILE not in page and "&lt;b&gt;$x_$" in page
     assert (
@@ -47,7 +47,7 @@ def test_the_commands_write_a_report_and_a_study(command, table, tmp_path):
         == len(list(out.glob("figures/*.pdf")))
         == 8
     )
-    assert (out / "patient-level/report.html").read_text().count("<img") == 14
+    assert (out / "patient-level/report.html").read_text("utf-8").count("<img") == 14
     assert "'=1+1" in set(pd.read_csv(out / "ratios.csv").cause)
 
     command("mimic", *shared, "--out", tmp_path / "study.toml")
@@ -81,7 +81,7 @@ def test_files_of_others_are_kept_and_stale_ones_set_aside(quick, table):
     (folder / "ratios.csv").write_text("mine")
     with pytest.raises(ss.InputError, match="ratios.csv is in the way"):
         quick(table)
-    assert (folder / "ratios.csv").read_text() == "mine"
+    assert (folder / "ratios.csv").read_text("utf-8") == "mine"
 
 
 @pytest.mark.parametrize(("horizon", "step"), [(5, 1), (120, 24), (330, 50), (365, 100), (1826, 500)])

@@ -28,7 +28,7 @@ def test_single_patients_values_are_in_one_subfolder(quick, table):
     folder = quick(table, report=True).folder
     inside = folder / "patient-level"
     assert {path.stem for path in inside.glob("*.csv")} == PRIVATE and (inside / "store.sqlite").is_file()
-    assert "single patients" in (inside / "README.txt").read_text()
+    assert "single patients" in (inside / "README.txt").read_text("utf-8")
     texts = {
         path: path.read_text("utf-8") for path in folder.rglob("*.*") if path.suffix in (".csv", ".html")
     }

@@ -165,8 +165,10 @@ def test_an_installed_package_adds_them_by_entry_points(project, tmp_path_factor
         "1",
     ]
     for factor in (1, 2):
-        (about / "METADATA").write_text(f"Name: tiny\nVersion: {factor}.0\n")
-        (site / "tiny.py").write_text(OWN.replace("np.mean(scores", f"{10**factor / 10} * np.mean(scores"))
+        (about / "METADATA").write_text(f"Name: tiny\nVersion: {factor}.0\n", "utf-8")
+        (site / "tiny.py").write_text(
+            OWN.replace("np.mean(scores", f"{10**factor / 10} * np.mean(scores"), "utf-8"
+        )
         subprocess.run(command, cwd=project.folder, check=True, env=os.environ | {"PYTHONPATH": str(site)})
         ours, own = brier_and_own(project.out, "squares")
         assert_allclose(own, 10 ** (factor - 1) * ours, equal_nan=False)

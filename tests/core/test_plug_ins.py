@@ -92,13 +92,13 @@ def test_an_installed_package_adds_kinds_by_entry_points(project, tmp_path_facto
         "methods": "shifted = tiny:Shifted",
     }
     (about / "entry_points.txt").write_text(
-        "".join(f"[simstudy.{group}]\n{line}\n" for group, line in points.items())
+        "".join(f"[simstudy.{group}]\n{line}\n" for group, line in points.items()), "utf-8"
     )
     monkeypatch.setenv("PYTHONPATH", str(site))
     project.write("study.toml", STUDY.format("constant", "tiny:Value", "shifted"))
     for version, sign in (("1.0", "+"), ("1.1", "+ 2 *")):
-        (about / "METADATA").write_text(f"Name: tiny\nVersion: {version}\n")
-        (site / "tiny.py").write_text(PARTS.replace("sample +", f"sample {sign}"))
+        (about / "METADATA").write_text(f"Name: tiny\nVersion: {version}\n", "utf-8")
+        (site / "tiny.py").write_text(PARTS.replace("sample +", f"sample {sign}"), "utf-8")
         command = [
             sys.executable,
             "-m",

@@ -65,7 +65,7 @@ def start_until_midway(project):
     project.write("closed", "")
     run = start(project)
     wait_for((project.folder / "reached").exists)
-    return run, (project.folder / "submitted").read_text().strip()
+    return run, (project.folder / "submitted").read_text("utf-8").strip()
 
 
 @pytest.mark.slow
@@ -75,10 +75,10 @@ def test_a_job_that_ends_is_replaced(project):
     (project.folder / "closed").unlink()
     said, error = run.communicate(timeout=200)
     assert run.returncode == 0 and "Traceback" not in error, error
-    assert (
-        "Jobs: 1 running, 0 queued" in said and "tls://127.0.0.1" in (project.folder / "job.sh").read_text()
+    assert "Jobs: 1 running, 0 queued" in said and "tls://127.0.0.1" in (project.folder / "job.sh").read_text(
+        "utf-8"
     )
-    assert len((project.folder / "submitted").read_text().split()) == 2
+    assert len((project.folder / "submitted").read_text("utf-8").split()) == 2
     assert not list(project.folder.glob(".*keys*"))
     assert ss.open_results(project.folder / "batch").table().equals(project.run().table())
 
@@ -90,7 +90,7 @@ def test_a_terminated_driver_cancels_its_jobs_and_removes_its_keys(project):
     assert keys.stat().st_mode & 0o077 == 0
     run.terminate()
     assert "Finished work is kept" in run.communicate(timeout=60)[1] and run.returncode == 143
-    assert (project.folder / "cancelled").read_text().split() == [job] and not keys.exists()
+    assert (project.folder / "cancelled").read_text("utf-8").split() == [job] and not keys.exists()
 
 
 @pytest.mark.slow

@@ -26,8 +26,8 @@ class Cluster:
         self.folder, self.processes = folder, []
         self._start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
         file = folder / "scheduler.json"
-        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
-        self.address = json.loads(file.read_text())["address"]
+        wait_for(lambda: file.exists() and file.read_text("utf-8").endswith("}"))
+        self.address = json.loads(file.read_text("utf-8"))["address"]
 
     def _start(self, *arguments, **environment):
         command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
@@ -113,7 +113,7 @@ def test_a_worker_with_another_simstudy_is_refused(project, cluster, file, edit)
     other = shutil.copytree(
         Path(ss.__file__).parent, cluster.folder / "simstudy", ignore=shutil.ignore_patterns("__pycache__")
     )
-    (other / file).write_text(f"{(other / file).read_text()}\n{edit}\n")
+    (other / file).write_text(f"{(other / file).read_text('utf-8')}\n{edit}\n", "utf-8")
     cluster.add_worker(PYTHONPATH=str(cluster.folder))
     with pytest.raises(RunStopped, match="worker on .* is refused"):
         project.run(scheduler=cluster.address)

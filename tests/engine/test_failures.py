@@ -5,6 +5,7 @@ import pytest
 
 import simstudy as ss
 from simstudy.core.errors import RunStopped
+from tests.project import needs_posix
 
 pytestmark = pytest.mark.slow
 
@@ -21,6 +22,10 @@ def fragile(sample, rng):
         {action}
     return {{"centre": sample.mean()}}
 """
+
+
+def on_posix(*case):
+    return pytest.param(*case, marks=needs_posix)
 
 
 def with_two_failures(project, action, options=""):
@@ -42,11 +47,13 @@ def with_two_failures(project, action, options=""):
         ("sys.exit(3)", "error", "SystemExit"),
         ("return {'centre': ss.Estimate(1, se=-1)}", "error", "negative SE"),
         ("return {'centre': ss.Estimate(1, lower=0)}", "error", "one limit"),
-        ("os.fork() and os.kill(os.getpid(), 9) or time.sleep(600)", "crashed", "signal 9"),
+        on_posix("os.fork() and os.kill(os.getpid(), 9) or time.sleep(600)", "crashed", "signal 9"),
         ("while True: importable('not_installed')", "timed out", "within 1 s"),
-        ("ctypes.string_at(0)", "crashed", "signal 11"),
-        ("os.kill(os.getpid(), signal.SIGKILL)", "crashed", "signal 9"),
-        ("ctypes.PyDLL(None).sleep(600)", "timed out", "within 1 s"),
+        on_posix("ctypes.string_at(0)", "crashed", "signal 11"),
+        ("os._exit(7)", "crashed", "exited with 7"),
+        ("os.abort()", "crashed", "the process"),
+        on_posix("os.kill(os.getpid(), signal.SIGKILL)", "crashed", "signal 9"),
+        ("sum(range(10**15))", "timed out", "within 1 s"),
     ],
 )
 def test_a_failure_costs_that_fit_alone(project, action, status, message):
@@ -96,7 +103,7 @@ def test_the_three_treatments_of_failures(project):
         assert found.value.sel(measure="failure_rate").values.tolist() == [0, 2 / 30]
         return found.value.sel(measure="mean").values, found.n_used.sel(measure="mean").values.tolist()
 
-    study, everyone, survivors = project.study.read_text(), means[1].mean(), means[1][~fails[1]].mean()
+    study, everyone, survivors = project.study.read_text("utf-8"), means[1].mean(), means[1][~fails[1]].mean()
     for settings, expected, n_used in [
         ("", [everyone, survivors], [30, 28]),
         ('failures = "drop_replicate"', [survivors, survivors], [28, 28]),

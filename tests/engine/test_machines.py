@@ -17,7 +17,7 @@ import simstudy as ss
 from simstudy.core import memory
 from simstudy.core.errors import RunStopped
 from simstudy.core.usercode.shipping import dumps
-from tests.project import needs_posix, wait_for
+from tests.project import needs_posix, wait_for, with_default
 
 HANGS = """
 import os, subprocess, sys
@@ -66,13 +66,17 @@ def is_gone(pid):
 def test_nothing_outlives_the_driver(project, name):
     project.add_method("hangs", HANGS)
     (scratch := project.folder / "scratch").mkdir()
-    usual = {"preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)} if os.name == "posix" else {}
     run = project.start(
-        "run", "study.toml", "--workers", 1, env=os.environ | {"TMPDIR": str(scratch)}, **usual
+        "run",
+        "study.toml",
+        "--workers",
+        1,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        **with_default("SIGHUP"),
     )
     wait_for((project.folder / "pids").exists)
     run.send_signal(getattr(signal, name))
-    pids = [int(pid) for pid in (project.folder / "pids").read_text().split()]
+    pids = [int(pid) for pid in (project.folder / "pids").read_text("utf-8").split()]
     wait_for(lambda: all(map(is_gone, pids)))
     run.communicate(timeout=60)
     assert run.returncode != 0

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import signal
 import sqlite3
 import time
@@ -15,6 +14,7 @@ import pytest
 import simstudy as ss
 from simstudy.engine.series import Gap, gaps
 from simstudy.engine.store import Row
+from tests.project import needs_posix, with_default
 
 pytestmark = pytest.mark.slow
 
@@ -38,7 +38,7 @@ def stalled(project):
     """A run that has stored some blocks and cannot finish."""
     project.add_method("gated", GATED)
     project.write("closed", "")
-    process = project.start(*RUN, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = project.start(*RUN, **with_default("SIGINT"))
     for _ in range(1200):
         time.sleep(0.05)
         store = project.out / "store.sqlite"
@@ -56,13 +56,13 @@ def same_as_unbroken(project):
     return said
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [pytest.param("interrupt", marks=needs_posix), "kill"])
 def test_a_stopped_run_leaves_no_process_and_goes_on_to_the_same_result(project, how):
     process = stalled(project)
     children = psutil.Process(process.pid).children(recursive=True)
     with pytest.raises(ss.InputError, match="another simstudy run is using"):
         project.run()
-    process.send_signal(how)
+    process.kill() if how == "kill" else process.send_signal(signal.SIGINT)
     _, error = process.communicate(timeout=60)
     assert "Traceback" not in error
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, timeout=2)[1])
@@ -73,11 +73,14 @@ def test_a_stopped_run_leaves_no_process_and_goes_on_to_the_same_result(project,
     assert "the last run did not finish" in same_as_unbroken(project)
 
 
+@needs_posix
 def test_a_full_disk_stops_the_run_cleanly(project):
+    import resource
+
     project.edit("replicates = 30", "replicates = 4000")
     limit = (100_000, 100_000)
     done = project.command(*RUN, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
-    assert done.returncode == 1 and "disk full" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 1 and "over your quota" in done.stderr and "Traceback" not in done.stderr
     same_as_unbroken(project)
 
 
@@ -126,7 +129,7 @@ def test_files_that_we_did_not_write_are_kept(project):
     project.write("out/performance.csv", "mine")
     with pytest.raises(ss.InputError, match="performance.csv is in the way"):
         project.run()
-    assert (project.out / "performance.csv").read_text() == "mine"
+    assert (project.out / "performance.csv").read_text("utf-8") == "mine"
     (project.out / "performance.csv").unlink()
     results = project.run()
     project.write("fits.csv", "mine")
@@ -152,7 +155,7 @@ def test_results_open_without_the_study_or_its_code(project):
     for name in ("study.toml", "source.py", "plain.py"):
         os.remove(project.folder / name)
     assert ss.open_results(project.out).table().equals(table)
-    record = json.loads((project.out / "study.json").read_text())
+    record = json.loads((project.out / "study.json").read_text("utf-8"))
     assert (record["format"], record["study"]["seed"], record["versions"]["numpy"]) == (2, 5, np.__version__)
 
 

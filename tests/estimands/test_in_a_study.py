@@ -40,7 +40,7 @@ measures = ["bias", "oe_ratio", "p20", "instability"]
 @pytest.fixture(scope="module")
 def value(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
-    (folder / "study.toml").write_text(STUDY)
+    (folder / "study.toml").write_text(STUDY, "utf-8")
     performance = ss.run(ss.load_study(folder / "study.toml"), out=folder / "out", report=False).performance
     assert np.nanmax(performance.value.sel(measure="failure_rate")) == 0
     return lambda estimand, measure, method="fine_gray": (

@@ -99,7 +99,7 @@ def test_a_penalised_method_gives_no_interval_and_no_test(tmp_path):
 @needs_r
 @pytest.mark.parametrize(("answer", "true"), [('c("z1", "z2")', 2), ('"z1"', 1), ("character(0)", 0)])
 def test_an_r_function_names_its_selection(tmp_path, answer, true):
-    (tmp_path / "own.R").write_text(f"picks <- function(sample) list(chosen = {answer})")
+    (tmp_path / "own.R").write_text(f"picks <- function(sample) list(chosen = {answer})", "utf-8")
     _, value = run(tmp_path / "out", {"own": {"kind": "r", "function": f"{tmp_path}/own.R:picks"}})
     assert value["chosen", "own", "true_selections"] == true
 

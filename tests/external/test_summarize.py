@@ -162,10 +162,10 @@ def test_the_command_keeps_the_input_and_others_files(estimates, tmp_path):
     out.write_text("mine")
     with pytest.raises(ss.InputError, match="force=True"):
         command(file, out=out, **options)
-    assert out.read_text() == "mine"
+    assert out.read_text("utf-8") == "mine"
     command(file, out=out, force=True, **options)
     assert (
-        out.read_text()
+        out.read_text("utf-8")
         .replace('"', "")
         .startswith("size,estimand,method,measure,value,mcse,n_used,truth,value_note\n")
     )

@@ -161,7 +161,7 @@ def test_resampled_rows(tmp_path):
         x, rng.random(300) < special.expit(x), rng.choice(["south", "north", "east"], 300), strict=True
     )
     file = tmp_path / "cohort.csv"
-    file.write_text("x,g,site\n" + "".join(f"{a},{int(b)},{c}\n" for a, b, c in rows))
+    file.write_text("x,g,site\n" + "".join(f"{a},{int(b)},{c}\n" for a, b, c in rows), "utf-8")
     covariates = {"rows": {"kind": "resampled", "file": file, "columns": ["x", "g", "site"]}, "y": NORMAL}
     death = {"effects": {"site[north]": 0.7, "x": 0.5, "y": 0.5}}
     source = mechanism(covariates, FAILURE, death, n=N, censoring={"share": 0.2})

@@ -80,7 +80,7 @@ def test_built_in_methods_estimands_and_the_report(tmp_path):
     for right in [("risk", "aj"), ("hr", "cox"), ("risks", "both"), ("auc", "both")]:
         assert abs(bias.value[right]) < 3.5 * bias.mcse[right]
     assert bias.value["risks", "cox"] > 0.05
-    assert "drawn by the function" in (tmp_path / "report.html").read_text()
+    assert "drawn by the function" in (tmp_path / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -213,7 +213,7 @@ def test_resampled_rows_travel_and_are_fingerprinted(tmp_path):
     file = tmp_path / "rows.csv"
 
     def read(text, **keys):
-        file.write_text(text)
+        file.write_text(text, "utf-8")
         return mechanism({"rows": {"kind": "resampled", "file": file, "columns": ["age", "grade"], **keys}})
 
     text = "Age ,grade\n50,3\n60,1\n70,2\n"

@@ -15,7 +15,7 @@ from simstudy.survival.imputation import imputing
 from tests.mechanisms.build import NORMAL, binary, goal, mechanism
 from tests.project import needs_r
 
-R = json.loads((Path(__file__).parents[1] / "reference/imputation.json").read_text())
+R = json.loads((Path(__file__).parents[1] / "reference/imputation.json").read_text("utf-8"))
 GAPS = {"missing": {"intercept": -0.5, "effects": {"z": 1}}}
 STUDY = """
 seed = 3

@@ -267,7 +267,7 @@ def test_a_model_that_states_another_cause_or_time_is_not_scored(sample):
 def test_nested_code_enters_the_cache_key(tmp_path):
     def key(depth):
         (tmp_path / "mine.py").write_text(
-            f"import lifelines\ndepth = {depth}\ndef make(): return lifelines, depth\n"
+            f"import lifelines\ndepth = {depth}\ndef make(): return lifelines, depth\n", "utf-8"
         )
         with files_relative_to(tmp_path):
             params = {"steps": [["last", {"model": "mine.py:make"}]]}

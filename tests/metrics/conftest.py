@@ -11,7 +11,9 @@ import simstudy as ss
 @pytest.fixture(params=["untied", "tied"])
 def reference(request):
     """A cohort with R's answers, from tests/reference/metrics.R. The horizon is 5."""
-    case = json.loads((Path(__file__).parents[1] / "reference/metrics.json").read_text())[request.param]
+    case = json.loads((Path(__file__).parents[1] / "reference/metrics.json").read_text("utf-8"))[
+        request.param
+    ]
     data = {name: np.array(values) for name, values in case.pop("data").items()}
     return SimpleNamespace(**case, **data, y=ss.outcome(data["time"], data["event"]), name=request.param)
 

@@ -6,4 +6,4 @@ import pytest
 
 @pytest.fixture(scope="session")
 def reference():
-    return json.loads((Path(__file__).parents[1] / "reference/learners.json").read_text())
+    return json.loads((Path(__file__).parents[1] / "reference/learners.json").read_text("utf-8"))

@@ -136,7 +136,7 @@ def test_nothing_in_an_unused_column_blocks_a_file(tmp_path):
 
 
 def test_text_far_down_a_number_column_is_named(tmp_path):
-    (tmp_path / "t.csv").write_text("x,y\n" + "0.25,0.5\n" * 500 + "<0.1, NA\n")
+    (tmp_path / "t.csv").write_text("x,y\n" + "0.25,0.5\n" * 500 + "<0.1, NA\n", "utf-8")
     table = ss.read_table(tmp_path / "t.csv")
     assert np.isnan(reading.numbers(table, "y")).sum() == 1
     with pytest.raises(ss.InputError, match="row 502: '<0.1'"):

@@ -71,7 +71,9 @@ def test_a_frontier_of_tipping_points_is_that_of_algebra(tmp_path):
         low, high = (1 - (1 - total) ** (row.risk / total)) / row.risk - 1
         assert low < 0.25 < high and "aims at the net risk" in row.value_note
     assert set(table.status["aj"]) == {"never met"} and table.value_note["aj"].str.contains("refused").all()
-    assert "never meets 0.25" in (tmp_path / "solution.txt").read_text() and "=$1 - KM$" in repr(solution)
+    assert "never meets 0.25" in (tmp_path / "solution.txt").read_text("utf-8") and "=$1 - KM$" in repr(
+        solution
+    )
     assert {path.name for path in (tmp_path / "figures").glob("*.png")} == {"solution.png", "frontier.png"}
 
 

@@ -137,7 +137,7 @@ def test_check_shows_scales_truths_and_needs(folder, command):
     )
     table = pd.read_csv(folder / "scenarios.csv")
     assert np.allclose(table["risk[death]"], table.competing, atol=1e-6)
-    assert "Aalen" in (folder / "protocol.html").read_text()
+    assert "Aalen" in (folder / "protocol.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

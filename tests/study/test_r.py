@@ -164,7 +164,7 @@ def test_the_key_holds_the_versions_of_packages(project, tmp_path_factory):
     (package / "NAMESPACE").write_text("export(centre)")
     add_r(project, "theirs <- function(sample) list(centre = tiny::centre(sample))")
     for version in ("1.0", "1.1"):
-        (package / "DESCRIPTION").write_text(f"Package: tiny\nVersion: {version}\n")
+        (package / "DESCRIPTION").write_text(f"Package: tiny\nVersion: {version}\n", "utf-8")
         subprocess.run(["R", "CMD", "INSTALL", "-l", library, package], check=True, capture_output=True)
         done = project.command("run", "study.toml", "--no-report", env=os.environ | {"R_LIBS": str(library)})
     assert "computing 60" in done.stdout and "R package tiny" in done.stdout, done.stdout + done.stderr

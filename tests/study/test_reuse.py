@@ -93,10 +93,10 @@ def test_a_file_that_a_method_writes_is_no_input(project):
     project.write("calls.txt", "")
     project.add_method("counting", code)
     project.run()
-    calls = (project.folder / "calls.txt").read_text()
+    calls = (project.folder / "calls.txt").read_text("utf-8")
     project.run()
     # 2% of the 60 stored fits are computed again.
-    assert "Reused all" in project.said and (project.folder / "calls.txt").read_text() == f"{calls}."
+    assert "Reused all" in project.said and (project.folder / "calls.txt").read_text("utf-8") == f"{calls}."
 
 
 def test_a_moved_project_is_reused(project, tmp_path_factory):

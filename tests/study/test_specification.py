@@ -8,12 +8,12 @@ import pytest
 import simstudy as ss
 from simstudy.core.seeds import Streams, identity
 
-HEADLINE = (Path(__file__).parents[2] / "scenarios/when_competing_risks_matter.toml").read_text()
+HEADLINE = (Path(__file__).parents[2] / "scenarios/when_competing_risks_matter.toml").read_text("utf-8")
 
 
 def load(tmp_path, old="", new="", extra=""):
     assert old in HEADLINE
-    (tmp_path / "study.toml").write_text(HEADLINE.replace(old, new, 1) + extra)
+    (tmp_path / "study.toml").write_text(HEADLINE.replace(old, new, 1) + extra, "utf-8")
     return ss.load_study(tmp_path / "study.toml")
 
 
@@ -139,10 +139,12 @@ def test_a_level_may_refer_to_another_factor_or_leave_a_key_out(tmp_path):
     table = HEADLINE[HEADLINE.index("[data.censoring]") : HEADLINE.index("# Truths are")]
     levels = '[factors.loss]\nnone = false\nsome = { kind = "exponential", share = "$censored" }\n'
     text = HEADLINE.replace(table, levels).replace("[data]", '[data]\ncensoring = "$loss"')
-    (tmp_path / "study.toml").write_text(text)
+    (tmp_path / "study.toml").write_text(text, "utf-8")
     scenarios = ss.load_study(tmp_path / "study.toml").compile().scenarios[:4]
     assert [getattr(one.source.censoring, "share", None) for one in scenarios] == [None, 0, None, 0.25]
-    (tmp_path / "study.toml").write_text(text.replace('"$censored" }', '"$censored", effects = "$loss" }'))
+    (tmp_path / "study.toml").write_text(
+        text.replace('"$censored" }', '"$censored", effects = "$loss" }'), "utf-8"
+    )
     with pytest.raises(ss.InputError, match="refers to loss itself"):
         ss.load_study(tmp_path / "study.toml")
 

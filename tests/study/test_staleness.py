@@ -70,7 +70,7 @@ def test_the_recheck_costs_two_in_a_hundred(project):
     project.run(replicates=500)
     (project.folder / "calls").write_text("")
     project.run(replicates=500)
-    assert len((project.folder / "calls").read_text()) == 20
+    assert len((project.folder / "calls").read_text("utf-8")) == 20
 
 
 STATE = "from itertools import cycle\nimport numpy as np\nclass Kept:\n    rng = np.random.default_rng(42)\n"
@@ -145,7 +145,9 @@ def test_twin_files_are_two_methods(project):
 
 
 def test_a_copied_project_follows_its_own_data(project, tmp_path_factory):
-    project.write("studies/study.toml", project.study.read_text().replace('function = "', 'function = "../'))
+    project.write(
+        "studies/study.toml", project.study.read_text("utf-8").replace('function = "', 'function = "../')
+    )
     project.write("k.txt", "1")
     code = (
         "K = open(__file__.replace('plain.py', 'k.txt')).read()\ndef mean(s, rng): return dict(centre=int(K))"
@@ -215,7 +217,7 @@ HELPERS = "def shrink(x): return x / 2\ndef offset(): return 0\ndef other(): ret
 def test_a_key_holds_what_a_method_reaches(tmp_path, file, old, new, recomputes):
     def key(texts):
         for name, text in texts.items():
-            (tmp_path / f"{name}.py").write_text(text)
+            (tmp_path / f"{name}.py").write_text(text, "utf-8")
         with files_relative_to(tmp_path):
             return ingredients_of(ss.methods.Python(function="methods.py:fit"))
 
@@ -260,9 +262,9 @@ def test_a_key_holds_what_a_part_reaches_of_simstudy(tmp_path):
 
     def changed_by(*edits):
         for file, old, new in edits:
-            text = (package / file).read_text()
+            text = (package / file).read_text("utf-8")
             assert old in text
-            (package / file).write_text(text.replace(old, new))
+            (package / file).write_text(text.replace(old, new), "utf-8")
         seen.append(keys())
         return {key.partition(":")[0] for key in seen[-1] - seen[-2]}
 
@@ -374,7 +376,7 @@ def test_a_report_takes_new_labels_and_says_what_else_changed(project):
     project.run()
     project.edit("[methods]", '[labels]\ncentre = "The middle"\n\n[methods]')
     assert "Took the new labels" in project.command("report", "out").stdout
-    assert "The middle" in (project.out / "report.html").read_text()
+    assert "The middle" in (project.out / "report.html").read_text("utf-8")
     assert ss.open_results(project.out).outline.labels == {"centre": "The middle"}
     project.edit("seed = 5", "seed = 6")
     assert "has changed its seed" in project.command("report", "out").stdout

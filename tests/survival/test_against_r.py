@@ -11,7 +11,7 @@ import pytest
 import simstudy as ss
 from simstudy import Exponential, Weibull
 
-REFERENCE = json.loads((Path(__file__).parents[1] / "reference/estimators.json").read_text())
+REFERENCE = json.loads((Path(__file__).parents[1] / "reference/estimators.json").read_text("utf-8"))
 close = partial(np.testing.assert_allclose, rtol=1e-6, atol=1e-8)
 
 

@@ -17,7 +17,7 @@ from simstudy.survival.imputation.likelihood import Likelihood
 from simstudy.survival.imputation.pooling import pooled_chi_squared, pooled_wald_test
 from simstudy.survival.outcome import Outcome
 
-R = json.loads((Path(__file__).parents[1] / "reference/imputation.json").read_text())
+R = json.loads((Path(__file__).parents[1] / "reference/imputation.json").read_text("utf-8"))
 TABLE = pd.DataFrame(R["table"]).pipe(lambda table: table.mask(table.isna()))
 X, Y = TABLE[["x", "z", "b", "g"]], ss.outcome(TABLE.time, TABLE.event)
 

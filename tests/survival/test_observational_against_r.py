@@ -14,7 +14,7 @@ from simstudy.survival.treatment.arms import Target
 from simstudy.survival.treatment.matching import matched_pairs
 from simstudy.survival.treatment.propensity import Propensity
 
-REFERENCE = json.loads((Path(__file__).parents[1] / "reference/observational.json").read_text())
+REFERENCE = json.loads((Path(__file__).parents[1] / "reference/observational.json").read_text("utf-8"))
 TIMES = REFERENCE["times"]
 close = partial(np.testing.assert_allclose, rtol=1e-6, atol=1e-8)
 

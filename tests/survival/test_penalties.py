@@ -14,7 +14,7 @@ from simstudy.survival.elastic_net import ElasticNet, Likelihood
 from simstudy.survival.likelihood import standardise
 from simstudy.survival.penalised import cross_validated
 
-REFERENCE = json.loads((Path(__file__).parents[1] / "reference/penalties.json").read_text())
+REFERENCE = json.loads((Path(__file__).parents[1] / "reference/penalties.json").read_text("utf-8"))
 R = {name: np.array(values) for name, values in REFERENCE.items()}
 X, UNTIED, TIED = R["X"], ss.outcome(R["time"], R["event"]), ss.outcome(R["tied"], R["event"])
 OBSERVATIONAL = ss.outcome(R["time"], R["event"], R["entry"], R["weights"], R["strata"])

@@ -15,7 +15,7 @@ from simstudy.survival.formula import Design
 from simstudy.survival.sample import Columns
 from simstudy.survival.terms.compiling import parse_term
 
-R = json.loads((Path(__file__).parents[1] / "reference" / "terms.json").read_text())
+R = json.loads((Path(__file__).parents[1] / "reference" / "terms.json").read_text("utf-8"))
 ROWS, NEW = pd.DataFrame(R["rows"]), pd.DataFrame(R["new"])
 LEVELS = {"stage": ("I", "II", "III"), "sex": ("F", "M")}
 AGE, DOSE, MALE = ROWS.age.to_numpy(), ROWS.dose.to_numpy(), (ROWS.sex == "M").to_numpy()
