@@ -71,9 +71,10 @@ def start_until_midway(project):
 @pytest.mark.slow
 def test_a_job_that_ends_is_replaced(project):
     run, job = start_until_midway(project)
+    assert "Jobs: 1 running, 0 queued\n" in run.stdout
     os.killpg(int(job), signal.SIGKILL)
     (project.folder / "closed").unlink()
-    said, error = run.communicate(timeout=200)
+    error = run.communicate(timeout=200)[1]
     assert run.returncode == 0 and "Traceback" not in error, error
     assert "Jobs: 1 running, 0 queued" in said and "tls://127.0.0.1" in (project.folder / "job.sh").read_text(
         "utf-8"
