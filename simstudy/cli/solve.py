@@ -64,5 +64,5 @@ def solve(
     typer.echo("\n" + "\n".join(sentences[:_MOST_SENTENCES]) + "\n")
     if len(sentences) > _MOST_SENTENCES:
         typer.echo(f"These are the first {_MOST_SENTENCES} of {len(sentences):,} searches.")
-    files = "solution.csv, solution_points.csv" + ", figures/" * report
+    files = "solution.csv, solution_points.csv" + ", solution.html, figures/" * report
     typer.echo(f"Results are in {solution.folder}: {files} and solution.txt, for a protocol")

@@ -35,7 +35,8 @@ def source_digest() -> str:
 @cache
 def _texts() -> dict[tuple[str, ...], bytes]:
     files = {path.relative_to(_PACKAGE.parent).with_suffix("").parts: path for path in _PACKAGE.rglob("*.py")}
-    return {parts: files[parts].read_bytes().replace(b"\r\n", b"\n") for parts in sorted(files)}
+    code = [parts for parts in sorted(files) if parts[1] != "scenarios"]  # only a wheel holds the templates
+    return {parts: files[parts].read_bytes().replace(b"\r\n", b"\n") for parts in code}
 
 
 @cache

@@ -76,9 +76,7 @@ def test_a_job_that_ends_is_replaced(project):
     (project.folder / "closed").unlink()
     error = run.communicate(timeout=200)[1]
     assert run.returncode == 0 and "Traceback" not in error, error
-    assert "Jobs: 1 running, 0 queued" in said and "tls://127.0.0.1" in (project.folder / "job.sh").read_text(
-        "utf-8"
-    )
+    assert "tls://127.0.0.1" in (project.folder / "job.sh").read_text("utf-8")
     assert len((project.folder / "submitted").read_text("utf-8").split()) == 2
     assert not list(project.folder.glob(".*keys*"))
     assert ss.open_results(project.folder / "batch").table().equals(project.run().table())

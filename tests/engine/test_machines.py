@@ -3,6 +3,7 @@
 import errno
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import simstudy as ss
 from simstudy.core import memory
 from simstudy.core.errors import RunStopped
 from simstudy.core.usercode.shipping import dumps
+from simstudy.engine.own_code import source_digest
 from tests.project import needs_posix, wait_for, with_default
 
 HANGS = """
@@ -172,3 +174,17 @@ def test_learners_are_the_same_on_an_older_processor(tmp_path):
             [sys.executable, "-c", FITS, tmp_path / name], check=True, env=os.environ | environment
         )
     np.testing.assert_allclose(np.load(tmp_path / "a.npy"), np.load(tmp_path / "b.npy"), atol=1e-9)
+
+
+def test_a_wheel_with_other_line_ends_is_the_same_code_as_a_clone(tmp_path):
+    copy = shutil.copytree(
+        Path(ss.__file__).parent, tmp_path / "simstudy", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (copy / "scenarios").mkdir(exist_ok=True)
+    (copy / "scenarios" / "template.py").write_text("n = 1")
+    (copy / "lazy.py").write_text((copy / "lazy.py").read_text("utf-8"), "utf-8", newline="\r\n")
+    code = "from simstudy.engine.own_code import source_digest; print(source_digest())"
+    found = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert found.stdout.strip() == source_digest()
