@@ -1,15 +1,11 @@
 """This process's `Rscript`. It starts when it is first needed, and again after it dies."""
 
 import atexit
-import ctypes
 import os
 import shutil
-import signal
 import subprocess
-import sys
 import threading
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,7 +18,6 @@ from simstudy.core.files import SCRATCH_VARIABLE
 from simstudy.core.usercode.r.wire import Condition, RList, decoded, encoded
 
 SERVER = Path(__file__).with_name("server.R")
-_PR_SET_PDEATHSIG = 1
 _NO_R = (
     "this needs R, and no Rscript is on the PATH. Install it from https://cloud.r-project.org, or with "
     "`conda install -c conda-forge r-base`, on every computer that runs the study."
@@ -61,7 +56,6 @@ class Session:
             stdin=subprocess.DEVNULL,
             pass_fds=(theirs_in, theirs_out),
             env=os.environ | ({"TMPDIR": scratch} if scratch else {}),
-            preexec_fn=_dying_with_us() if scratch else None,
         )
         os.close(theirs_in)
         os.close(theirs_out)
@@ -114,15 +108,6 @@ class ReturnedFunction:
 
     def __del__(self) -> None:
         self._session.unneeded.append(self._number)
-
-
-def _dying_with_us() -> Callable[[], object] | None:
-    """R would not notice the end of its pipe while it hangs."""
-    return (
-        partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGKILL)
-        if sys.platform == "linux"
-        else None
-    )
 
 
 _CURRENT: list[Session] = []
