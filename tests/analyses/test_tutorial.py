@@ -18,7 +18,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "tutorial.md"
 def test_tutorial(tmp_path):
     def python(*arguments):
         done = subprocess.run([sys.executable, *arguments], cwd=tmp_path, stdout=subprocess.PIPE, check=True)
-        return done.stdout.decode()
+        return done.stdout.decode(errors="replace").replace("\r\n", "\n")
 
     study = tmp_path / "morris.toml"
     for language, block in re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL):
