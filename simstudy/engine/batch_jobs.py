@@ -30,7 +30,6 @@ class BatchJobs:
         self._jobs: dict[str, Any] = {}  # by number
         self._names = (f"simstudy-{number}" for number in count())
         self._in_vain = 0  # jobs that ended, or were refused, since any work was finished
-        self._has_submitted = False
         self._failure: Exception | None = None
         self._closing, self._keeper = threading.Event(), threading.Thread(target=self._keep, daemon=True)
         self._answered = self._started = monotonic()
@@ -54,15 +53,14 @@ class BatchJobs:
 
     def _keep(self) -> None:
         try:
-            self._submit_missing()
+            self._submit_missing(is_first=True)
             while not self._closing.wait(min(_SOONEST + (monotonic() - self._started) / 30, _LATEST)):
                 self._drop_ended()
                 self._submit_missing()
         except Exception as error:
             self._failure = error
 
-    def _submit_missing(self) -> None:
-        is_first = not self._has_submitted
+    def _submit_missing(self, is_first: bool = False) -> None:
         while len(self._jobs) < self._wanted and not self._closing.is_set():
             job = self._new_job(next(self._names))
             try:
@@ -74,7 +72,7 @@ class BatchJobs:
                     raise InputError(refusal) from None
                 self._note_loss(refusal)  # a busy system may refuse now and then
                 return
-            self._jobs[job.job_id], self._has_submitted = job, True
+            self._jobs[job.job_id] = job
             self.states = self.states + Counter(queued=1)
 
     def _drop_ended(self) -> None:

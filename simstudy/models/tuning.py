@@ -37,9 +37,8 @@ class Search(GridSearchCV):
 def best_candidate(results: Mapping[str, Any]) -> int:
     """Of equals, the first of a grid that is `in_order`."""
     scores = np.asarray(_mean_scores(results))
-    return int(
-        np.argmax(np.isclose(scores, np.nanmax(scores), rtol=1e-9, atol=1e-12))
-    )  # alike on every processor
+    # Of those that differ by rounding alone, the first wins on every processor.
+    return int(np.argmax(np.isclose(scores, np.nanmax(scores), rtol=1e-9, atol=1e-12)))
 
 
 def _mean_scores(results: Mapping[str, Any]) -> np.ndarray:

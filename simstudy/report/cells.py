@@ -38,9 +38,8 @@ class CellFormat:
     def check(self, measures: list[str]) -> None:
         by_measure = self.digits if isinstance(self.digits, Mapping) else {}
         checked_names("measure in digits", list(by_measure), [*measures, "truth"])
-        for places in (
-            by_measure.values() if by_measure else filter(lambda given: given is not None, [self.digits])
-        ):
+        for_all = [] if self.digits is None else [self.digits]
+        for places in by_measure.values() if by_measure else for_all:
             if not (isinstance(places, Integral) and 0 <= int(places) <= 15):
                 raise InputError(f"digits: found {places!r}; allowed: a whole number from 0 to 15")
         if not isinstance(self.percent, bool):

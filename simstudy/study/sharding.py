@@ -183,9 +183,7 @@ def _take_preparation(plan: Plan, store: Store, shard: Path) -> None:
 def _our_keys(plan: Plan, record: ShardRecord, with_pilot: bool) -> dict[str, str]:
     """By the shard's keys. Every shard holds the whole pilot."""
     keys = dict(zip(record.places, places_of(plan), strict=True))
-    pilots = {
-        key_apart(theirs, PILOT): key_apart(ours, PILOT)
-        for theirs, ours in keys.items()
-        if ours in plan.series
-    }
-    return keys | {"": ""} | (pilots if with_pilot else {})
+    if with_pilot:
+        series = [(theirs, ours) for theirs, ours in keys.items() if ours in plan.series]
+        keys |= {key_apart(theirs, PILOT): key_apart(ours, PILOT) for theirs, ours in series}
+    return keys | {"": ""}
