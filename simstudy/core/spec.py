@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -92,7 +92,8 @@ class Spec(BaseModel):
                 raise ValueError(unknown("key", key, cls.model_fields))
             if value is False and not _takes_bool(cls, key) and cls.model_fields[key].default is None:
                 continue  # TOML has no null, and a level of a factor may need to leave an option out
-            if _holds_bool(value) and not _takes_bool(cls, key):
+            is_table = isinstance(value, Mapping) and _takes_table(cls, key)  # which checks its own keys
+            if _holds_bool(value) and not _takes_bool(cls, key) and not is_table:
                 raise ValueError(f"{key} cannot be true or false; found {value!r}")
             if _takes_numbers(cls, key):
                 with mistakes_at(key):
@@ -208,6 +209,13 @@ def _takes_bool(spec: type[Spec], key: str) -> bool:
         return annotation in (bool, Any) or any(map(allows, get_args(annotation)))
 
     return allows(spec.model_fields[key].annotation)
+
+
+@cache
+def _takes_table(spec: type[Spec], key: str) -> bool:
+    annotation = spec.model_fields[key].annotation
+    choices = get_args(annotation) if get_origin(annotation) is Union else [annotation]
+    return any(isinstance(choice, type) and issubclass(choice, Spec) for choice in choices)
 
 
 @cache

@@ -1,7 +1,7 @@
 """The causes of a mechanism: each one's baseline hazard, its stated rate and its covariate effects."""
 
 from itertools import pairwise
-from typing import Annotated, ClassVar, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
@@ -184,17 +184,22 @@ class Weibull(Cause):
 class FineGray(Weibull):
     """A cause with proportional subdistribution hazards, so that its effects are Fine-Gray's coefficients.
 
-    F(t | x) = 1 - (1 - p (1 - exp(-(t / scale) ** shape))) ** exp(effects . x).
+    F(t | x) = 1 - (1 - F0(t)) ** exp(effects . x), where F0 rises to p with the Weibull distribution
+    W(t) = 1 - exp(-(t / scale) ** shape).
 
     Parameters
     ----------
     p
         The eventual risk where all covariates are 0.
+    baseline
+        "mixture" is Fine and Gray's F0 = p W. "gompertz" is F0 = 1 - (1 - p) ** W, whose subdistribution
+        hazard falls exponentially at shape 1.
     """
 
     kind = "fine_gray"
 
     p: Fraction
+    baseline: Literal["mixture", "gompertz"] = "mixture"
 
     @model_validator(mode="after")
     def _is_proportional(self) -> Self:
@@ -206,10 +211,30 @@ class FineGray(Weibull):
     def reaches_everyone(self) -> bool:
         return False
 
+    @property
+    def total(self) -> float:
+        """The baseline's cumulative subdistribution hazard in the end."""
+        return -np.log1p(-self.p)
+
+    def subdistribution(self, progress: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """The baseline's cumulative subdistribution hazard where W is `progress`, and its derivative in W."""
+        if self.baseline == "gompertz":
+            return self.total * progress, self.total
+        return -np.log1p(-self.p * progress), self.p / (1 - self.p * progress)
+
+    def progress_at(self, subdistribution: np.ndarray) -> np.ndarray:
+        """The inverse of `subdistribution`. It is 1 or more for what is never reached."""
+        if self.baseline == "gompertz":
+            return subdistribution / self.total
+        return -np.expm1(-subdistribution) / self.p
+
     def describe(self) -> str:
+        form = f"Weibull times of shape {self.shape:g}"
+        if self.baseline == "gompertz":
+            form = "a Gompertz baseline" + f" in time to the power {self.shape:g}" * (self.shape != 1)
         return (
             f"proportional subdistribution hazards (Fine and Gray 1999), with an eventual baseline risk of "
-            f"{self.p:g} and Weibull times of shape {self.shape:g}"
+            f"{self.p:g} and {form}"
         )
 
 

@@ -42,11 +42,14 @@ class Missing(Spec):
         In place of `share`: the log odds of being missing where all the terms are 0.
     effects
         Log odds ratios, by term of any covariates, itself too, and of the recorded `time` and `event` code.
+    per_sd
+        The effects are for one standard deviation of each term in the population, and not for one unit.
     """
 
     share: Share | None = None
     intercept: float | None = None
     effects: dict[str, float] = {}
+    per_sd: bool = False
 
     @model_validator(mode="after")
     def _has_one_rate(self) -> Self:
@@ -62,6 +65,7 @@ class Missing(Spec):
         effects = effects_text(self.effects, "log odds ratio")
         return (
             f"missing {rate} by a logistic model with {effects}"
+            + ", for one standard deviation" * self.per_sd
             if effects
             else f"missing completely at random {rate}"
         )

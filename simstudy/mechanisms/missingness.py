@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from simstudy.core.errors import InputError
 from simstudy.core.spec import mistakes_at
 from simstudy.mechanisms.covariates import Covariate, Missing
 from simstudy.mechanisms.logistic import expit, intercept_for
@@ -18,12 +19,27 @@ _SUBJECTS, _MOST_VALUES, _AT_ONCE = 2**19, 2**25, 2**15  # from which intercepts
 
 def log_odds_of(covariates: Mapping[str, Covariate], columns: Columns) -> dict[str, Predictors]:
     """For each entry whose missingness is logistic, its predictor on X and then the time and the event."""
-    wider, found = replace(columns, covariates=(*columns.covariates, "time", "event")), {}
+    wider, found = _with_outcome(columns), {}
     for key, entry in covariates.items():
         if isinstance(entry.missing, Missing) and entry.can_be_missing:
             with mistakes_at(f"covariates.{key}.missing.effects"):
                 found[key] = Predictors([entry.missing.effects], wider)
     return found
+
+
+def _with_outcome(columns: Columns) -> Columns:
+    return replace(columns, covariates=(*columns.covariates, "time", "event"))
+
+
+def _per_sd(effects: Mapping[str, float], columns: Columns, batches: list[Subjects]) -> Predictors:
+    """Divides each effect by the standard deviation of its term among these subjects."""
+    wider = _with_outcome(columns)
+    terms = Predictors([{term: 1.0} for term in effects], wider)
+    sds = np.concatenate([terms(np.column_stack(batch)) for batch in batches]).std(axis=0)
+    for term, sd in zip(effects, sds, strict=True):
+        if sd < 1e-12:
+            raise InputError(f"per_sd: the term {term!r} does not vary")
+    return Predictors([{term: effects[term] / sd for term, sd in zip(effects, sds, strict=True)}], wider)
 
 
 class Missingness:
@@ -50,10 +66,14 @@ class Missingness:
         if not self._log_odds:
             return
         rng, rounds = np.random.default_rng(0), min(_SUBJECTS, _MOST_VALUES // len(columns.names)) // _AT_ONCE
-        parts = [self._slopes(draw(rng, _AT_ONCE)) for _ in range(max(rounds, 1))]
+        batches = [draw(rng, _AT_ONCE) for _ in range(max(rounds, 1))]
         for key in self._log_odds:
-            slopes, stated = np.concatenate([part[key] for part in parts]), covariates[key].missing
+            stated = covariates[key].missing
             assert isinstance(stated, Missing)
+            if stated.per_sd:
+                with mistakes_at(f"covariates.{key}.missing"):
+                    self._log_odds[key] = _per_sd(stated.effects, columns, batches)
+            slopes = np.concatenate([self._log_odds[key](np.column_stack(batch))[:, 0] for batch in batches])
             weights = np.full(len(slopes), 1 / len(slopes))
             if stated.share is None:
                 self.intercepts[key] = stated.intercept or 0.0

@@ -202,17 +202,13 @@ class MixtureProcess(Process):
         self._j = self._periods[self._k][0]
         self._proportional = [k for k in self.live if k != self._k]
         self._factor = np.exp(min(log_factors[self._k], _LARGEST_LOG_RATE))
-        self._total = -np.log1p(-self._cause.p)
         self.offsets[self._j] = log_multipliers[self._k] if self._k in self.live else -np.inf
 
     def baselines(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         cumulative, hazard = super().baselines(times)
-        p, weibull = self._cause.p, self._factor * self._cause.cumulative(times)
-        spared = p * np.expm1(-weibull)
-        cumulative[self._j] = -np.log1p(spared)
-        hazard[self._k, self._j] = (
-            p * np.exp(-weibull) * self._factor * self._cause.hazard(times) / (1 + spared)
-        )
+        weibull = self._factor * self._cause.cumulative(times)
+        cumulative[self._j], slope = self._cause.subdistribution(-np.expm1(-weibull))
+        hazard[self._k, self._j] = slope * np.exp(-weibull) * self._factor * self._cause.hazard(times)
         return cumulative, hazard
 
     def curves(
@@ -220,7 +216,7 @@ class MixtureProcess(Process):
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         cumulative, hazard = baselines
         own, others = rates[:, self._j, None], self.hazard_of != self._k
-        not_yet, never = np.exp(-own * cumulative[self._j]), np.exp(-own * self._total)
+        not_yet, never = np.exp(-own * cumulative[self._j]), np.exp(-own * self._cause.total)
         waiting = never * np.exp(rates[:, others] @ -cumulative[others])
         densities = [(not_yet if k == self._k else waiting) * (rates @ hazard[k]) for k in causes]
         return np.maximum(not_yet - never, 0) + waiting, densities
@@ -238,9 +234,9 @@ class MixtureProcess(Process):
         times = super().event_times(rates, exponentials)
         if self._k not in self.live:
             return times
-        spared = np.expm1(-exponentials[self._k] / rates[:, self._j]) / self._cause.p
-        own = self._cause.inverse(-np.log1p(np.maximum(spared, -1)) / self._factor)
-        return {k: np.where(spared > -1, np.inf, time) for k, time in times.items()} | {self._k: own}
+        progress = self._cause.progress_at(exponentials[self._k] / rates[:, self._j])
+        own = self._cause.inverse(-np.log1p(-np.minimum(progress, 1)) / self._factor)
+        return {k: np.where(progress < 1, np.inf, time) for k, time in times.items()} | {self._k: own}
 
 
 def make_process(

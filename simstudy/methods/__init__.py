@@ -21,6 +21,7 @@ METHODS = Kinds(
         "binomial_regression": "methods.binomial:BinomialRegression",
         # Treatment effects
         "g_formula": "methods.treatment:GFormula",
+        "ipw": "methods.treatment:IPW",
         "aipw": "methods.treatment:AIPW",
         # Learners
         "ipcw": "methods.learners:IPCW",

@@ -19,9 +19,10 @@ from simstudy.methods.regression import FineGray as FineGray
 from simstudy.methods.regression import Weibull as Weibull
 from simstudy.methods.treatment import AIPW as AIPW
 from simstudy.methods.treatment import GFormula as GFormula
+from simstudy.methods.treatment import IPW as IPW
 from simstudy.methods.trees import Boosting as Boosting
 from simstudy.methods.trees import Forest as Forest
 from simstudy.methods.trees import Tree as Tree
 
 METHODS: Kinds
-__all__ = ['AIPW', 'AalenJohansen', 'BinomialRegression', 'Boosting', 'CauseSpecificCox', 'Cox', 'Exponential', 'FineGray', 'Forest', 'GFormula', 'GrayTest', 'IPCW', 'IncidenceDensity', 'IncidenceProportion', 'KaplanMeier', 'Logrank', 'Model', 'PseudoValue', 'Python', 'R', 'Tree', 'Weibull']
+__all__ = ['AIPW', 'AalenJohansen', 'BinomialRegression', 'Boosting', 'CauseSpecificCox', 'Cox', 'Exponential', 'FineGray', 'Forest', 'GFormula', 'GrayTest', 'IPCW', 'IPW', 'IncidenceDensity', 'IncidenceProportion', 'KaplanMeier', 'Logrank', 'Model', 'PseudoValue', 'Python', 'R', 'Tree', 'Weibull']

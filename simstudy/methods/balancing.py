@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Self
 from pydantic import PositiveFloat, model_validator
 
 from simstudy.core.errors import InputError
-from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import PosedEstimand
 from simstudy.core.spec import mistakes_at
 from simstudy.methods.base import SurvivalFit, SurvivalMethod
@@ -17,7 +16,7 @@ from simstudy.survival.questions import Aim, Contrast, ModelTerms, RiskQuestion
 from simstudy.survival.sample import Columns, Sample, Subgroup
 from simstudy.survival.source import SurvivalSource
 from simstudy.survival.support import Support
-from simstudy.survival.treatment.arms import ArmEstimator, Target
+from simstudy.survival.treatment.arms import ArmEstimator, Arms, Target
 
 if TYPE_CHECKING:
     from simstudy.survival.treatment.balancing import Balanced
@@ -29,14 +28,11 @@ def asks_for_effect(question: object) -> bool:
     return isinstance(question, RiskQuestion) and question.arm is not None and question.contrast != "observed"
 
 
-def compare_arms(arms: Callable[..., ArmEstimator], fit: SurvivalFit, question: RiskQuestion) -> Estimate:
+def arms_at(arms: Callable[..., ArmEstimator], fit: SurvivalFit, question: RiskQuestion, time: float) -> Arms:
     """By a method's `arms`, which is called once for all times and comparisons."""
     asked = question.cause, question.arm, question.contrast, question.subgroup
     found = fit.once(("arms", asked), lambda: arms(fit.view, *asked))
-    at = fit.once(
-        ("arms", asked, question.time, question.quantity), lambda: found.at(question.time, question.quantity)
-    )
-    return at.compared(question.comparison, question.level)
+    return fit.once(("arms", asked, time, question.quantity), lambda: found.at(time, question.quantity))
 
 
 def target_of(sample: Sample, arm: str, contrast: Contrast | None, subgroup: Subgroup = ()) -> Target:

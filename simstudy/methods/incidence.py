@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from simstudy.core.errors import NotEstimable
 from simstudy.core.estimate import Estimate
 from simstudy.core.protocols import PosedEstimand
-from simstudy.methods.balancing import BalancingMethod, asks_for_effect, compare_arms, target_of
+from simstudy.methods.balancing import BalancingMethod, arms_at, asks_for_effect, target_of
 from simstudy.methods.base import SurvivalFit, SurvivalMethod, practice_sample
 from simstudy.survival import support
 from simstudy.survival.outcome import Outcome
@@ -58,7 +58,7 @@ class ProductLimit(_Incidence, BalancingMethod):
     def answer(self, fit: SurvivalFit, question: RiskQuestion) -> Estimate:
         if question.arm is None or not self.balances and fit.view.outcome.cluster is None:
             return super().answer(fit, question)
-        return compare_arms(self.arms, fit, question)
+        return arms_at(self.arms, fit, question, question.time).compared(question.comparison, question.level)
 
     def arms(
         self, sample: Sample, cause: int, arm: str, contrast: Contrast | None, subgroup: Subgroup

@@ -1,6 +1,6 @@
 """`treatment_effect`: a study's methods for the effect of an arm, on the user's own table."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -10,7 +10,7 @@ from simstudy.core.arguments import as_list
 from simstudy.core.errors import InputError, NotEstimable, unknown
 from simstudy.core.estimate import Estimate
 from simstudy.methods.incidence import AalenJohansen
-from simstudy.methods.treatment import AIPW, GFormula
+from simstudy.methods.treatment import AIPW, IPW, EffectMethod, GFormula
 from simstudy.metrics.catalog import warn_not_estimable
 from simstudy.survival.checks import (
     check_cause,
@@ -18,13 +18,16 @@ from simstudy.survival.checks import (
     require_finite,
 )
 from simstudy.survival.outcome import Outcome
-from simstudy.survival.questions import Quantity
+from simstudy.survival.questions import Comparison, Quantity
 from simstudy.survival.sample import Sample
 from simstudy.survival.tables import sample_of
+from simstudy.survival.treatment.arms import Arms
+from simstudy.survival.treatment.bands import pointwise_level
 
-_METHODS: dict[str, tuple[type[AIPW | GFormula | AalenJohansen], dict[str, Any], tuple[str, ...]]] = {
-    "aipw": (AIPW, {}, ("formula", "propensity", "censoring", "censoring_covariates")),
-    "g_formula": (GFormula, {}, ("formula",)),
+_METHODS: dict[str, tuple[type[EffectMethod | AalenJohansen], dict[str, Any], tuple[str, ...]]] = {
+    "aipw": (AIPW, {}, ("formula", "propensity", "censoring", "censoring_covariates", "band")),
+    "g_formula": (GFormula, {}, ("formula", "band")),
+    "ipw": (IPW, {}, ("propensity", "censoring", "censoring_covariates", "band")),
     "iptw": (AalenJohansen, {"propensity": True}, ("propensity",)),
     "matching": (AalenJohansen, {"matching": True}, ("propensity", "caliper")),
 }
@@ -37,7 +40,7 @@ def treatment_effect(
     y: Any,
     arm: str,
     times: Any,
-    method: Literal["aipw", "g_formula", "iptw", "matching"] = "aipw",
+    method: Literal["aipw", "g_formula", "ipw", "iptw", "matching"] = "aipw",
     *,
     cause: int = 1,
     on: Quantity = "risk",
@@ -48,6 +51,7 @@ def treatment_effect(
     censoring_covariates: Any = None,
     caliper: float = 0.2,
     level: float = 0.95,
+    band: bool = False,
 ) -> pd.DataFrame:
     """The effect of a treatment that was not randomised, on the cumulative incidence or on time lost.
 
@@ -62,7 +66,8 @@ def treatment_effect(
     times
         One time, or several.
     method
-        "aipw", which is doubly robust; "g_formula"; "iptw"; or "matching".
+        "aipw", which is doubly robust; "g_formula"; "ipw", which weights for censoring too; "iptw"; or
+        "matching".
     cause
         The event code of interest.
     on
@@ -75,13 +80,16 @@ def treatment_effect(
     propensity
         The terms of the logistic model of the arm; by default all the other columns.
     censoring
-        For "aipw", the model of censoring: "km", or "cox" on covariates.
+        For "aipw" and "ipw", the model of censoring: "km", or "cox" on covariates.
     censoring_covariates
-        The columns of that Cox model; by default those of the causes' models.
+        The columns of that Cox model; by default those of the causes' models, or all.
     caliper
         For "matching", the greatest distance within a pair, in SDs of the logit of the propensity.
     level
         The confidence level.
+    band
+        The intervals of the difference, and those of the ratio, each hold at all the times together, and have
+        no p-values. For "aipw", "g_formula" and "ipw".
 
     Returns
     -------
@@ -107,6 +115,7 @@ def treatment_effect(
     stated |= {
         "censoring": None if censoring == "km" else censoring,
         "caliper": None if caliper == 0.2 else caliper,
+        "band": band or None,
     }
     estimator = _estimator(method, stated, censoring_covariates)
     allowed = ("att",) if method == "matching" else ("ate", "att")
@@ -122,21 +131,29 @@ def treatment_effect(
     estimator.support().check(sample.outcome.fields)
     column = _arm_column(sample, str(arm))
     arms = estimator.arms(sample, check_cause(cause), column, contrast or allowed[0], ())
+    by_time = [arms.at(time, on) for time in times]
+
+    @cache
+    def band_level(comparison: Comparison) -> float:
+        return pointwise_level(by_time, comparison, level)
+
+    def compared(found: Arms, comparison: Comparison) -> Estimate:
+        return (
+            found.in_band(comparison, band_level(comparison)) if band else found.compared(comparison, level)
+        )
+
     estimates, reasons = [], {}
-    for time in times:
-        found = arms.at(time, on)
+    for time, found in zip(times, by_time, strict=True):
         try:
-            ratio = found.compared("ratio", level)
+            ratio = compared(found, "ratio")
         except NotEstimable as error:
             ratio, reasons[f"the ratio at {time:g}"] = Estimate(), str(error)
-        estimates.append(
-            [found.arm(0, level), found.arm(1, level), found.compared("difference", level), ratio]
-        )
+        estimates.append([found.arm(0, level), found.arm(1, level), compared(found, "difference"), ratio])
     warn_not_estimable(reasons, stacklevel=2)
     rows = [
         [getattr(one, name) for name in _COLUMNS]
-        for by_time in zip(*estimates, strict=True)
-        for one in by_time
+        for quantity in zip(*estimates, strict=True)
+        for one in quantity
     ]
     table = pd.DataFrame(
         np.array(rows).reshape(-1, len(_COLUMNS)), _index(tuple(times)).copy(), list(_COLUMNS)

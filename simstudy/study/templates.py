@@ -11,7 +11,7 @@ def templates() -> dict[str, Path]:
     package = Path(simstudy.__file__).parent
     # A wheel has them inside the package, and a checkout beside it.
     folder = package / "scenarios" if (package / "scenarios").is_dir() else package.with_name("scenarios")
-    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+    return {path.stem: path for path in sorted(folder.glob("*.toml")) + sorted(folder.glob("designs/*.toml"))}
 
 
 def aim_of(template: Path) -> str:

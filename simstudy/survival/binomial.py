@@ -14,13 +14,7 @@ from simstudy.survival.normal import critical_value
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.proportional import ColumnNames, design
 from simstudy.survival.risk_model import Capabilities
-from simstudy.survival.weights import (
-    CensoringCovariates,
-    CoxCensoring,
-    influence_through_weights,
-    ipcw_weights,
-    sums_by_weighting_time,
-)
+from simstudy.survival.weights import CensoringCovariates, CensoringWeights
 
 
 class BinomialFit(LinearFit):
@@ -40,20 +34,15 @@ class BinomialFit(LinearFit):
     ) -> None:
         support.BINOMIAL.check(outcome.fields)
         X, self.names = design(X, len(outcome), names)
-        model = None if censoring is None else CoxCensoring(outcome, horizon, censoring)
-        weights = (
-            ipcw_weights(outcome, horizon) if model is None else model.weights * outcome.relative_weights
-        )
+        model = CensoringWeights(outcome, horizon, censoring)
+        weights = model.values
         cases = outcome.cases(cause, horizon)
         if not (weights[cases].any() and weights[~cases].any()):
             raise NotEstimable("the observed risk is 0 or 1")
         fit = LogisticFit(X, cases, weights, self.names)
-        scores, sets = fit.Z * fit.residuals, outcome.sets
+        scores = fit.Z * fit.residuals
         for terms in scores:
-            if model is None:
-                terms += influence_through_weights(sets, sums_by_weighting_time(sets, terms, horizon))
-            else:
-                terms += model.influence_on_sum(terms)
+            terms += model.influence_on_sum(terms)
         influence = fit.inverse @ outcome.by_cluster(scores)
         self.horizon, self._level, self._sds, self._sandwich = (
             horizon,

@@ -136,3 +136,25 @@ class CoxCensoring:
         from_each_on = np.append((terms * self.relative)[order][::-1].cumsum()[::-1], 0)
         slopes = self.fit.solution.jumps * from_each_on[self.clock[order].searchsorted(self.fit.case_times)]
         return self.fit.influence_through((terms * self.own_hazard) @ self.centred, slopes)
+
+
+class CensoringWeights:
+    """`ipcw_weights`, or with `covariates` those of `CoxCensoring`. The `values` hold sampling weights."""
+
+    def __init__(self, outcome: Outcome, horizon: float, covariates: CensoringCovariates | None) -> None:
+        self._sets, self._horizon = outcome.sets, horizon
+        self._shares = outcome.relative_weights / outcome.relative_weights.sum()
+        self._cox = None if covariates is None else CoxCensoring(outcome, horizon, covariates)
+        self.values = (
+            ipcw_weights(outcome, horizon)
+            if self._cox is None
+            else self._cox.weights * outcome.relative_weights
+        )
+
+    def influence_on_sum(self, terms: np.ndarray) -> np.ndarray:
+        """By subject, its influence through their estimation on the sum of `terms` that carry them."""
+        if self._cox is not None:
+            return self._cox.influence_on_sum(terms)
+        sums = sums_by_weighting_time(self._sets, terms, self._horizon)
+        through_size = terms.sum() * self._shares  # as the weights are n S / Y
+        return influence_through_weights(self._sets, sums) + through_size

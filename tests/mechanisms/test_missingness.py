@@ -72,3 +72,14 @@ def test_another_population_changes_a_part_of_it(change, share):
 def test_mistakes_are_named(missing, message):
     with pytest.raises(ss.InputError, match=message):
         with_gaps(missing)
+
+
+def test_effects_per_sd_are_those_of_standardised_terms():
+    sample = drawn(with_gaps({"share": 0.5, "effects": {"log(time)": -1, "z": 0.5}, "per_sd": True}))
+    terms = np.column_stack([np.log(sample.time), sample.complete_X[:, 1]])
+    fit = LogisticRegression(C=1e9, tol=1e-8).fit(terms / terms.std(axis=0), np.isnan(sample.X[:, 0]))
+    np.testing.assert_allclose(fit.coef_[0], [-1, 0.5], atol=0.03)
+    with pytest.raises(ss.InputError, match="does not vary"):
+        drawn(with_gaps({"share": 0.5, "effects": {"event == 7": 1}, "per_sd": True}))
+    with pytest.raises(ss.InputError, match="share cannot be true or false"):
+        with_gaps({"share": True})

@@ -44,6 +44,9 @@ answers <- function(d) {
                  estimator = c("GFORMULA", "AIPTW"), verbose = FALSE)$diffRisk
   effect <- function(name) list(value = effects$estimate[effects$estimator == name],
                                 se = effects$se[effects$estimator == name])
+  ipw <- ate(c("time", "event"), treatment = glm(arm ~ age + dsa, binomial, d), data = d, times = times, cause = 1,
+             censor = coxph(Surv(time, event == 0) ~ dsa, d, ties = "breslow", x = TRUE),
+             estimator = "IPTW", product.limit = FALSE, verbose = FALSE)$diffRisk
   chance <- fitted(glm(a ~ age + dsa, binomial, d))
   weighted <- summary(survfit(Surv(time, state) ~ a, d, weights = ifelse(a == 1, 1, chance / (1 - chance))),
                       times = times)$pstate[, 2]
@@ -59,7 +62,8 @@ answers <- function(d) {
        exponential = list(value = -unname(coef(weibull))[-1], se = unname(sqrt(diag(vcov(weibull))))[2:3]),
        logrank = survdiff(Surv(time, event == 1) ~ a + strata(strata), d)$chisq, robust_logrank = drop(robust$rscore),
        gray = cuminc(d$time, d$event, d$a, d$strata)$Tests[1, "stat"],
-       g_formula = effect("GFORMULA"), aipw = effect("AIPTW"), iptw_att = weighted[3:4] - weighted[1:2],
+       g_formula = effect("GFORMULA"), aipw = effect("AIPTW"), ipw = list(value = ipw$estimate, se = ipw$se),
+       iptw_att = weighted[3:4] - weighted[1:2],
        pairs = cbind(as.integer(pairs), as.integer(rownames(pairs)))[!is.na(pairs), ] - 1,
        binomial = list(value = unname(coef(binomial))[-1], se = unname(sqrt(colSums(lava::iid(binomial)^2)))[-1]))
 }

@@ -121,7 +121,16 @@ def test_binomial_regression(d, names):
 @subsets("cluster")
 @pytest.mark.parametrize(("contrast", "on"), [("ate", "risk"), ("att", "time_lost")])
 @pytest.mark.parametrize(
-    "options", [{"method": "g_formula"}, {"method": "iptw"}, {}, {"censoring": "cox"}], ids=str
+    "options",
+    [
+        {"method": "g_formula"},
+        {"method": "iptw"},
+        {},
+        {"censoring": "cox"},
+        {"method": "ipw"},
+        {"method": "ipw", "censoring": "cox"},
+    ],
+    ids=str,
 )
 def test_treatment_effects(d, names, contrast, on, options):
     def estimate(y):
@@ -208,7 +217,7 @@ def test_whole_weights_are_repeated_rows_for_metrics(d, names):
     )
 
 
-@pytest.mark.parametrize("method", ["g_formula", "iptw", "aipw"])
+@pytest.mark.parametrize("method", ["g_formula", "iptw", "ipw", "aipw"])
 def test_whole_weights_are_repeated_rows_for_treatment_effects(d, method):
     weighted, plain, rows = repeated(d, ())
     effect = partial(ss.treatment_effect, arm="a", times=4, method=method)

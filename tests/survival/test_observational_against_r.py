@@ -92,6 +92,9 @@ def test_treatment_effects(d):
     }.items():
         found = effect(name, **options).loc["difference"]
         agree(found.value, found.se, d.r[name], within)
+    if not d.is_tied:  # there an event stays at risk of a tied censoring
+        found = effect("ipw", censoring="cox", censoring_covariates="dsa").loc["difference"]
+        agree(found.value, found.se, d.r["ipw"], within)
     close(effect("iptw", contrast="att").value["difference"], d.r["iptw_att"])
 
 

@@ -13,18 +13,22 @@ from simstudy.survival.questions import Comparison, Quantity
 
 
 class Arms(NamedTuple):
-    """The `values` of arm 0 and arm 1, with their variances and covariance."""
+    """The `values` of arm 0 and arm 1, with their variances and covariance.
+
+    An estimator with one influence for both arms keeps it `by_cluster`, of shape (arms, clusters).
+    """
 
     values: tuple[float, float]
     variances: tuple[float, float]
     covariance: float = 0.0
+    by_cluster: np.ndarray | None = None
 
     @staticmethod
     def of(values: np.ndarray, influence: np.ndarray, outcome: Outcome) -> "Arms":
         """From influences of shape (arms, subjects)."""
         by_cluster = outcome.by_cluster(influence)
         (control, covariance), (_, treated) = (by_cluster @ by_cluster.T).tolist()
-        return Arms((float(values[0]), float(values[1])), (control, treated), covariance)
+        return Arms((float(values[0]), float(values[1])), (control, treated), covariance, by_cluster)
 
     def arm(self, arm: int, level: float) -> Estimate:
         """With a Wald interval, as an augmented estimate need not lie between 0 and 1."""
@@ -50,6 +54,11 @@ class Arms(NamedTuple):
         if comparison == "ratio":
             return Estimate(exp(value), exp(value) * se, exp(value - margin), exp(value + margin), p_value)
         return Estimate(value, se, value - margin, value + margin, p_value)
+
+    def in_band(self, comparison: Comparison, pointwise_level: float) -> Estimate:
+        """Without a p-value, which would be that of one time alone."""
+        found = self.compared(comparison, pointwise_level)
+        return Estimate(found.value, found.se, found.lower, found.upper)
 
 
 class ArmEstimator(Protocol):
@@ -77,3 +86,10 @@ class Target(NamedTuple):
         for arm in (0, 1):
             if not outcome.relative_weights[self.members(arm)].any():
                 raise NotEstimable(f"nobody is in arm {arm}")
+
+    def require_follow_up(self, outcome: Outcome, arm: int, time: float) -> None:
+        """Past the arm's own follow-up, no weight can stand in for those who were lost."""
+        rows = self.members(arm) & (outcome.relative_weights > 0)
+        last = outcome.time[rows].max()
+        if last < time and not outcome.event[rows & (outcome.time == last)].all():
+            raise NotEstimable(f"in arm {arm}, time {time:.10g} is past follow-up, which ends at {last:.10g}")

@@ -13,6 +13,13 @@ from simstudy.survival.treatment.arms import Target
 LEAST_CHANCE = 1e-8  # of being in an arm, or of being followed
 
 
+def require_uncensored_chance(chances: np.ndarray) -> None:
+    if (chances < LEAST_CHANCE).any():
+        raise NotEstimable(
+            f"positivity fails: a subject's fitted chance of staying uncensored is below {LEAST_CHANCE:g}"
+        )
+
+
 class Propensity:
     """A logistic model of the arm. Raises `NotEstimable` if the covariates separate the arms."""
 

@@ -14,7 +14,7 @@ from simstudy.survival.outcome import Outcome
 from simstudy.survival.paths import Followed, follow
 from simstudy.survival.questions import Quantity
 from simstudy.survival.treatment.arms import Arms, Target
-from simstudy.survival.treatment.propensity import LEAST_CHANCE, Propensity
+from simstudy.survival.treatment.propensity import Propensity, require_uncensored_chance
 from simstudy.survival.weights import CensoringCovariates
 
 
@@ -110,17 +110,14 @@ class Augmented(GFormula):
         terms, influence = self._predicted(arm, time, quantity, np.flatnonzero(self._shares * ~in_arm))
         rows = np.flatnonzero(in_arm)
         weights, last = self._weights[rows], self._last[rows]
-        self._require_follow_up(arm, rows, time)
+        self._target.require_follow_up(outcome, arm, time)
         is_case = outcome.event[rows] == self._model.cause
         followed = Followed(
             last, is_case, self._is_lost[rows], self._censoring_relative[rows], weights, self._censoring_jumps
         )
         relative, payoff = self._relative[arm].take(rows, axis=1), payoffs(self._step_times, time, quantity)
         paths = follow(relative, self._step_jumps, payoff, self._shares[rows] - weights, followed)
-        if paths.chance.min() < LEAST_CHANCE:
-            raise NotEstimable(
-                f"positivity fails: a subject's fitted chance of staying uncensored is below {LEAST_CHANCE:g}"
-            )
+        require_uncensored_chance(paths.chance)
         errors = np.zeros(len(outcome))
         errors[rows] = weights * (paths.augmented - paths.expected)
         terms[rows] = self._shares[rows] * paths.expected + errors[rows]
@@ -131,11 +128,3 @@ class Augmented(GFormula):
                 self._censoring_X[rows], np.arange(len(steps)), by_hazard[-1], by_jump[-1]
             )
         return terms, influence + self._propensity.influence_through(errors, self._target)
-
-    def _require_follow_up(self, arm: int, rows: np.ndarray, time: float) -> None:
-        """Past the arm's own follow-up, the estimate would rest on the outcome's model alone."""
-        times = self._outcome.time[rows]
-        if times.max() < time and not self._outcome.event[rows][times == times.max()].all():
-            raise NotEstimable(
-                f"in arm {arm}, time {time:.10g} is past follow-up, which ends at {times.max():.10g}"
-            )
