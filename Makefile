@@ -2,19 +2,30 @@ PYTHON ?= python$(shell cat .python-version)
 BIN = .venv/bin
 PEERS = benchmarks/.peers
 
-.PHONY: run test lint generated benchmarks peers
+.PHONY: run test test-slow lint site generated benchmarks peers
 
 run: .venv/installed
 	$(BIN)/simstudy run scenarios/when_competing_risks_matter.toml
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n auto -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+site: .venv/installed-docs
+	rm -rf build/manual
+	mkdir -p build/manual/outputs
+	cp -R README.md CHANGELOG.md docs scenarios build/manual
+	cp -R outputs/analyses build/manual/outputs
+	$(BIN)/zensical build --clean --strict
+	@echo "To read and search it: $(BIN)/python -m http.server --bind 127.0.0.1 --directory build/site"
 
 generated: .venv/installed
 	$(BIN)/python tools/write_stubs.py
@@ -32,6 +43,10 @@ $(BIN)/python:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
+	touch $@ .venv/installed
+
+.venv/installed-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[docs]'
 	touch $@ .venv/installed
 
 # The peers need other versions of Python and numba than ours, and most are GPL. hazardous is at its

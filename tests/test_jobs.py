@@ -1,4 +1,4 @@
-"""The tutorial works as written, block by block."""
+"""The manual's pages of jobs work as written, block by block, and print what they show."""
 
 import re
 import shlex
@@ -8,32 +8,45 @@ from pathlib import Path
 
 import pytest
 
-import simstudy as ss
-
-pytestmark = pytest.mark.slow
-
-PAGE = Path(__file__).parents[2] / "docs" / "tutorial.md"
+DOCS = Path(__file__).parents[1] / "docs"
+JOBS = [page for page in sorted(DOCS.glob("*.md")) if "```text\n" in page.read_text("utf-8")]
 
 
-def test_tutorial(tmp_path):
+def follow(page, folder):
+    """Yields each `text` block, with what the block before it printed. `bash` blocks need a cluster."""
+
     def python(*arguments):
-        done = subprocess.run([sys.executable, *arguments], cwd=tmp_path, stdout=subprocess.PIPE, check=True)
-        return done.stdout.decode(errors="replace").replace("\r\n", "\n")
+        command = [sys.executable, "-X", "utf8", *arguments]
+        return subprocess.run(
+            command, cwd=folder, stdout=subprocess.PIPE, encoding="utf-8", check=True
+        ).stdout
 
-    study = tmp_path / "morris.toml"
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL):
-        if language == "sh":
-            for line in block.splitlines():
-                python("-m", *shlex.split(line, comments=True))
-        elif language == "toml":
-            study.write_text(study.read_text("utf-8").replace("[methods]\n", block), "utf-8")
-        elif file := re.match(r"# (\w+\.py)\n", block):
-            (tmp_path / file[1]).write_text(block, "utf-8")
+    printed = ""
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if file := re.match(r"# (\w+\.(?:py|toml))\n", block):
+            (folder / file[1]).write_text(block, "utf-8")
+        elif language == "sh":
+            lines = block.replace("\\\n", " ").splitlines()
+            printed = "".join(python("-m", *shlex.split(line, comments=True)) for line in lines)
         elif language == "python":
-            printed = python("-X", "utf8", "-c", block)
+            printed = python("-c", block)
+        elif language == "text":
+            yield block, printed
 
-    assert printed.strip() in PAGE.read_text("utf-8")
-    assert (tmp_path / "zip.pdf").exists() and "Peto" in (tmp_path / "table.tex").read_text("utf-8")
-    # One Newton step from 0 lands near Cox's estimate.
-    estimates = ss.open_results(tmp_path / "outputs" / "morris").estimates.estimate
-    assert abs(estimates.sel({"method": "Peto"}) - estimates.sel({"method": "cox"})).mean() < 0.02
+
+def words(text):
+    return " ".join(text.replace("\\", "/").split())
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem != "run-a-study"))
+        for page in JOBS
+    ],
+)
+def test_a_page_prints_what_it_shows(page, tmp_path):
+    for shown, printed in follow(page, tmp_path):
+        assert shown.strip()
+        for passage in re.split(r"^\.\.\.$", shown, flags=re.MULTILINE):
+            assert words(passage) in words(printed)

@@ -12,8 +12,6 @@ import pytest
 import simstudy as ss
 from tests.project import HAS_R
 
-pytestmark = pytest.mark.slow
-
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -32,9 +30,10 @@ def each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@each([page for page in PAGES if blocks(page, "python") and page.stem != "tutorial"])
+@pytest.mark.slow
+@each([page for page in PAGES if blocks(page, "python") and not blocks(page, "text")])
 def test_python_examples_run(page, tmp_path):
-    """The tutorial needs its shell commands too, and has a test of its own."""
+    """Pages that show their output need their shell commands too, and have a test of their own."""
     code = "\n".join(blocks(page, "python"))
     if "sksurv" in code:
         pytest.importorskip("sksurv")
@@ -61,6 +60,7 @@ def test_study_files_load(page, tmp_path):
             assert ss.load_study(tmp_path / "study.toml").compile().scenarios
 
 
+@pytest.mark.slow
 @each([page for page in PAGES if "study.toml" in named_files(page)])
 def test_worked_studies_run(page, project):
     files = named_files(page)
@@ -82,3 +82,15 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings
         ]
+
+
+@each([page for page in PAGES if page.stem.startswith("analyses")])
+def test_the_findings_quote_the_tables(page):
+    tables = "".join(path.read_text("utf-8") for path in ROOT.glob("outputs/analyses/*/*.md"))
+    quoted = re.findall(r"-?[\d.]+ \([\d.]+\)", page.read_text("utf-8").replace("−", "-"))
+    assert quoted and [number for number in quoted if number not in tables] == []
+
+
+def test_the_site_lists_every_page():
+    listed = re.findall(r"\S+\.md$", (ROOT / "mkdocs.yml").read_text("utf-8"), re.MULTILINE)
+    assert {ROOT / name for name in listed} == {*PAGES, ROOT / "CHANGELOG.md"}

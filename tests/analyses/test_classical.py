@@ -1,43 +1,18 @@
 """Each analysis, in its quick mode, finds what theory predicts."""
 
-import re
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import simstudy as ss
+from tests.analyses.quick import agrees, analyse, found
 
 pytestmark = pytest.mark.slow
 
-ANALYSES = Path(__file__).parents[2] / "analyses"
 
-
-@pytest.fixture
-def analyse(tmp_path):
-    def run(name, *studies):
-        subprocess.run([sys.executable, ANALYSES / f"{name}.py", "--quick", "--out", tmp_path], check=True)
-        folder = tmp_path / "analyses" / name
-        assert {path.suffix for path in folder.iterdir()} == {".png", ".pdf", ".md", ".csv"}
-        return folder, *(ss.open_results(tmp_path / study) for study in studies or [name])
-
-    return run
-
-
-def found(results, estimand, method, measure, **at):
-    return results.performance.sel({"estimand": estimand, "method": method, "measure": measure} | at)
-
-
-def agrees(cells, expected):
-    return bool((abs(cells.value - expected) < 4 * cells.mcse).all())
-
-
-def test_overestimation_map(analyse):
-    _, results = analyse("overestimation_map")
+def test_overestimation_map(tmp_path):
+    _, results = analyse(tmp_path, "overestimation_map", "overestimation_map")
     km = found(results, "risk", "km", "bias", timing="constant")
     # With constant hazards, the event has its share of the total cumulative hazard.
     total = km.event + km.competing
@@ -49,8 +24,8 @@ def test_overestimation_map(analyse):
     assert (np.diff(by_timing.sel(timing=["falling", "constant", "rising"])) < 0).all()
 
 
-def test_cox_or_fine_gray(analyse):
-    _, results = analyse("cox_or_fine_gray")
+def test_cox_or_fine_gray(tmp_path):
+    _, results = analyse(tmp_path, "cox_or_fine_gray", "cox_or_fine_gray")
     for mechanism, estimand, method in [("Cox", "hr", "cox"), ("Fine-Gray", "shr", "fine_gray")]:
         own = found(results, estimand, method, "mean", mechanism=mechanism)
         assert agrees(own, own.on_failure)
@@ -66,8 +41,8 @@ def test_cox_or_fine_gray(analyse):
     assert agrees(found(results, "risks", "both_causes", "bias", mechanism="Cox"), 0)
 
 
-def test_kidney(analyse):
-    _, cohort, sweep = analyse("kidney", "kidney_cohort", "kidney_more_deaths")
+def test_kidney(tmp_path):
+    _, cohort, sweep = analyse(tmp_path, "kidney", "kidney_cohort", "kidney_more_deaths")
     limits = ss.large_sample(cohort)
     assert_allclose(limits["observed[failure]"], 0.1365, atol=1e-4)
     assert_allclose(limits["km_limit[failure]"], 0.1671, atol=5e-4)
@@ -84,16 +59,9 @@ def test_kidney(analyse):
     assert found(sweep, "incidence", "fine_gray", "p20", deaths=0.6, fitted="locally").value.max() < 0.5
 
 
-def test_morris(analyse):
-    folder, results = analyse("morris")
+def test_morris(tmp_path):
+    folder, results = analyse(tmp_path, "morris", "morris")
     z = pd.read_csv(folder / "performance.csv", dtype=str)["z"].str.replace("−", "-").astype(float)
     assert len(z) == 24 and z.abs().max() < 4
     assert agrees(found(results, "effect", ["weibull", "cox"], "bias"), 0)
     assert not agrees(found(results, "effect", "exponential", "bias", baseline="rising"), 0)
-
-
-def test_the_docs_quote_the_tables():
-    root = ANALYSES.parent
-    tables = "".join(path.read_text("utf-8") for path in root.glob("outputs/analyses/*/*.md"))
-    quoted = re.findall(r"[\d.]+ \([\d.]+\)", (root / "docs" / "analyses.md").read_text("utf-8"))
-    assert quoted and [number for number in quoted if number not in tables] == []
