@@ -69,9 +69,8 @@ def _as_a_note(message: Any, category: type[Warning], filename: str, lineno: int
 def main() -> None:
     """Exits with 2 for a mistake in the input, and with 1 if the work could not go on."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a label that the terminal lacks is no reason to stop
+        # A label that the terminal lacks is no reason to stop.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = _as_a_note
     try:
         app()

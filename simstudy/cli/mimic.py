@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from simstudy.cli import file_options as shared
+from simstudy.cli.studies import Force
 
 
 def mimic(
@@ -37,7 +38,7 @@ def mimic(
         bool,
         typer.Option("--resample-covariates", help="Draw the patients' own covariates, from a new file."),
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Replace files that would change.")] = False,
+    force: Force = False,
 ) -> None:
     """Write a study whose data resemble a cohort, and a figure to judge the fit by."""
     from simstudy.cohorts import mimic

@@ -15,7 +15,7 @@ from simstudy.core.files import write_new_file
 
 StudyFile = Annotated[Path, typer.Argument(help="A study file.", metavar="STUDY")]
 Folder = Annotated[Path, typer.Argument(help="The folder of a run.", metavar="DIR")]
-Force = Annotated[bool, typer.Option("--force", help="Replace a file that would change.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that would change.")]
 Workers = Annotated[int | None, typer.Option(help="Processes on this computer. Default: one a core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use a running Dask cluster.")]
 Cluster = Annotated[str | None, typer.Option(help="Start one on slurm, pbs, sge or lsf.")]

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from simstudy.cli.file_options import FILE_TYPES, Several, Sheet
+from simstudy.cli.studies import Force
 from simstudy.core.errors import InputError
 from simstudy.core.files import Writer, write_new_file
 
@@ -51,7 +52,7 @@ def summarize(
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write report.html, figures and tables here.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace files that would change.")] = False,
+    force: Force = False,
 ) -> None:
     """Performance measures for estimates made elsewhere, such as in R or Stata."""
     from simstudy.external import summarizing

@@ -8,6 +8,7 @@ import typer
 from simstudy.cli import file_options as shared
 from simstudy.cli.file_options import Several, option
 from simstudy.cli.interrupting import resumable
+from simstudy.cli.studies import Workers
 from simstudy.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -96,9 +97,7 @@ def validate(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: outputs/<the file's name>-validation.")
     ] = None,
-    workers: Annotated[
-        int | None, typer.Option(help="Processes on this computer. Default: one a core.")
-    ] = None,
+    workers: Workers = None,
     report: Annotated[bool, typer.Option(help="Write the figures and report.html.")] = True,
 ) -> None:
     """Do competing risks matter? Cox against Fine-Gray on a real cohort. Repeat an option to give several."""

@@ -26,7 +26,7 @@ from simstudy.cohorts.mimicking.study_text import study_text
 from simstudy.core.arguments import option
 from simstudy.core.errors import InputError
 from simstudy.core.external import files_relative_to
-from simstudy.core.files import write_file
+from simstudy.core.files import would_change, write_file
 from simstudy.reading import Data, folded
 from simstudy.reading.outcome_layout import OutcomeLayout
 from simstudy.report.plots.saving import render
@@ -255,8 +255,6 @@ def _write(files: Mapping[Path, bytes], cohort: Data, force: bool) -> None:
         if isinstance(cohort, str | Path) and path.exists() and path.samefile(cohort):
             raise InputError(f"{path} is the cohort's file. Choose another name with {option('out')}.")
         if path.exists() and path.read_bytes() != contents and not force:
-            raise InputError(
-                f"{path} exists and would change. Choose another name, or pass {option('force', True)}."
-            )
+            raise would_change(path)
     for path, contents in files.items():
         write_file(path, partial(Path.write_bytes, data=contents))

@@ -113,9 +113,8 @@ def _between_dates(table: pd.DataFrame, layout: OutcomeLayout) -> tuple[np.ndarr
     columns = [layout.start, *layout.end, *_entry_column(layout)]
     start, *ends = reading.dates(table, columns, layout.date_order, counts=True)
     if not all((np.nan_to_num(days) % 1).any() or np.isnan(days).all() for days in (start, *ends)):
-        start, *ends = np.floor(
-            [start, *ends]
-        )  # an hour on one side alone would make same-day times negative
+        # An hour on one side alone would make same-day times negative.
+        start, *ends = np.floor([start, *ends])
     for column, end in zip(layout.end, ends, strict=False):
         if (early := end < start).any():
             raise InputError(

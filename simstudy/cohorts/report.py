@@ -1,6 +1,6 @@
 """The HTML report of a validation, with its figures as files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import simstudy
 from simstudy.cohorts import verdict
@@ -23,25 +23,33 @@ def report_files(result: Findings) -> Iterator[tuple[str, Writer]]:
     for stem, table in tables.items():
         for name, writer in table.files(stem):
             yield f"{PRIVATE}/{name}" if is_private_table(stem) else name, writer
-    yield f"{PRIVATE}/report.html", _page(result, pictures, tables, is_full=True)
+    page = _page_of(result)
+    yield f"{PRIVATE}/report.html", page(pictures, tables, True)
     pictures = {stem: picture for stem, picture in pictures.items() if not is_private_figure(stem)}
     tables = {stem: table for stem, table in tables.items() if not is_private_table(stem)}
-    yield "report.html", _page(result, pictures, tables, is_full=False)
+    yield "report.html", page(pictures, tables, False)
 
 
-def _page(result: Findings, pictures: dict[str, Picture], tables: dict[str, Table], is_full: bool) -> Writer:
-    page = render_page(
-        "cohorts/templates/validation.html",
-        result=result,
-        answers=verdict.answers(result),
-        rule=verdict.rule(result),
-        warnings=verdict.warnings(result),
-        useless=verdict.useless_models(result) & result.nomograms.keys(),
-        table=lambda stem: tables.get(stem, ""),
-        picture=lambda stem: pictures.get(stem, ""),
-        is_full=is_full,
-        private=PRIVATE,
-        evaluation_sets=[(suffix(result, judged_on), judged_on) for judged_on in result.by_weight],
-        version=simstudy.__version__,
-    )
-    return writer_of(page.encode())
+def _page_of(result: Findings) -> Callable[[dict[str, Picture], dict[str, Table], bool], Writer]:
+    in_both = {
+        "result": result,
+        "answers": verdict.answers(result),
+        "rule": verdict.rule(result),
+        "warnings": verdict.warnings(result),
+        "useless": verdict.useless_models(result) & result.nomograms.keys(),
+        "private": PRIVATE,
+        "evaluation_sets": [(suffix(result, judged_on), judged_on) for judged_on in result.by_weight],
+        "version": simstudy.__version__,
+    }
+
+    def page(pictures: dict[str, Picture], tables: dict[str, Table], is_full: bool) -> Writer:
+        text = render_page(
+            "cohorts/templates/validation.html",
+            table=lambda stem: tables.get(stem, ""),
+            picture=lambda stem: pictures.get(stem, ""),
+            is_full=is_full,
+            **in_both,
+        )
+        return writer_of(text.encode())
+
+    return page

@@ -25,7 +25,7 @@ from simstudy.cohorts.resampling import Engine
 from simstudy.cohorts.settings import Settings
 from simstudy.cohorts.wording import Wording
 from simstudy.core.arguments import OneOrMore, as_list, option
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, require_known
 from simstudy.core.files import Writer
 from simstudy.core.memory import memory_limit
 from simstudy.core.prose import counted
@@ -204,8 +204,10 @@ def validate(
         partitions(development, settings),
     )
     cohorts, design = [found.cohort.name for found in analysis.cohorts], development.design
-    layout.wording.check(
-        [*first.causes.values(), *first.covariates, *design.names, *columns, *analysis.views, *cohorts]
+    require_known(
+        "labels",
+        layout.wording.labels,
+        [*first.causes.values(), *first.covariates, *design.names, *columns, *analysis.views, *cohorts],
     )
     described = describe(analysis, groups)
     identity = identity_of(cohort, sheet, analysis, described.tables, subgroups)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.prose import level_text
 
 
@@ -22,11 +21,6 @@ class Wording:
     ) -> "Wording":
         texts = {level_text(name): str(text) for name, text in (labels or {}).items()}
         return cls(title or "", texts, time_unit or "")
-
-    def check(self, names: Iterable[str]) -> None:
-        known = dict.fromkeys(names)
-        if strangers := [name for name in self.labels if name not in known]:
-            raise InputError(f"labels: {unknown('name', strangers[0], known)}")
 
     def name(self, name: str) -> str:
         return self.labels.get(name, name)

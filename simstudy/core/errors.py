@@ -43,3 +43,11 @@ def unknown(what: str, found: object, allowed: Iterable[object]) -> str:
     hint = f" Did you mean {folded[near[0]]!r}?" if near else ""
     listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
     return f"unknown {what} {found!r}.{hint} Allowed: {listed or 'none'}."
+
+
+def require_known(key: str, names: Iterable[str], known: Iterable[str]) -> None:
+    """Raises `InputError` for the first of the names under this key that is not known."""
+    allowed = dict.fromkeys(known)
+    for name in names:
+        if name not in allowed:
+            raise InputError(f"{key}: {unknown('name', name, allowed)}")

@@ -52,8 +52,12 @@ def write_new_file(path: Path, writer: Writer, force: bool = False) -> None:
 
     def approve(draft: Path) -> None:
         if path.exists() and not force and file_digest(path) != file_digest(draft):
-            raise InputError(
-                f"{path} exists and would change. Choose another name, or pass {option('force', True)}."
-            )
+            raise would_change(path)
 
     write_file(path, writer, approve)
+
+
+def would_change(path: Path) -> InputError:
+    return InputError(
+        f"{path} exists and would change. Choose another name, or pass {option('force', True)}."
+    )

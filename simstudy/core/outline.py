@@ -86,9 +86,7 @@ class Outline:
     performance: Performance = field(default_factory=Performance)
     labels: dict[str, str] = field(default_factory=dict)  # display text by name
     # The rest is empty for estimates made elsewhere.
-    study: dict[str, Any] = field(
-        default_factory=dict
-    )  # the tables of the study file, with "$factor" left in
+    study: dict[str, Any] = field(default_factory=dict)  # the file's tables, with "$factor" left in
     # Prose: `data` of the scenario with the `levels`; `estimands` and `methods` by name.
     descriptions: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)

@@ -37,3 +37,8 @@ def with_unit(text: str, unit: str) -> str:
         return f"{found[1]} {unit.removesuffix('s') if found[1] == '1' and len(unit) > 3 else unit}"
 
     return re.sub(r"\btime (\d[\d.]*(?:e[+-]\d+)?)(?<!\.)", duration, text) if unit else text
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it keeps the other capitals."""
+    return text[:1].upper() + text[1:]

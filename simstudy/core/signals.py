@@ -1,4 +1,4 @@
-"""SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so that jobs, children and files are cleaned up."""
+"""How processes end. SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so that all is cleaned up."""
 
 import signal
 import threading
@@ -31,3 +31,9 @@ def ending_cleanly() -> Iterator[None]:
     finally:
         for number in taken:
             signal.signal(number, signal.SIG_DFL)
+
+
+def how_it_ended(code: int) -> str:
+    if code < 0:
+        return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+    return f"exited with {code:#x}" if code >= 2**31 else f"exited with {code}"  # as Windows names its faults

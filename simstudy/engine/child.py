@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 from simstudy.core.errors import InputError, RunStopped
 from simstudy.core.files import SCRATCH_VARIABLE
 from simstudy.core.protocols import Part
+from simstudy.core.spec import mistakes_at
 from simstudy.core.usercode.importing import relocate
 from simstudy.core.usercode.reads import ReadWatcher
 from simstudy.engine.block import BlockRunner
@@ -109,10 +110,8 @@ def _listener(events: Any, heartbeat: Heartbeat, state: Numba) -> Any:
 def _prepared(job: Job, population: Any) -> Prepared:
     truths = {}
     for key, posed in job.posed_estimands.items():
-        try:
+        with mistakes_at(f"estimands.{posed.name}"):
             truths[key] = posed.truth(population)
-        except InputError as error:
-            raise InputError(f"estimands.{posed.name}: {error}") from None
     return Prepared(job.prepared or {}, {k: float(v) for k, v in population.facts().items()}, truths)
 
 

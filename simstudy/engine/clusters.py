@@ -67,9 +67,8 @@ class WhereToRun:
                 target, jobs = stack.enter_context(batch_cluster(self.cluster, self.jobs))
             else:
                 target, jobs = self.scheduler or stack.enter_context(self._local()), None
-            stack.enter_context(
-                silence_logging_cmgr(logging.CRITICAL)
-            )  # we report a lost scheduler ourselves
+            # We report a lost scheduler ourselves.
+            stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
             try:
                 client = Client(target, set_as_default=False, direct_to_workers=bool(self.cluster))
             except (OSError, ValueError) as error:

@@ -64,9 +64,3 @@ else:
                     os.killpg(self.process.pid, signal.SIGKILL)
                 with guard:
                     guard.kill()
-
-
-def how_it_ended(code: int) -> str:
-    if code < 0:
-        return f"was killed by signal {-code} ({signal.strsignal(-code)})"
-    return f"exited with {code:#x}" if code >= 2**31 else f"exited with {code}"  # as Windows names its faults

@@ -17,9 +17,10 @@ from typing import Any
 
 from simstudy.core.errors import RunStopped
 from simstudy.core.fits import Status
+from simstudy.core.signals import how_it_ended
 from simstudy.engine import heartbeat
 from simstudy.engine.job import RunContext, Step, WorkOrder
-from simstudy.engine.process_tree import ProcessTree, how_it_ended
+from simstudy.engine.process_tree import ProcessTree
 
 _THREAD_LIMITS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
 _ENVIRONMENT = {f"{name}_THREADS": "1" for name in _THREAD_LIMITS} | {

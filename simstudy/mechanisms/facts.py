@@ -3,7 +3,7 @@
 import numpy as np
 
 from simstudy.mechanisms.covariates import Arm
-from simstudy.mechanisms.marginals import grid_for, mean_curves, shares
+from simstudy.mechanisms.marginals import grid_for, seen_curves, shares
 from simstudy.mechanisms.timegrid import TimeGrid
 from simstudy.mechanisms.trial import trial_rates
 from simstudy.mechanisms.truncation import seen_by
@@ -127,7 +127,7 @@ def _among_the_seen(truths: Truths, n: int) -> dict[str, float]:
 def _as_recorded(truths: Truths, grid: TimeGrid) -> tuple[np.ndarray, float]:
     """Each cause's limit of 1 - KM at the horizon, and the share whose earlier event is dated to it."""
     process, nodes, reporting = truths.process, truths.integrals.nodes(), truths.mechanism.reporting
-    _, seen = mean_curves(process, nodes, grid.times)
+    _, seen = seen_curves(process, nodes, grid.times)
     at_risk, densities = np.maximum(seen[0], 1e-300), seen[1:]
     if reporting is None or process.visits is None:
         return -np.expm1(-(densities / at_risk) @ grid.weights), 0.0
@@ -140,6 +140,6 @@ def _as_recorded(truths: Truths, grid: TimeGrid) -> tuple[np.ndarray, float]:
     )
     exact = reporting.between * (densities / (at_risk + late * since_visit)) @ grid.weights
     dated = late * np.diff(events)
-    attending = mean_curves(process, nodes, visits[1:])[1][0] + dated.sum(axis=0)
+    attending = seen_curves(process, nodes, visits[1:])[1][0] + dated.sum(axis=0)
     limits = 1 - np.exp(-exact) * np.prod(1 - dated / np.maximum(attending, 1e-300), axis=1)
     return limits, dated[:, -1].sum()

@@ -15,18 +15,30 @@ def grid_for(process: Process, nodes: Nodes, end: float, censored: bool) -> Time
     )
 
 
-def mean_curves(process: Process, nodes: Nodes, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows: the chance of no event yet, then each cause's density. The second array allows for loss."""
+def mean_curves(process: Process, nodes: Nodes, times: np.ndarray) -> np.ndarray:
+    """Rows: the chance of no event yet, then each cause's density."""
+    return _means(process, nodes, times, with_loss=False)[0]
+
+
+def seen_curves(process: Process, nodes: Nodes, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`mean_curves`, and the same allowing for loss to follow-up."""
+    whole, seen = _means(process, nodes, times, with_loss=not process.censors_alike)
+    if process.censors_alike:
+        seen = whole * process.followed(process.rates(nodes.predictors[:1]), times)
+    return whole, seen
+
+
+def _means(process: Process, nodes: Nodes, times: np.ndarray, with_loss: bool) -> np.ndarray:
     rates, baselines = process.rates(nodes.predictors), process.baselines(times)
-    whole, seen = np.zeros((2, 1 + len(process.causes), len(times)))
+    whole, seen = means = np.zeros((2, 1 + len(process.causes), len(times)))
     for rows in chunks(len(rates), len(times)):
         survival, densities = process.curves(rates[rows], baselines, process.live)
-        followed = None if process.censors_alike else process.followed(rates[rows], times)
+        followed = process.followed(rates[rows], times) if with_loss else None
         for place, curve in zip([-1, *process.live], [survival, *densities], strict=True):
             whole[place + 1] += nodes.weights[rows] @ curve
             if followed is not None:
                 seen[place + 1] += nodes.weights[rows] @ (curve * followed)
-    return whole, whole * process.followed(rates, times) if process.censors_alike else seen
+    return means
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class Shares:
 
 
 def shares(process: Process, nodes: Nodes, grid: TimeGrid, horizon: float) -> Shares:
-    whole, seen = mean_curves(process, nodes, np.append(grid.times, horizon))
+    whole, seen = seen_curves(process, nodes, np.append(grid.times, horizon))
     risk, unless_lost = whole[1:, :-1] @ grid.weights, seen[1:, :-1] @ grid.weights
     rates, at = process.rates(nodes.predictors), np.array([horizon])
     return Shares(

@@ -118,13 +118,13 @@ class Population:
         """Shape (causes, times)."""
         times, process, nodes = _checked_times(times), self._process, self.truths.integrals.nodes()
         grid = grid_for(process, nodes, times.max() or 1.0, censored=False)
-        return (mean_curves(process, nodes, grid.times)[0][1:] @ grid.until(times)).clip(0, 1)
+        return (mean_curves(process, nodes, grid.times)[1:] @ grid.until(times)).clip(0, 1)
 
     def curves(self, times: Any) -> dict[str, Curves]:
         """By the name of the cause. The hazard is that among the event-free; at time 0 it is NaN."""
         times, process, nodes = _checked_times(times), self._process, self.truths.integrals.nodes()
         incidence = self.incidences(times)
-        survival, *densities = mean_curves(process, nodes, np.where(times > 0, times, np.nan))[0]
+        survival, *densities = mean_curves(process, nodes, np.where(times > 0, times, np.nan))
         rates = process.rates(nodes.predictors)
         parts = list(chunks(len(rates), len(times)))
         return {

@@ -73,7 +73,7 @@ def as_reported(
     baselines, at_visits = process.baselines(grid.times), process.baselines(visits[1:])
     points, masses = leggauss(_TIE_POINTS)
     gone, masses = (np.zeros(1), np.ones(1)) if subdistribution else ((points + 1) / 2, masses / 2)
-    mean_survival = mean_curves(process, nodes, visits[1:])[0][:1]
+    mean_survival = mean_curves(process, nodes, visits[1:])[:1]
 
     def at(rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Inside, arrays are by subject, period between visits, and step or point of a tie."""

@@ -5,7 +5,7 @@ from math import isfinite
 
 import numpy as np
 
-from simstudy.mechanisms.marginals import grid_for, mean_curves, shares
+from simstudy.mechanisms.marginals import grid_for, seen_curves, shares
 from simstudy.mechanisms.nodes import Nodes
 from simstudy.mechanisms.process import Process
 from simstudy.mechanisms.roots import rising_root
@@ -50,9 +50,9 @@ def _observed(process: Process, nodes: Nodes, end: float) -> np.ndarray:
 def _left_at_closing(process: Process, nodes: Nodes, end: float) -> float:
     """The share who have had no event and have not dropped out."""
     if not process.accrual:
-        return mean_curves(process, nodes, np.array([end]))[1][0, 0]
+        return seen_curves(process, nodes, np.array([end]))[1][0, 0]
     grid, shortest = grid_for(process, nodes, end, censored=True), process.closing - process.accrual
-    staying = mean_curves(process, nodes, grid.times)[1][0]
+    staying = seen_curves(process, nodes, grid.times)[1][0]
     return staying @ (grid.weights * (grid.times > shortest)) / process.accrual
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.core.errors import InputError
-from simstudy.mechanisms.marginals import grid_for, mean_curves
+from simstudy.mechanisms.marginals import grid_for, seen_curves
 from simstudy.mechanisms.nodes import Nodes
 from simstudy.mechanisms.process import Process, chunks
 from simstudy.mechanisms.roots import rising_root
@@ -30,7 +30,7 @@ class Seen(NamedTuple):
 def seen_by(process: Process, nodes: Nodes, time: float) -> Seen:
     grid = grid_for(process, nodes, time, censored=True)
     times = np.append(grid.times, time)
-    curves, lost = mean_curves(process, nodes, times)[1], np.zeros(len(times))
+    curves, lost = seen_curves(process, nodes, times)[1], np.zeros(len(times))
     rates, baselines = process.rates(nodes.predictors), process.baselines(times)
     for rows in chunks(len(rates), len(times)) if process.is_censored else ():
         survival = process.curves(rates[rows], baselines, [])[0]

@@ -11,7 +11,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.protocols import Truth
 from simstudy.mechanisms.assignment import Assignment
 from simstudy.mechanisms.least_false import least_false
-from simstudy.mechanisms.marginals import grid_for, mean_curves
+from simstudy.mechanisms.marginals import grid_for, mean_curves, seen_curves
 from simstudy.mechanisms.nodes import Nodes, make_nodes, single_node
 from simstudy.mechanisms.process import make_process
 from simstudy.mechanisms.risk_sets import as_reported, at_exact_times
@@ -96,7 +96,7 @@ class Truths:
         """The end of follow-up or, if it has none, a time at which almost nobody is left."""
         nodes, time = self.integrals.nodes(), self._reach
         while not isfinite(self.mechanism.end) and time < _LONGEST * self.mechanism.horizon:
-            whole, seen = mean_curves(self.process, nodes, np.array([time]))
+            whole, seen = seen_curves(self.process, nodes, np.array([time]))
             if (seen if censored else whole)[0, 0] < _NOBODY:
                 break
             time *= 1.5
@@ -143,7 +143,7 @@ class Truths:
             if quantity == "net_risk" and cause != ANY_CAUSE:
                 net = process.net_risk(process.rates(rule.predictors), cause - 1, np.array([time]))
                 return np.array([rule.weights @ net[:, 0], 0])
-            curves, _ = mean_curves(process, rule, np.append(grid.times, time))
+            curves = mean_curves(process, rule, np.append(grid.times, time))
             return np.array(
                 [
                     curves[codes, :-1].sum(axis=0) @ weights,

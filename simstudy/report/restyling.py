@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import require_known
 from simstudy.core.prose import level_text
 from simstudy.core.spec import mistakes_at
 from simstudy.report.plots.looks import checked_colors
@@ -28,9 +28,8 @@ def restyled(results: "Results", labels: ByName = None, colors: ByName = None) -
         names += [part, outline.variants[part].family, *dict(outline.variants[part].settings)]
         levels += outline.variants[part].settings
     names += [f"{factor}={text}" for factor, level in levels for text in (level, level_text(level))]
-    for key, given, known in (("labels", labels, names), ("colors", colors, methods)):
-        if strangers := [name for name in given or () if name not in known]:
-            raise InputError(f"{key}: {unknown('name', strangers[0], dict.fromkeys(known))}")
+    require_known("labels", labels or (), names)
+    require_known("colors", colors or (), methods)
     with mistakes_at("colors"):
         study = outline.study | {"colors": outline.study.get("colors", {}) | checked_colors(colors or {})}
     changed = copy(results)

@@ -14,6 +14,7 @@ from simstudy.cohorts.description import (
 from simstudy.cohorts.figures.layout import Drawn
 from simstudy.cohorts.results import Findings
 from simstudy.cohorts.texts import p_phrase
+from simstudy.core.prose import capitalised
 from simstudy.core.round_numbers import round_times
 from simstudy.report.plots.incidences import incidence
 from simstudy.report.plots.labels import literal
@@ -52,7 +53,7 @@ def estimators(result: Findings) -> Drawn:
             ax.set_ylabel("Risk")
     figure.set_layout_engine("constrained", wspace=0.1)
     axes[0].set_ylim(0, min(axes[0].get_ylim()[1], 1.01))
-    entries = [(literal(label[:1].upper() + label[1:]), key(**look.line())) for label, look in looks.items()]
+    entries = [(literal(capitalised(label)), key(**look.line())) for label, look in looks.items()]
     legend(figure, entries[: 2 + competes])
     caption = (
         f"The risk of {name} by Aalen-Johansen and by 1 − Kaplan-Meier, which censors competing events"
@@ -85,7 +86,7 @@ def by_group(result: Findings) -> Iterator[Drawn]:
             times=round_times(result.horizon).tolist(),
             bands=len(groups.categories) <= 3,
             unit=cohort.time_unit,
-            labels={code: names[code][:1].upper() + names[code][1:] for code in causes},
+            labels={code: capitalised(names[code]) for code in causes},
             group_labels={label: result.term(label) for label in groups[known].unique()},
         )
         test = result.rows("group_tests", by=by, cause=cohort.causes[cohort.cause], test=kind).p_value.iloc[0]

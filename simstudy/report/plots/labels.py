@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from simstudy.core.names import Variants
-from simstudy.core.prose import level_text
+from simstudy.core.prose import capitalised, level_text
 from simstudy.metrics.catalog import METRICS, TRUE_METRICS
 
 MATH = "math:"  # a label that starts with this may hold $mathtext$
@@ -72,7 +72,7 @@ class Labels:
         return f"{self.name(variant.family)} ({self.levels(dict(variant.settings))})"
 
     def measure(self, name: str) -> str:
-        default = MEASURES.get(name) or name[:1].upper() + name[1:].replace("_", " ")
+        default = MEASURES.get(name) or capitalised(name.replace("_", " "))
         return self._show(self._given.get(name, default))
 
     def level(self, factor: str, level: Any) -> str:

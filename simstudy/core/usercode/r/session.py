@@ -15,6 +15,7 @@ import numpy as np
 
 from simstudy.core.errors import Crashed, InputError, NotConverged, NotEstimable
 from simstudy.core.files import SCRATCH_VARIABLE
+from simstudy.core.signals import how_it_ended
 from simstudy.core.usercode.r.wire import Condition, RList, decoded, encoded
 
 SERVER = Path(__file__).with_name("server.R")
@@ -75,10 +76,7 @@ class Session:
                 self._requests.flush()
                 reply, warned = (decoded(self._replies, partial(ReturnedFunction, self)) for _ in range(2))
             except EOFError, OSError, ValueError:
-                code = self.close()
-                raise Crashed(
-                    f"R {f'was killed by signal {-code}' if code < 0 else f'exited with {code}'}"
-                ) from None
+                raise Crashed(f"R {how_it_ended(self.close())}") from None
             except BaseException:  # the pipes are now out of step
                 self._process.kill()
                 self.close()
