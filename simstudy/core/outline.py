@@ -62,6 +62,11 @@ class Performance(Spec):
             raise ValueError('failures = "fallback" and fallback = "<method>" go together; found only one')
         return self
 
+    @property
+    def test_level(self) -> float:
+        """`alpha`, or its default."""
+        return self.alpha or round(1 - self.level, 12)
+
 
 @dataclass
 class ScenarioOutline:

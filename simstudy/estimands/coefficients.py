@@ -108,7 +108,7 @@ class PosedCoefficient(PosedOfCause):
         if not set(structure.causes_of(asked.cause)) <= set(structure.live):
             return ""
         own = structure.coefficient(self.model, asked.cause, asked.term, asked.terms, self.completed)
-        theirs = "incidence" if aim.of == "link" else aim.of
+        theirs = aim.quantity
         reached = structure.coefficient(theirs, asked.cause, asked.term, terms)
         if own is not None and reached is not None and isclose(own, reached):
             return ""

@@ -39,7 +39,7 @@ class PosedTest(PosedOfCause):
     def departure(self, aim: Aim, source: SurvivalSource) -> Truth | None:
         from simstudy.mechanisms.mechanism import Mechanism
 
-        of = "incidence" if aim.of == "link" else aim.of
+        of = aim.quantity
         given = self._given(aim.terms or self.question.terms)
         if set(given) == set(self._given(self.question.terms)) and (
             of == self.of or not source.is_competed(self.question.cause)

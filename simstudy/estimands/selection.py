@@ -66,7 +66,7 @@ class PosedSelection(PosedEstimand):
         }
 
     def departure(self, aim: Aim, source: SurvivalSource) -> Truth | None:
-        of, cause = "incidence" if aim.of == "link" else aim.of, self.question.cause
+        of, cause = aim.quantity, self.question.cause
         if of == self.of or not source.is_competed(cause) or _acting(source, of, cause) == self.acting:
             return None
         return Truth(note=f"aims at the covariates that act on the {_NOUNS[of]}")

@@ -57,9 +57,8 @@ class Subjects:
 
     def observed(self, net: bool = False) -> Observed:
         if net not in self._observed:
-            outcome, cause = self.sample.outcome.without("strata").of_cause(
-                self.cause
-            )  # they are the model's
+            # The strata are the model's.
+            outcome, cause = self.sample.outcome.without("strata").of_cause(self.cause)
             outcome = outcome.censoring_others(cause) if net else outcome
             self._observed[net] = Observed(outcome, float(self.horizon), cause, self._groups())
         return self._observed[net]

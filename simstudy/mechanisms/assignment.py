@@ -9,9 +9,10 @@ from simstudy.core.spec import mistakes_at
 from simstudy.mechanisms.covariates import Bernoulli
 from simstudy.mechanisms.gaussian import normal_cdf
 from simstudy.mechanisms.joint import Joint
-from simstudy.mechanisms.logistic import expit, intercept_for
+from simstudy.mechanisms.logistic import intercept_for
 from simstudy.mechanisms.nodes import Nodes, make_nodes
 from simstudy.mechanisms.predictors import Predictors
+from simstudy.survival.links import expit
 
 
 class Assignment:

@@ -3,10 +3,7 @@
 import numpy as np
 
 from simstudy.core.errors import InputError
-
-
-def expit(log_odds: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(np.minimum(-log_odds, 300)))
+from simstudy.survival.links import expit
 
 
 def intercept_for(share: float, slopes: np.ndarray, weights: np.ndarray) -> float:

@@ -8,8 +8,9 @@ import numpy as np
 from simstudy.core.errors import InputError
 from simstudy.core.spec import mistakes_at
 from simstudy.mechanisms.covariates import Covariate, Missing
-from simstudy.mechanisms.logistic import expit, intercept_for
+from simstudy.mechanisms.logistic import intercept_for
 from simstudy.mechanisms.predictors import Predictors
+from simstudy.survival.links import expit
 from simstudy.survival.sample import Columns
 
 Subjects = tuple[np.ndarray, np.ndarray, np.ndarray]  # the complete X, and the times and events as recorded

@@ -19,7 +19,7 @@ from simstudy.survival.questions import (
     SelectionQuestion,
 )
 
-_FIELDS = [field.name for field in fields(Estimate)]
+ANSWER_FIELDS = [field.name for field in fields(Estimate)]
 _TAKEN_WHOLE = (PredictionQuestion, SelectionQuestion)
 
 
@@ -73,7 +73,7 @@ class Answers:
             return self._element(answer, posed, is_shared)
         if not is_shared and isinstance(answer.value, float) and isinstance(answer.se, float):
             return answer
-        parts = {name: getattr(answer, name) for name in _FIELDS}
+        parts = {name: getattr(answer, name) for name in ANSWER_FIELDS}
         # One number may serve all, as degrees of freedom do, but not as the value.
         return Estimate(
             **{

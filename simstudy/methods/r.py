@@ -1,7 +1,7 @@
 """The user's R function as a method."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,10 @@ from simstudy.core.estimate import Estimate
 from simstudy.core.usercode.r.code import RCode
 from simstudy.core.usercode.r.session import ReturnedFunction, exception_of
 from simstudy.core.usercode.r.wire import Condition, Factor, Frame, NamedVector
+from simstudy.methods.answers import ANSWER_FIELDS
 from simstudy.methods.function import FunctionMethod
 from simstudy.survival.risk_model import Capabilities, Predictor, RiskModel
 from simstudy.survival.sample import Sample
-
-_FIELDS = [field.name for field in fields(Estimate)]
 
 
 class R(FunctionMethod):
@@ -63,10 +62,10 @@ class R(FunctionMethod):
         # A vector's names may be what R put there, as in coef(model)["x"].
         if not isinstance(answer, Mapping) or isinstance(answer, NamedVector) and not _names_fields(answer):
             return answer
-        if strangers := [name for name in answer if name not in _FIELDS]:
+        if strangers := [name for name in answer if name not in ANSWER_FIELDS]:
             raise WrongReturn(
                 f"{self.function.stated()} returned for {estimand!r} an "
-                f"{unknown('element', strangers[0], _FIELDS)}"
+                f"{unknown('element', strangers[0], ANSWER_FIELDS)}"
             )
         return Estimate(**answer)
 

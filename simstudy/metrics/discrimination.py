@@ -163,10 +163,8 @@ def _add(
 ) -> None:
     """Adds the pairs within each run of rows between `bounds`."""
     for run in range(len(bounds) - 1):
-        tree, tied = (
-            np.zeros(size + 1),
-            np.zeros(size),
-        )  # a Fenwick tree of the weight by rank, and its leaves
+        # A Fenwick tree of the weight by rank, and its leaves.
+        tree, tied = np.zeros(size + 1), np.zeros(size)
         low, high = bounds[run], bounds[run + 1]
         start, stop, step = (low, high, 1) if earlier else (high - 1, low - 1, -1)
         j, total = start, 0.0

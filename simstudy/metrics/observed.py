@@ -205,7 +205,6 @@ class Observed:
         for k, (rows, part) in enumerate(self.parts):
             sums = by_time[k] if by_time else sums_by_weighting_time(part.sets, terms[rows], self.horizon)
             influence[rows] += influence_through_weights(part.sets, sums)
-            influence[rows] += sampling[rows] * (
-                terms[rows].sum() / sampling[rows].sum() - terms.mean()
-            )  # its size
+            through_size = terms[rows].sum() / sampling[rows].sum() - terms.mean()
+            influence[rows] += sampling[rows] * through_size
         return influence / len(self)

@@ -85,7 +85,7 @@ class IPCW(HorizonModel):
 
     def check_options(self) -> Any:
         """Raises `InputError` for what is wrong whatever the data. Returns a classifier to fit."""
-        IPCWSettings(**{name: getattr(self, name) for name in IPCWSettings.model_fields})
+        self._options(IPCWSettings)
         if isinstance(self.classifier, type):
             raise InputError(f"classifier must be an instance, such as {self.classifier.__name__}()")
         copy = taking_weights if self.weighting == "sample_weight" else clone

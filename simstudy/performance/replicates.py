@@ -121,7 +121,7 @@ class ReplicateFits:
     @property
     def rejects(self) -> np.ndarray:
         """By the method's p-value, else by its interval against `null`."""
-        p, alpha = self.field("p"), self.settings.alpha or round(1 - self.settings.level, 12)
+        p, alpha = self.field("p"), self.settings.test_level
         if np.isclose(alpha, 1 - self.settings.level):
             by_interval = 1 - self.covers(np.array([self.null]))
         else:  # an interval at another level says nothing, but a Wald test can be run at any

@@ -118,12 +118,7 @@ class Results:
             raise InputError(unknown("measure", unknown_names[0], known))
         if reference is not None and reference not in self.outline.methods:
             raise InputError(unknown("method", reference, self.outline.methods))
-        own = self.outline.own_measures
-        if absent := [name for name in names if name in self._own_names and name not in own]:
-            raise InputError(
-                f"a difference in {absent[0]} needs its code, which opening results never runs. "
-                "Take the results from `run`, which reuses every fit."
-            )
+        require_code(self, names, "a difference in")
         rows = []
         for index in range(len(self.outline.scenarios)):
             treated = self.replicates(index)
@@ -298,6 +293,16 @@ class Results:
             f"<Results: {len(outline.scenarios)} scenarios; estimands {', '.join(outline.estimands)}; "
             f"methods {', '.join(outline.methods)}>"
         )
+
+
+def require_code(results: Results, measures: list[str], purpose: str) -> None:
+    """Of the user's own measures, results that were opened hold only the values."""
+    for name in measures:
+        if name in results._own_names and name not in results.outline.own_measures:
+            raise InputError(
+                f"{purpose} {name} needs its code, which opening results never runs. "
+                "Take the results from `run`, which reuses every fit."
+            )
 
 
 def reported(fits: dict[Pair, Fits]) -> dict[Pair, Fits]:

@@ -114,7 +114,7 @@ class Ademp:
 
     def _measures(self) -> str:
         settings = self.outline.performance
-        level, alpha = plain(100 * settings.level), plain(settings.alpha or 1 - settings.level)
+        level, alpha = plain(100 * settings.level), plain(settings.test_level)
         if (kept := self.outline.kept_measures) is not None:
             measures = in_words(in_sentence(self.labels.measure(name)) for name in kept)
             return f"We measured {measures}, with confidence intervals at {level}% and tests at {alpha}."

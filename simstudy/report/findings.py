@@ -39,7 +39,7 @@ def _of_family(results: Results, family: Family) -> Finding:
         if measure == "rejection":
             places = own[["_scenario", "estimand", "method"]].itertuples(index=False, name=None)
             rates, settings = np.array([*map(notes.rate_at, places)]), results.outline.performance
-            ideals = {"size": settings.alpha or 1 - settings.level, "power": None, "": None}
+            ideals = {"size": settings.test_level, "power": None, "": None}
             parts = [(rate or parts[0][0], own[rates == rate], value) for rate, value in ideals.items()]
         for noun, part, value in parts:
             sentences.append(

@@ -75,7 +75,7 @@ def protocol(cases: Cases, outline: Outline) -> str:
     settings, (estimand, method) = outline.performance, case.pair
     rule = f"Confidence intervals were at {100 * settings.level:g}%."
     if question.measure.startswith("rejection"):
-        rule = f"The significance level was {plain(settings.alpha or 1 - settings.level)}."
+        rule = f"The significance level was {plain(settings.test_level)}."
     design = (
         f"We found by simulation the level of {quoted(labels.name(question.factor))} at which the "
         f"{in_sentence(labels.measure(question.measure))} is {question.target:g}. "

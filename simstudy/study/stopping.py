@@ -12,6 +12,7 @@ from pydantic import Field, PositiveFloat
 
 from simstudy.core.outline import Outline
 from simstudy.core.spec import Spec
+from simstudy.survival.normal import critical_value
 
 if TYPE_CHECKING:
     from simstudy.performance.replicates import Pair, ReplicateFits
@@ -21,7 +22,7 @@ Count = Annotated[int, Field(ge=1, le=MOST_REPLICATES)]
 
 FEWEST = 200  # an MCSE from fewer replicates is too noisy to plan on
 _PILOT_SHARE = 0.1  # of the count that it sets
-_Z = 1.959963984540054
+_Z = critical_value(0.95)
 
 
 class Shortfall(NamedTuple):

@@ -9,7 +9,8 @@ from simstudy.core.estimate import Estimate
 from simstudy.survival import support
 from simstudy.survival.checks import only_at
 from simstudy.survival.linear_fit import LinearFit
-from simstudy.survival.logistic import LogisticFit, expit
+from simstudy.survival.links import expit
+from simstudy.survival.logistic import LogisticFit
 from simstudy.survival.normal import critical_value
 from simstudy.survival.outcome import Outcome
 from simstudy.survival.proportional import ColumnNames, design

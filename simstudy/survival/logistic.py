@@ -6,11 +6,8 @@ import numpy as np
 
 from simstudy.survival.descent import minimise
 from simstudy.survival.likelihood import cross_product
+from simstudy.survival.links import expit
 from simstudy.survival.proportional import full_rank_design
-
-
-def expit(log_odds: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
 
 
 class LogisticFit:

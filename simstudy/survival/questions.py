@@ -58,6 +58,11 @@ class Aim:
     balance: Literal["weights", "model", "matching"] | None = None
     ignores_entry: bool = False
 
+    @property
+    def quantity(self) -> Literal["hazard", "incidence"]:
+        """What it works on, whatever the link."""
+        return "incidence" if self.of == "link" else self.of
+
 
 @dataclass(frozen=True)
 class RiskQuestion:

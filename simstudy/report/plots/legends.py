@@ -33,9 +33,6 @@ def legend(on: Figure | Axes, entries: Sequence[Entry], title: str = "") -> Lege
         options = {"loc": "outside upper center", "ncols": ceil(len(labels) / rows), "borderaxespad": 0.1}
         lines = sum(label.count("\n") + 1 for label in labels) / options["ncols"] + len(title.splitlines())
         on.set_figheight(on.get_figheight() + _LINE * lines)
-    # Before 3.10 matplotlib drops an entry whose label starts with an underscore.
-    made = on.legend(handles, ["-"] * len(handles), title=title or None, **options)
-    for text, label in zip(made.get_texts(), labels, strict=True):
-        text.set_text(label)
+    made = on.legend(handles, labels, title=title or None, **options)
     made.get_title().set_multialignment("center")
     return made

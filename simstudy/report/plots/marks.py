@@ -1,7 +1,6 @@
 """What figures of a measure share: Monte Carlo intervals, reference values, and the words for them."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,9 @@ from simstudy.report.plots.labels import Labels
 from simstudy.report.plots.legends import Entry, key
 from simstudy.report.plots.looks import Look
 from simstudy.report.plots.selection import ESTIMAND, METHOD, SelectedCell, Selection, values
+from simstudy.survival.normal import critical_value
 
-Z = NormalDist().inv_cdf(0.975)
+Z = critical_value(0.95)
 NO_VALUES = ": no values"
 TRUTH = Look("black", "_", "-")
 
@@ -34,7 +34,7 @@ def ideal(view: Selection) -> float | None:
     """The value that a faultless method would have, where that is one number."""
     settings = view.results.outline.performance
     if view.measure == "rejection" and any(_null_holds(view, cell) for cell in view.cells):
-        return settings.alpha or 1 - settings.level
+        return settings.test_level
     return ideal_of(view.results.outline, view.measure)
 
 

@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 
 from simstudy.performance.measures import measured
 from simstudy.performance.replicates import ReplicateFits
+from simstudy.performance.results import require_code
 from simstudy.report.numbers import evenly_spaced
 from simstudy.report.plots import marks
 from simstudy.report.plots.legends import Entry, key
@@ -170,6 +171,7 @@ def mcse_against_replicates(
     """
     results = restyled(results, labels, colors)
     view = select(results, measure, estimand, methods, at)
+    require_code(results, [measure], "the MCSE after fewer replicates of")
     grid = facets(view, [METHOD], method_lines(view), ax, width, row, col)
     jackknife = results.outline.performance.mcse == "jackknife"
     most = max(results.outline.scenarios[cell.scenario].replicates for cell in grid.view.cells)
@@ -179,7 +181,9 @@ def mcse_against_replicates(
             found = view.replicates(cell)
             total = len(found.failed)
             counts = np.unique(np.geomspace(min(fewest, total), total, 25).round().astype(int))
-            errors = [measured(measure, _first(found, count), jackknife).mcse for count in counts]
+            errors = [
+                measured(measure, _first(found, count), jackknife, results.outline).mcse for count in counts
+            ]
             marked = list(range(len(counts) - 1 - place % min(5, len(counts)), -1, -5))
             panel.plot(counts, errors, label=cell.method, markevery=marked, **view.looks[cell.method].both())
         if not any(np.isfinite(cell.mcse) for cell in cells):
@@ -198,10 +202,5 @@ def mcse_against_replicates(
 
 
 def _first(found: ReplicateFits, count: int) -> ReplicateFits:
-    """The reference method is its own reference, so only one step is followed."""
-
-    def cut(whole: ReplicateFits, reference: ReplicateFits | None) -> ReplicateFits:
-        values = {name: column[:count] for name, column in whole.values.items()}
-        return replace(whole, values=values, failed=whole.failed[:count], reference=reference)
-
-    return cut(found, found.reference and cut(found.reference, None))
+    rows = np.arange(count)
+    return replace(found.take(rows), reference=found.reference and found.reference.take(rows))

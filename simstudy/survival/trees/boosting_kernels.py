@@ -16,9 +16,8 @@ SHAPES = 3
 _LEVEL, _TREND, _BEND, _EVENTS = range(4)  # a subject's sums: three gradients, and its expected events
 _NO_CUT = 255
 _RIDGE = 10.0  # events, added to those of every leaf
-_NOISE = (
-    1.5  # standard errors that are taken off a trend or a bend, so that hazards tend to stay proportional
-)
+# Standard errors that are taken off a trend or a bend, so that hazards tend to stay proportional.
+_NOISE = 1.5
 _LONGEST_STEP = 2.0
 
 

@@ -63,8 +63,7 @@ class Periods:
         start, end = self._incidence[:, self.ends[:-1], None], self._incidence[:, self.ends[1:], None]
         passed = np.clip(ratio(by_time[:, None] - start, end - start), 0, 1)
         risks = np.zeros((len(rates), len(times), rates.shape[2]))
-        for period in range(
-            len(self)
-        ):  # one order of addition for all times, so that no risk falls by rounding
+        # One order of addition for all times, so that no risk falls by rounding.
+        for period in range(len(self)):
             risks += passed[:, period, :, None] * gained[:, period, None]
         return np.minimum(risks, 1).transpose(2, 0, 1)

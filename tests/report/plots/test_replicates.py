@@ -1,11 +1,15 @@
 """Figures of single replicates draw the fits in the results."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from matplotlib.lines import AxLine
 from numpy.testing import assert_allclose
 
 from simstudy import InputError, plots
+from simstudy.core.names import Variant
+from simstudy.performance.results import Results
 
 
 def fits(results, method):
@@ -102,6 +106,20 @@ def test_the_last_mcse_is_the_reported_one(make, drawn, mcse):
     line = drawn(plots.mcse_against_replicates(results, "relative_precision").axes[0], "aj")[0]
     found = results.performance.mcse.sel(measure="relative_precision").loc[{"method": "aj"}].item()
     assert_allclose(line.get_xydata()[-1], [200, found])
+
+
+@pytest.mark.parametrize("measure", ["median_bias", "simultaneous_coverage"])
+def test_an_mcse_on_the_way_is_that_of_a_shorter_study(make, drawn, measure):
+    whole = make({}, estimands=("risk[time=1]", "risk[time=2]"), measures=(measure,), mcse="formula")
+    whole.outline.variants.update({name: Variant.parse(name) for name in whole.outline.estimands})
+    line = drawn(plots.mcse_against_replicates(whole, measure, estimand="risk[time=1]").axes[0], "km")[0]
+    count, mcse = line.get_xydata()[10]
+    scenarios = [replace(whole.outline.scenarios[0], replicates=int(count))]
+    parts = {pair: found.part(0, int(count)) for pair, found in whole.fits(0).items()}
+    shorter = Results(replace(whole.outline, scenarios=scenarios), lambda _: parts).performance.mcse
+    assert mcse == pytest.approx(
+        shorter.loc[{"estimand": "risk[time=1]", "method": "km", "measure": measure}].item()
+    )
 
 
 def test_what_cannot_be_drawn_is_refused(make):
