@@ -6,6 +6,7 @@ use_directory_urls: false
 theme:
   font: false
   features: [navigation.sections, content.code.copy, search.highlight]
+extra_css: [docs/site.css]
 markdown_extensions:
   - tables
   - toc: { permalink: true }

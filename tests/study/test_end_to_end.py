@@ -11,8 +11,6 @@ from lifelines import CoxPHFitter, KaplanMeierFitter
 
 import simstudy as ss
 
-pytestmark = pytest.mark.slow
-
 NAME = "when_competing_risks_matter"
 OUT = f"outputs/{NAME}"
 AT = {"size": 200, "competing": 0.5, "censored": 0.25}
