@@ -45,7 +45,8 @@ def words(text):
         for page in JOBS
     ],
 )
-def test_a_page_prints_what_it_shows(page, tmp_path):
+def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     for shown, printed in follow(page, tmp_path):
         assert shown.strip()
         for passage in re.split(r"^\.\.\.$", shown, flags=re.MULTILINE):

@@ -87,7 +87,7 @@ def test_links_lead_somewhere(page):
 @each([page for page in PAGES if page.stem.startswith("analyses")])
 def test_the_findings_quote_the_tables(page):
     tables = "".join(path.read_text("utf-8") for path in ROOT.glob("outputs/analyses/*/*.md"))
-    quoted = re.findall(r"-?[\d.]+ \([\d.]+\)", page.read_text("utf-8").replace("−", "-"))
+    quoted = re.findall(r"-?\d[\d.]* \(\d[\d.]*\)", page.read_text("utf-8").replace("−", "-"))
     assert quoted and [number for number in quoted if number not in tables] == []
 
 

@@ -195,7 +195,7 @@ def test_an_extreme_propensity_fails_only_where_it_is_needed(table):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "ipw"}, "Did you mean 'iptw'"),
+        ({"method": "iptww"}, "Did you mean 'iptw'"),
         ({"method": "matching", "contrast": "ate"}, "contrast: for matching"),
         ({"method": "iptw", "formula": "arm + x"}, "iptw has no use for formula"),
         ({"method": "g_formula", "formula": "x"}, "the model lacks arm"),
