@@ -39,7 +39,7 @@ def main() -> None:
     }.items():
         analysis.save_table(part, ss.tables.performance(analysis.run(variant, part), "bias"))
 
-    leaves = analysis.run(analysis.study("ipcw_by_leaf_size", 2, leaf=[1, 60]))
+    leaves = analysis.run(analysis.study("ipcw_by_leaf_size", 6, leaf=[1, 60]))
     analysis.save_figure("leaf_size", ss.plots.measure(leaves, x="leaf", width="double"))
     analysis.save_table("leaf_size", ss.tables.performance(leaves, "bias"))
 

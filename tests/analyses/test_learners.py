@@ -22,9 +22,10 @@ def test_weights_remove_the_bias_of_censoring_unless_leaves_are_pure(tmp_path):
     assert 0.3 + bias["event_free"] == pytest.approx(0.4 * (0.3 + bias["dropped"]), abs=0.03)
     assert abs(values(yearly, "bias").to_series()["linear"]) < 0.05
 
-    # No weight moves a leaf that holds one class.
+    # No weight moves a leaf that holds one class, so the censored are as good as dropped.
     tree = values(leaves, "bias").sel({"method": "tree"})
-    assert tree.sel(leaf=1) > 0.1 and abs(tree.sel(leaf=60)) < 0.05
+    assert tree.sel(leaf=1).item() == pytest.approx(bias["dropped"], abs=0.04)
+    assert abs(tree.sel(leaf=60)) < 0.05 < tree.sel(leaf=1)
 
 
 def test_cox_ranks_best_only_where_it_is_the_true_model(tmp_path):
