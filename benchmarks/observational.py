@@ -11,7 +11,7 @@ import simstudy as ss
 SIZES = (200, 1000, 4000)
 LARGE = 50_000
 
-# Keys are "work/peer". R's AIPW sits out n = 4,000, at which it needs gigabytes.
+# Keys are "work/peer". R's bands, IPW and AIPW sit out n = 4,000, as the last needs gigabytes there.
 R_PEERS = f"""
     for (name in c("survival", "riskRegression", "prodlim", "mets", "MatchIt"))
       suppressMessages(library(name, character.only = TRUE))
@@ -34,9 +34,14 @@ R_PEERS = f"""
       model("Event(time, event) ~ X + strata(strata) + cluster(cluster)"), d, cause = 1, weights = d$weights))
     out[["Binomial regression/binreg"]] <- seconds(function()
       binreg(model("Event(time, event) ~ X"), d, cause = 1, time = {HORIZON}, type = "I"))
-    effect <- function(...) ate(CSC(model("Hist(time, event) ~ arm + X"), d, ties = "breslow"), data = d,
-      times = {HORIZON}, cause = 1, verbose = FALSE, ...)
+    effect <- function(..., times = {HORIZON}) ate(data = d, times = times, cause = 1, verbose = FALSE, ...,
+      event = CSC(model("Hist(time, event) ~ arm + X"), d, ties = "breslow"))
     out[["G-formula/ate"]] <- seconds(function() effect(treatment = "arm"))
+    if (n <= 1000) out[["G-formula with a band/ate"]] <- once(function()
+      effect(treatment = "arm", times = {HORIZON} * 1:5 / 5, band = TRUE))
+    if (n <= 1000) out[["IPW/ate"]] <- once(function() ate(c("time", "event"), data = d,
+      times = {HORIZON}, cause = 1, verbose = FALSE, treatment = glm(model("arm ~ X"), binomial, d),
+      censor = coxph(model("Surv(time, event == 0) ~ arm + X"), d, ties = "breslow", x = TRUE)))
     if (n <= 1000) out[["AIPW/ate"]] <- once(function() effect(
       treatment = glm(model("arm ~ X"), binomial, d), estimator = "AIPTW",
       censor = coxph(model("Surv(time, event == 0) ~ arm + X"), d, ties = "breslow", x = TRUE)))
@@ -83,8 +88,8 @@ def works(data: Cohort) -> dict[str, Callable[[], Any]]:
     def y(*fields: str) -> Any:
         return ss.outcome(data["time"], data["event"], **{name: data[name] for name in fields})
 
-    def effect(method: str, **options: Any) -> Callable[[], Any]:
-        return lambda: ss.treatment_effect(table, y(), "a", HORIZON, method, **options)
+    def effect(method: str, times: Any = HORIZON, **options: Any) -> Callable[[], Any]:
+        return lambda: ss.treatment_effect(table, y(), "a", times, method, **options)
 
     return {
         "Kaplan-Meier: entry, weights, clusters": lambda: ss.kaplan_meier(
@@ -101,6 +106,8 @@ def works(data: Cohort) -> dict[str, Callable[[], Any]]:
         ),
         "Binomial regression": lambda: ss.BinomialRegression(HORIZON).fit(X, y()).se_,
         "G-formula": effect("g_formula"),
+        "G-formula with a band": effect("g_formula", HORIZON * np.arange(1, 6) / 5, band=True),
+        "IPW": effect("ipw", censoring="cox"),
         "AIPW": effect("aipw", censoring="cox"),
         "IPTW": effect("iptw"),
         "Matching": effect("matching"),
@@ -133,6 +140,7 @@ def main() -> None:
     print(f"\n| Growth | Bytes a row at n = {SIZES[-1]:,} | At {LARGE:,} | Seconds at {LARGE:,} |")
     print("|---|--:|--:|--:|")
     small, large = works(registry(SIZES[-1])), works(registry(LARGE))
+    del large["G-formula with a band"]  # it grows as the g-formula does
     for name, work in large.items():
         sizes = f"{peak_bytes(small[name]) / SIZES[-1]:.0f} | {peak_bytes(work) / LARGE:.0f}"
         print(f"| {name} | {sizes} | {seconds(work):.3g} |", flush=True)
