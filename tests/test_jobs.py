@@ -38,13 +38,8 @@ def words(text):
     return " ".join(text.replace("\\", "/").split())
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem != "run-a-study"))
-        for page in JOBS
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", JOBS, ids=lambda page: page.stem)
 def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
     for shown, printed in follow(page, tmp_path):

@@ -63,6 +63,7 @@ def test_cox_in_the_view_that_it_claims(result):
     assert_allclose(net["split"][["calibration_intercept", "calibration_slope"]], R["split_poisson"], 1e-6)
 
 
+@pytest.mark.slow
 def test_the_mimic_has_the_cohorts_risks(mgus2, tmp_path):
     ss.mimic(mgus2, **OPTIONS, out=tmp_path / "study.toml")
     curves = ss.load_study(tmp_path / "study.toml").population(competing=1.0, censoring=1.0).curves(120)

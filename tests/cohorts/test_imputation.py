@@ -21,6 +21,7 @@ def gaps(table):
     return table.assign(**{name: table[name].mask(rows) for name, rows in absent.items()})
 
 
+@pytest.mark.slow
 def test_ratios_are_pooled_and_predictions_averaged(gaps, table, quick, tmp_path):
     models = {"ipcw": ss.IPCW(LogisticRegression(), horizon=1500)}
     result = quick(

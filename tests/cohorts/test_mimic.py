@@ -6,6 +6,8 @@ import pytest
 
 import simstudy as ss
 
+pytestmark = pytest.mark.slow
+
 TRUTH = {
     "n": 30_000,
     "horizon": 5,

@@ -9,6 +9,8 @@ from simstudy.cli.mimic import mimic
 from simstudy.cli.validate import validate
 from simstudy.core.round_numbers import round_times
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<b>$x_$</b>"
 
 

@@ -12,6 +12,8 @@ from sklearn.linear_model import LogisticRegression
 import simstudy as ss
 from simstudy.engine.store import Store
 
+pytestmark = pytest.mark.slow
+
 PRIVATE = {
     "predictions",
     "schoenfeld",

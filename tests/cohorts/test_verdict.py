@@ -6,6 +6,8 @@ from lifelines import KaplanMeierFitter
 
 import simstudy as ss
 
+pytestmark = pytest.mark.slow
+
 
 def exponential(n, competing, effect=0.0, seed=0):
     """The rate of relapse is 1 whatever x is. That of death is `competing`, times exp(effect * x)."""

@@ -4,6 +4,8 @@ import simstudy as ss
 from simstudy.mechanisms.nulls import acting_covariates, null_holds
 from tests.project import needs_r
 
+pytestmark = pytest.mark.slow
+
 COVARIATES = {
     "z": {"kind": "normal", "count": 6, "correlation": {"ar1": 0.5}},
     "stage": {"kind": "categorical", "levels": ["I", "II", "III"]},

@@ -98,6 +98,7 @@ def test_endless_follow_up():
         study(stated(causes=causes, follow_up=np.inf)).compile()
 
 
+@pytest.mark.slow
 def test_they_all_run_without_bias(tmp_path):
     data = stated(
         {"z": {"kind": "normal", "count": 2, "correlation": {"ar1": 0.5}}},
