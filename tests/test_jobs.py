@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import simstudy as ss
+
 DOCS = Path(__file__).parents[1] / "docs"
 JOBS = [page for page in sorted(DOCS.glob("*.md")) if "```text\n" in page.read_text("utf-8")]
 
@@ -46,3 +48,9 @@ def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch):
         assert shown.strip()
         for passage in re.split(r"^\.\.\.$", shown, flags=re.MULTILINE):
             assert words(passage) in words(printed)
+    for name in re.findall(r'save\(.*"(\w+\.\w+)"\)', page.read_text("utf-8")):
+        assert (tmp_path / name).stat().st_size
+    if page.stem == "compare-a-method":  # one Newton step from 0 lands near Cox's estimate of a small effect
+        estimates = ss.open_results(tmp_path / "outputs/peto").estimates.estimate
+        small = estimates.sel(log_ratio=0, method="nearest")
+        assert abs(small.sel({"method": "peto"}) - small.sel({"method": "cox"})).mean() < 0.02

@@ -36,8 +36,8 @@ def test_cox_ranks_best_only_where_it_is_the_true_model(tmp_path):
     shortfall = values(models, "auc_shortfall")
     assert (shortfall > 0).all()  # nothing ranks better than the true risk
     linear, curved = (shortfall.sel(effects=truth).to_series() for truth in ("linear", "nonlinear"))
-    assert linear["cox"] < min(linear[["tree", "forest"]])
-    assert max(curved[["forest", "spline_cox"]]) < min(curved[["cox", "svm"]])
+    assert linear["cox"] < min(linear[["tree", "forest", "spline_cox"]])
+    assert max(curved[["forest", "spline_cox", "kernel_svm"]]) < min(curved[["cox", "svm"]])
 
     # Both schemes estimate the C of the same fitted model.
     true = choice.estimates["true"]
