@@ -1,6 +1,7 @@
 """The HTML report of a validation, with its figures as files."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Any
 
 import simstudy
 from simstudy.cohorts import verdict
@@ -23,15 +24,15 @@ def report_files(result: Findings) -> Iterator[tuple[str, Writer]]:
     for stem, table in tables.items():
         for name, writer in table.files(stem):
             yield f"{PRIVATE}/{name}" if is_private_table(stem) else name, writer
-    page = _page_of(result)
-    yield f"{PRIVATE}/report.html", page(pictures, tables, True)
+    in_both = _in_both_pages(result)
+    yield f"{PRIVATE}/report.html", _page(in_both, pictures, tables, is_full=True)
     pictures = {stem: picture for stem, picture in pictures.items() if not is_private_figure(stem)}
     tables = {stem: table for stem, table in tables.items() if not is_private_table(stem)}
-    yield "report.html", page(pictures, tables, False)
+    yield "report.html", _page(in_both, pictures, tables, is_full=False)
 
 
-def _page_of(result: Findings) -> Callable[[dict[str, Picture], dict[str, Table], bool], Writer]:
-    in_both = {
+def _in_both_pages(result: Findings) -> dict[str, Any]:
+    return {
         "result": result,
         "answers": verdict.answers(result),
         "rule": verdict.rule(result),
@@ -42,14 +43,15 @@ def _page_of(result: Findings) -> Callable[[dict[str, Picture], dict[str, Table]
         "version": simstudy.__version__,
     }
 
-    def page(pictures: dict[str, Picture], tables: dict[str, Table], is_full: bool) -> Writer:
-        text = render_page(
-            "cohorts/templates/validation.html",
-            table=lambda stem: tables.get(stem, ""),
-            picture=lambda stem: pictures.get(stem, ""),
-            is_full=is_full,
-            **in_both,
-        )
-        return writer_of(text.encode())
 
-    return page
+def _page(
+    in_both: dict[str, Any], pictures: dict[str, Picture], tables: dict[str, Table], is_full: bool
+) -> Writer:
+    page = render_page(
+        "cohorts/templates/validation.html",
+        table=lambda stem: tables.get(stem, ""),
+        picture=lambda stem: pictures.get(stem, ""),
+        is_full=is_full,
+        **in_both,
+    )
+    return writer_of(page.encode())

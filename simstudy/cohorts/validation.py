@@ -206,6 +206,7 @@ def validate(
     cohorts, design = [found.cohort.name for found in analysis.cohorts], development.design
     require_known(
         "labels",
+        "name",
         layout.wording.labels,
         [*first.causes.values(), *first.covariates, *design.names, *columns, *analysis.views, *cohorts],
     )

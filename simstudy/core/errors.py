@@ -45,9 +45,9 @@ def unknown(what: str, found: object, allowed: Iterable[object]) -> str:
     return f"unknown {what} {found!r}.{hint} Allowed: {listed or 'none'}."
 
 
-def require_known(key: str, names: Iterable[str], known: Iterable[str]) -> None:
+def require_known(key: str, what: str, names: Iterable[object], known: Iterable[object]) -> None:
     """Raises `InputError` for the first of the names under this key that is not known."""
     allowed = dict.fromkeys(known)
     for name in names:
         if name not in allowed:
-            raise InputError(f"{key}: {unknown('name', name, allowed)}")
+            raise InputError(f"{key}: {unknown(what, name, allowed)}")

@@ -32,11 +32,11 @@ def _with_outcome(columns: Columns) -> Columns:
     return replace(columns, covariates=(*columns.covariates, "time", "event"))
 
 
-def _per_sd(effects: Mapping[str, float], columns: Columns, batches: list[Subjects]) -> Predictors:
+def _per_sd(effects: Mapping[str, float], columns: Columns, batches: list[np.ndarray]) -> Predictors:
     """Divides each effect by the standard deviation of its term among these subjects."""
     wider = _with_outcome(columns)
     terms = Predictors([{term: 1.0} for term in effects], wider)
-    sds = np.concatenate([terms(np.column_stack(batch)) for batch in batches]).std(axis=0)
+    sds = np.concatenate([terms(batch) for batch in batches]).std(axis=0)
     for term, sd in zip(effects, sds, strict=True):
         if sd < 1e-12:
             raise InputError(f"per_sd: the term {term!r} does not vary")
@@ -67,14 +67,14 @@ class Missingness:
         if not self._log_odds:
             return
         rng, rounds = np.random.default_rng(0), min(_SUBJECTS, _MOST_VALUES // len(columns.names)) // _AT_ONCE
-        batches = [draw(rng, _AT_ONCE) for _ in range(max(rounds, 1))]
+        batches = [np.column_stack(draw(rng, _AT_ONCE)) for _ in range(max(rounds, 1))]
         for key in self._log_odds:
             stated = covariates[key].missing
             assert isinstance(stated, Missing)
             if stated.per_sd:
                 with mistakes_at(f"covariates.{key}.missing"):
                     self._log_odds[key] = _per_sd(stated.effects, columns, batches)
-            slopes = np.concatenate([self._log_odds[key](np.column_stack(batch))[:, 0] for batch in batches])
+            slopes = np.concatenate([self._log_odds[key](batch)[:, 0] for batch in batches])
             weights = np.full(len(slopes), 1 / len(slopes))
             if stated.share is None:
                 self.intercepts[key] = stated.intercept or 0.0

@@ -119,8 +119,8 @@ class GFormula(EffectMethod):
         )
 
 
-class AIPW(EffectMethod, PropensityMethod, CensoringSettings):
-    """The g-formula, augmented by inverse probabilities of the arm and of censoring, and so doubly robust.
+class _Weighting(EffectMethod, PropensityMethod, CensoringSettings):
+    """A method that weights by the inverse probabilities of the arm and of censoring.
 
     Parameters
     ----------
@@ -128,11 +128,15 @@ class AIPW(EffectMethod, PropensityMethod, CensoringSettings):
         The terms of a logistic model of the arm; by default all the other covariates.
     """
 
-    kind = "aipw"
-
     @property
     def auxiliary(self) -> tuple[str, ...]:
         return self.censoring_covariates or ()
+
+
+class AIPW(_Weighting):
+    """The g-formula, augmented by inverse probabilities of the arm and of censoring, and so doubly robust."""
+
+    kind = "aipw"
 
     def arms(
         self, sample: Sample, cause: int, arm: str, contrast: Contrast | None, subgroup: Subgroup
@@ -154,14 +158,8 @@ class AIPW(EffectMethod, PropensityMethod, CensoringSettings):
         )
 
 
-class IPW(EffectMethod, PropensityMethod, CensoringSettings):
-    """The share of cases, weighted by the inverse probabilities of the arm and of censoring.
-
-    Parameters
-    ----------
-    propensity
-        The terms of a logistic model of the arm; by default all the other covariates.
-    """
+class IPW(_Weighting):
+    """The share of cases, weighted by the inverse probabilities of the arm and of censoring."""
 
     kind = "ipw"
 
@@ -173,10 +171,6 @@ class IPW(EffectMethod, PropensityMethod, CensoringSettings):
             )
         return self
 
-    @property
-    def auxiliary(self) -> tuple[str, ...]:
-        return self.censoring_covariates or ()
-
     def aim(self, posed: PosedEstimand) -> Aim | None:
         aim = super().aim(posed)
         return aim and replace(aim, terms=None, balance="weights")
@@ -186,10 +180,7 @@ class IPW(EffectMethod, PropensityMethod, CensoringSettings):
     ) -> ArmEstimator:
         from simstudy.survival.treatment.weighting import InverseWeighted
 
-        sample, censoring = (
-            self.complete_cases(self.with_propensities(sample, arm, subgroup), self.auxiliary),
-            None,
-        )
+        sample, censoring = self.with_propensities(sample, arm, subgroup), None
         if self.censoring == "cox":
             inputs = self.design(sample, ModelTerms(self.censoring_covariates))
             sample, censoring = inputs.sample, censoring_covariates(self, inputs)

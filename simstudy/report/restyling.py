@@ -28,8 +28,8 @@ def restyled(results: "Results", labels: ByName = None, colors: ByName = None) -
         names += [part, outline.variants[part].family, *dict(outline.variants[part].settings)]
         levels += outline.variants[part].settings
     names += [f"{factor}={text}" for factor, level in levels for text in (level, level_text(level))]
-    require_known("labels", labels or (), names)
-    require_known("colors", colors or (), methods)
+    require_known("labels", "name", labels or (), names)
+    require_known("colors", "name", colors or (), methods)
     with mistakes_at("colors"):
         study = outline.study | {"colors": outline.study.get("colors", {}) | checked_colors(colors or {})}
     changed = copy(results)

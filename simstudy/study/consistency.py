@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from math import prod
 from typing import Any
 
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, require_known
 from simstudy.core.prose import level_text
 from simstudy.core.protocols import PosedEstimand
-from simstudy.core.spec import as_given, mistakes_at
+from simstudy.core.spec import as_given
 from simstudy.performance.further import FURTHER_MEASURES
 from simstudy.performance.measures import BUILT_IN, applying
 from simstudy.study.compiled import Compiled
@@ -35,7 +35,7 @@ def check_consistency(compiled: Compiled) -> None:
             for key in (estimand, compiled.variants[estimand].family)
         }
         for estimand in method.estimands or ():
-            _require(f"methods.{name}.estimands", "estimand", estimand, estimands)
+            require_known(f"methods.{name}.estimands", "estimand", [estimand], estimands)
             if estimand not in reported:
                 raise InputError(f"methods.{name}.estimands: {method.kind} cannot report {estimand!r}")
         if not reported:
@@ -52,10 +52,8 @@ def check_consistency(compiled: Compiled) -> None:
         "reference": [settings.reference],
         "fallback": [*fallback, *fallback.values()] if isinstance(fallback, dict) else [fallback],
     }.items():
-        for name in filter(None, names):
-            _require(f"performance.{key}", "method", name, methods)
-    for name in map(str, compiled.measures or ()):
-        _require("performance.measures", "measure", name, measures)
+        require_known(f"performance.{key}", "method", filter(None, names), methods)
+    require_known("performance.measures", "measure", map(str, compiled.measures or ()), measures)
     if shared := compiled.own_measures.keys() & {
         name for one in posed_estimands.values() for name in one.measures
     }:
@@ -63,9 +61,9 @@ def check_consistency(compiled: Compiled) -> None:
     listed = set(map(str, compiled.measures or ()))
     for key, target in ({} if isinstance(study.replicates, int) else study.replicates.mcse).items():
         if isinstance(target, dict):
-            _require("replicates.mcse", "estimand", key, estimands)
+            require_known("replicates.mcse", "estimand", [key], estimands)
         for name in target if isinstance(target, dict) else [key]:
-            _require("replicates.mcse", "measure", name, measures)
+            require_known("replicates.mcse", "measure", [name], measures)
             if name in FURTHER_MEASURES and name not in listed:
                 raise InputError(f"replicates.mcse: {name} is found only if performance.measures lists it")
     if clashing := sorted(
@@ -74,10 +72,8 @@ def check_consistency(compiled: Compiled) -> None:
         raise InputError(f"factors.{clashing[0]}: a metric of the results has this name; choose another")
 
     labelled = names_in(compiled) if study.labels else {}
-    for name in study.labels:
-        _require("labels", "name", name, labelled)
-    for name in study.colors:
-        _require("colors", "method", name, methods | dict.fromkeys(study.methods))
+    require_known("labels", "name", study.labels, labelled)
+    require_known("colors", "method", study.colors, methods | dict.fromkeys(study.methods))
     _check_size(compiled, len(posed_estimands), len(methods), len(pairs))
 
 
@@ -108,12 +104,6 @@ def measures_of(posed: PosedEstimand, compiled: Compiled) -> list[str]:
     if posed.summary == "estimate":
         return [*BUILT_IN, *own]
     return [*(posed.measures if posed.summary == "metrics" else ["rejection"]), "failure_rate", *own]
-
-
-def _require(key: str, what: str, name: str, allowed: Mapping[str, Any]) -> None:
-    if name not in allowed:
-        with mistakes_at(key):
-            raise InputError(unknown(what, name, allowed))
 
 
 def _words(table: Any) -> Iterator[str]:

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import simstudy as ss
+from analyses.common import at_levels, with_methods
 from simstudy.study.templates import files_of, templates
 
 DESIGNS = sorted(name for name, path in templates().items() if path.parent.name == "designs")
@@ -15,17 +16,13 @@ DESIGNS = sorted(name for name, path in templates().items() if path.parent.name 
 
 def design(name, **levels):
     """With only these levels of these factors."""
-    study = ss.load_study(templates()[name])
-    for factor, kept in levels.items():
-        if isinstance(study.factors[factor], dict):
-            levels[factor] = {level: study.factors[factor][level] for level in kept}
-    return study.replace(factors=study.factors | levels)
+    return at_levels(ss.load_study(templates()[name]), **levels)
 
 
 @pytest.fixture
 def run(tmp_path):
     def measures(study, replicates, *methods):
-        study = study.replace(methods={name: study.methods[name] for name in methods or study.methods})
+        study = with_methods(study, *methods or study.methods)
         results = ss.run(study, tmp_path, replicates=replicates, workers=1, report=False, progress=False)
         return results.table().set_index(["method", "measure"]).sort_index()
 

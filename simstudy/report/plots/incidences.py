@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from simstudy.core.arguments import as_list
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, require_known
 from simstudy.core.prose import level_text
 from simstudy.core.round_numbers import round_times
 from simstudy.report.plots.labels import literal, time_label, wrap
@@ -160,9 +160,7 @@ def _chosen(occurring: list[int], causes: Any) -> list[int]:
 
 
 def _known(option: str, given: Mapping[Any, str] | None, allowed: list[Any]) -> dict[Any, str]:
-    for name in given or ():
-        if name not in allowed:
-            raise InputError(f"{option}: {unknown('value', name, dict.fromkeys(allowed))}")
+    require_known(option, "value", given or (), allowed)
     return {name: str(text) for name, text in (given or {}).items()}
 
 
